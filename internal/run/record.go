@@ -1,0 +1,60 @@
+// Package run is what travels in a reconcile's context, so that queue, informer
+// and lease work together without importing each other.
+package run
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A Record is the queue's account of one run of one key, or of one call of the
+// give-up hook. Its methods are safe for concurrent use, and do nothing once the
+// run has ended.
+type Record interface {
+	// Wrote notes that the run made this version of an object. The change may
+	// reach the queue before or after this call, more than once, or never.
+	Wrote(Version)
+
+	// Depend calls subscribe with the key's Subscriber, which is the same value
+	// in every run, and keeps the Topic until the key no longer depends on it.
+	// The queue may hold its lock while it calls subscribe.
+	Depend(subscribe func(Subscriber) Topic)
+}
+
+// RecordKey is the context key of the current Record.
+type RecordKey struct{}
+
+// From returns the Record of the run that ctx belongs to, or nil.
+func From(ctx context.Context) Record {
+	r, _ := ctx.Value(RecordKey{}).(Record)
+	return r
+}
+
+// A Version names one state of one object. With either field empty it is
+// nobody's own write.
+type Version struct {
+	UID             types.UID
+	ResourceVersion string
+}
+
+// A Change says why a Subscriber is woken. Its Name is empty when a whole
+// resource became available or unavailable.
+type Change struct {
+	Kind string
+	types.NamespacedName
+	Version
+}
+
+// A Subscriber is one key of one queue. It is comparable.
+type Subscriber interface {
+	// Wake queues the key. The caller must hold no lock that subscribing or
+	// unsubscribing takes.
+	Wake(Change)
+}
+
+// A Topic is something that a run fetched. Subscribing is idempotent: fetching
+// the same thing again gives an equal Topic, and one Unsubscribe ends it.
+type Topic interface {
+	Unsubscribe(Subscriber)
+}
