@@ -1,0 +1,73 @@
+# For both modules. The Makefile pins the linter's version.
+version: "2"
+
+run:
+  build-tags: [soak]
+
+linters:
+  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errname
+    - errorlint
+    - gocheckcompilerdirectives
+    - gocritic
+    - intrange
+    - makezero
+    - misspell
+    - modernize
+    - nilerr
+    - nilnesserr
+    - nolintlint
+    - predeclared
+    - reassign
+    - revive
+    - testableexamples
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    depguard:
+      rules:
+        queue:
+          files: ["**/queue/*.go", "!$test"]
+          deny:
+            - { pkg: k8s.io/api/, desc: the queue knows no API types }
+            - { pkg: k8s.io/client-go/rest, desc: the queue talks to no server }
+            - { pkg: github.com/reconq/reconq/informer, desc: the queue is usable alone }
+        handler:
+          files: ["**/handler/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/reconq/reconq/informer, desc: handlers also serve client-go's informers }
+        informer:
+          files: ["**/informer/*.go", "!**/e2e/**", "!$test"]
+          deny:
+            - { pkg: github.com/reconq/reconq/queue, desc: informers are usable alone }
+    govet:
+      enable: [nilness, unusedwrite]
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      enable-default-rules: true
+      rules:
+        - name: context-as-argument
+          arguments: [{ allowTypesBefore: "*testing.T,*testing.B,testing.TB" }]
+        - name: unused-parameter
+          disabled: true # a callback's parameter names say what it is given
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/reconq/reconq]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

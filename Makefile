@@ -1,0 +1,90 @@
+# demo and test need only Go, make and a C compiler. The other targets install
+# what they need into .tools.
+
+GOLANGCI_LINT_VERSION := 2.12.2
+KUBERNETES_VERSION    := 1.34.3
+SETUP_ENVTEST_VERSION := v0.25.3
+APIDIFF_VERSION       := v0.0.0-20260410095643-746e56fc9e2f
+
+TOOLS   := $(CURDIR)/.tools
+E2E     := internal/e2e
+MODULES := . $(E2E)
+
+EXAMPLE            ?= csrsigner
+FUZZTIME           ?= 30s
+GOLANGCI_LINT      ?= $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+KUBEBUILDER_ASSETS ?= $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)/bin
+export KUBEBUILDER_ASSETS
+
+APIDIFF    := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
+MICROMAMBA := $(shell command -v micromamba)
+CONDA      := $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge --prefix
+
+.PHONY: help demo test lint e2e bench soak fuzz apidiff
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
+
+demo: ## Run an example on an in-process server (EXAMPLE=csrsigner)
+	go run ./examples/$(EXAMPLE) -demo
+
+test: ## Run the unit tests under the race detector
+	go test -race ./...
+
+lint: $(GOLANGCI_LINT) ## Build, vet and lint both modules
+	@set -ex; for module in $(MODULES); do \
+		go -C $$module build ./...; \
+		go -C $$module vet -tags soak ./...; \
+		(cd $$module && $(GOLANGCI_LINT) run ./...); \
+	done
+
+# One package at a time: each starts servers, and some measure time.
+e2e: $(KUBEBUILDER_ASSETS)/kube-apiserver ## Run the tests on a real kube-apiserver and etcd
+	go -C $(E2E) test -count=1 -p=1 -timeout=30m ./...
+
+bench: $(KUBEBUILDER_ASSETS)/kube-apiserver ## Measure against client-go and controller-runtime
+	go -C $(E2E) run ./queuebench
+	go -C $(E2E) run ./controllerbench
+	go -C $(E2E) test -p=1 -timeout=30m -run='^$$' -bench=. -benchmem ./...
+
+soak: $(KUBEBUILDER_ASSETS)/kube-apiserver ## Run controllers through churn and faults (SOAKFLAGS go to the test)
+	go -C $(E2E) test -count=1 -timeout=0 -v -tags soak ./soak $(SOAKFLAGS)
+
+fuzz: ## Run every fuzz target for FUZZTIME
+	@set -e; for module in $(MODULES); do \
+		for file in $$(go -C $$module list -f '{{range .TestGoFiles}}{{$$.Dir}}/{{.}} {{end}}{{range .XTestGoFiles}}{{$$.Dir}}/{{.}} {{end}}' ./...); do \
+			for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file); do \
+				echo "$$target ($$file)"; \
+				go -C $$(dirname $$file) test -run='^$$' -fuzz="^$$target$$" -fuzztime=$(FUZZTIME); \
+			done; \
+		done; \
+	done
+
+apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE=<revision>
+	@test -n "$(BASE)" || { echo "usage: make apidiff BASE=<revision>" >&2; exit 2; }
+	@set -e; base=$$(mktemp -d); trap 'rm -rf "$$base"' EXIT; module=$$(go list -m); \
+	git archive --output="$$base/source.tar" "$(BASE)"; \
+	(cd "$$base" && tar -xf source.tar && $(APIDIFF) -m -w api $$module); \
+	$(APIDIFF) -m -incompatible "$$base/api" $$module > "$$base/report"; \
+	if grep . "$$base/report"; then exit 1; fi; \
+	echo "compatible with $(BASE)"
+
+$(TOOLS)/golangci-lint-%/bin/golangci-lint:
+ifdef MICROMAMBA
+	$(CONDA) $(TOOLS)/golangci-lint-$* golangci-lint=$*
+else
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$*
+endif
+
+# setup-envtest has only some patch releases, so it is asked for the minor one.
+$(TOOLS)/kubernetes-%/bin/kube-apiserver:
+ifdef MICROMAMBA
+	$(CONDA) $(TOOLS)/kubernetes-$* kubernetes-server=$* kubernetes-client=$* etcd
+else
+	mkdir -p $(dir $(@D))
+	assets=$$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@$(SETUP_ENVTEST_VERSION) \
+		use $(basename $*).x --bin-dir $(TOOLS)/envtest --print path) && ln -sfn "$$assets" $(@D)
+endif
+
+$(TOOLS)/apidiff-%/apidiff:
+	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$*
