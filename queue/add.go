@@ -1,0 +1,196 @@
+package queue
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Add makes key start a run: soon if it is waiting, even in backoff, and once more
+// if it is running. The key gets a fresh count of attempts. Add works before,
+// during and between calls of Run.
+//
+// Keys added before the first Run are the backlog, and have Low priority. After
+// that Add means Normal, and promotes a key that is waiting at Low.
+func (q *Queue[K]) Add(key K) {
+	q.add(key, &request{priority: unstated})
+}
+
+// AddWithPriority is Add with the given priority, also before the first Run. It
+// never lowers the priority of a waiting key. Retries keep the priority. A value
+// beyond Low or High counts as that one.
+func (q *Queue[K]) AddWithPriority(key K, p Priority) {
+	q.add(key, &request{priority: min(max(p, Low), High)})
+}
+
+// AddObject is [Queue.AddFor] with the object's own key: a NamespacedName, or a
+// string "namespace/name", just "name" if it has no namespace. It panics if the
+// queue has any other key type.
+func (q *Queue[K]) AddObject(obj metav1.Object) {
+	if q.keyOf == nil {
+		panic(fmt.Sprintf("queue %q: AddObject cannot make a key of type %v; use handler.Map", q.name, reflect.TypeFor[K]()))
+	}
+	q.add(q.keyOf(obj), new(eventRequest(ownEvent, obj)))
+}
+
+// AddFor is Add on account of a change to an object, which [Queue.Snapshot] then
+// names. The object is not kept. With a nil cause it is a plain Add.
+//
+// If that version of the object is the key's own write, it does not cut short a
+// backoff, a RetryAfter or a RequeueAfter, nor revive the key after a give-up. A
+// key's own writes are the creates and version-conditional writes that package
+// informer made with the context of one of its recent runs or give-up hooks.
+func (q *Queue[K]) AddFor(key K, cause metav1.Object) {
+	if cause == nil {
+		q.Add(key)
+		return
+	}
+	q.add(key, new(eventRequest(otherEvent, cause)))
+}
+
+// AddAfter makes key run after d, or is Add if d is not positive. A key has one
+// timer: the earliest request wins, and the start of any run clears it. So a
+// reconciler that wants to run again must ask each time.
+//
+// The run has Normal priority. For a key in backoff, an earlier timer brings the
+// retry forward.
+func (q *Queue[K]) AddAfter(key K, d time.Duration) {
+	if d <= 0 {
+		q.Add(key)
+		return
+	}
+	hash, group := q.locate(key)
+	timer := q.now().add(d)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+
+	i := q.records.obtain(key, hash)
+	r := q.record(i)
+	if timer >= r.more().timer {
+		return
+	}
+	r.detail.timer = timer
+	next := r.state
+	switch r.state {
+	case running, ready, throttled:
+		return
+	case debounced:
+		next = ready
+	}
+	q.leave(i)
+	q.place(i, next, group)
+}
+
+// Cancel forgets key's pending run or retry, its timer and its dependencies. A run
+// in progress goes on, but its result is ignored: it is not retried, requeued or
+// given up. A later Add works as usual.
+func (q *Queue[K]) Cancel(key K) {
+	hash, group := q.locate(key)
+	defer q.forgetBackoff(key)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+
+	i := q.records.find(key, hash)
+	if i == 0 {
+		return
+	}
+	r := q.record(i)
+	if r.detail != nil {
+		r.detail.timer = never
+		r.detail.unsubscribe(everyTopic)
+	}
+	if r.state == running {
+		q.workers[r.holder].meanwhile.cancel()
+		return
+	}
+	q.leave(i)
+	q.leaveBacklog(r)
+	r.forget()
+	q.place(i, idle, group)
+	q.signalIfIdle()
+}
+
+// A request is one reason to run a key now.
+type request struct {
+	priority Priority
+	cause    cause
+	version  version
+}
+
+// locate does the part of finding a key's place that needs no lock, and may panic.
+func (q *Queue[K]) locate(key K) (hash uint32, group string) {
+	if q.mayHoldNaN && key != key { //nolint:staticcheck,gocritic // NaN is not equal to itself.
+		panic(fmt.Sprintf("queue %q: key %v is not equal to itself", q.name, key))
+	}
+	return q.records.hash(key), q.group(key)
+}
+
+func (q *Queue[K]) add(key K, req *request) {
+	hash, group := q.locate(key)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.request(q.records.obtain(key, hash), group, req)
+}
+
+func (q *Queue[K]) request(i id, group string, req *request) {
+	r := q.record(i)
+	if req.priority == unstated {
+		req.priority = Normal
+		if !q.started {
+			req.priority = Low
+		}
+	}
+	if !q.started && r.marks&inBacklog == 0 {
+		r.marks |= inBacklog
+		q.backlog++
+	}
+
+	switch {
+	case r.state == running:
+		q.workers[r.holder].meanwhile.note(req, q.debounceClock())
+		return
+	case r.owns(req.version):
+		return
+	case r.state == ready && req.priority <= r.priority:
+		// It keeps its place.
+		q.releaseRetry(r)
+		r.marks &^= byRetry
+		q.addCause(r, req.cause)
+		return
+	}
+
+	was := r.state
+	q.leave(i)
+	r.renew(was, req.priority)
+	q.addCause(r, req.cause)
+	if was != ready {
+		now := q.debounceClock()
+		q.debounce(r, was, now, now)
+	}
+	q.place(i, ready, group)
+	if was != ready {
+		q.meterAdd(r)
+	}
+}
+
+// renew makes an unplaced key's next run a first attempt, of at least priority p.
+func (r *record) renew(was state, p Priority) {
+	if was.pending() {
+		p = max(p, r.priority)
+	} else {
+		r.clearCauses()
+	}
+	r.priority = p
+	r.marks &^= byRetry
+}
+
+// forget drops what a key has kept from its runs so far, except its timer, its
+// minimum interval and its dependencies.
+func (r *record) forget() {
+	r.clearCauses()
+	if d := r.detail; d != nil {
+		d.attempts, d.failures, d.lastError, d.own = 0, 0, "", nil
+	}
+}

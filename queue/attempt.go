@@ -1,0 +1,48 @@
+package queue
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/internal/run"
+)
+
+// Attempt returns which attempt the run that ctx belongs to is, from 1. The count
+// starts again after a success, a give-up or a new Add. In the give-up hook it is
+// the attempt that failed last, and outside a run it is 0.
+func Attempt(ctx context.Context) int {
+	n, _ := ctx.Value(attemptKey{}).(int)
+	return n
+}
+
+type attemptKey struct{}
+
+// An attempt is the context of one run, and its run.Record. It is the run's only
+// allocation, and cannot be reused, because the reconciler may keep it.
+type attempt[K comparable] struct {
+	worker *worker[K]
+	key    K
+	number int
+}
+
+func (a *attempt[K]) Deadline() (time.Time, bool) { return a.worker.term.runs.Deadline() }
+func (a *attempt[K]) Done() <-chan struct{}       { return a.worker.term.runs.Done() }
+func (a *attempt[K]) Err() error                  { return a.worker.term.runs.Err() }
+
+func (a *attempt[K]) Value(key any) any {
+	switch key.(type) {
+	case run.RecordKey:
+		return a
+	case attemptKey:
+		return a.number
+	}
+	value := a.worker.term.runs.Value(key)
+	// The logger's key is private to logr, so it is known by its value. Deriving it
+	// here spares the runs that log nothing.
+	if logger, ok := value.(klog.Logger); ok {
+		return logger.WithValues("queue", a.worker.q.name, "key", keyText(a.key), "attempt", a.number)
+	}
+	return value
+}

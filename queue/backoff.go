@@ -1,0 +1,29 @@
+package queue
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+// backoff returns the delay after a key has failed so many times in a row. It may
+// call the user's rate limiter, so the lock is not held.
+func (q *Queue[K]) backoff(key K, failures int) time.Duration {
+	if q.limiter != nil {
+		return max(q.limiter.When(key), 0)
+	}
+	delay := q.backoffLimit
+	if doublings := failures - 1; q.backoffFirst <= q.backoffLimit>>doublings {
+		delay = q.backoffFirst << doublings
+	}
+	jitter := rand.N(delay/10 + 1) //nolint:gosec // Jitter need not be secret.
+	return delay + min(jitter, math.MaxInt64-delay)
+}
+
+// forgetBackoff tells the user's rate limiter that key starts afresh. The lock is
+// not held.
+func (q *Queue[K]) forgetBackoff(key K) {
+	if q.limiter != nil {
+		q.limiter.Forget(key)
+	}
+}

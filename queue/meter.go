@@ -1,0 +1,52 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/reconq/reconq/internal/meter"
+)
+
+// Meter is for package monitor, and its result may change in any release. It
+// returns what the queue has measured since the first call; until then the queue
+// measures nothing.
+func (q *Queue[K]) Meter() meter.Reading {
+	q.lockCurrent()
+	defer q.mu.Unlock()
+	now := q.now()
+	if q.totals == nil {
+		q.totals, q.meteredSince = new(meter.Totals), now
+	}
+	reading := meter.Reading{Totals: *q.totals, Name: q.name, Depth: q.counts[ready]}
+	for i := range q.inState(running) {
+		age := now.sub(q.record(i).since)
+		reading.Unfinished += age
+		reading.Longest = max(reading.Longest, age)
+	}
+	return reading
+}
+
+// meterAdd counts a key that has just been placed, if that made it ready.
+func (q *Queue[K]) meterAdd(r *record) {
+	if q.totals != nil && r.state == ready {
+		q.totals.Adds++
+		r.since = q.now()
+	}
+}
+
+func (q *Queue[K]) meterWait(r *record, now moment) {
+	if q.totals != nil {
+		q.totals.Waits.Observe(now.sub(max(r.since, q.meteredSince)))
+	}
+}
+
+func (q *Queue[K]) meterRun(outcome meter.Outcome, d time.Duration) {
+	if q.totals != nil {
+		q.totals.Runs[outcome].Observe(d)
+	}
+}
+
+func (q *Queue[K]) meterRetry() {
+	if q.totals != nil {
+		q.totals.Retries++
+	}
+}

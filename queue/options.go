@@ -1,0 +1,150 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/client-go/util/workqueue"
+)
+
+// An Option configures a queue in [New]. Of two that set the same thing, the later
+// wins.
+type Option func(*settings) error
+
+// WithWorkers lets n keys run at once. The default is 1, and the most is 100,000.
+func WithWorkers(n int) Option {
+	return func(s *settings) error {
+		s.workerCount = n
+		return require(n >= 1 && n <= maxWorkers, "WithWorkers(%d): want from 1 to %d", n, maxWorkers)
+	}
+}
+
+// WithMaxAttempts gives up on a key after n failed calls in a row, until it is next
+// added. The default is to retry for ever.
+//
+// Attempts pass quickly: with the default backoff, 5 span only 75ms and 10 span
+// under 3s, so a short outage uses them up. 20 span about 20 minutes.
+func WithMaxAttempts(n int) Option {
+	return func(s *settings) error {
+		s.maxAttempts = n
+		return require(n >= 1, "WithMaxAttempts(%d): want at least 1; leave the option out to retry for ever", n)
+	}
+}
+
+// WithBackoff sets the delay before a key's first retry, which doubles with each
+// failure up to limit. Up to 10% is added as jitter. The default is 5ms to 5 minutes.
+// A success or a give-up resets the delay; an Add does not.
+func WithBackoff(first, limit time.Duration) Option {
+	return func(s *settings) error {
+		s.backoffFirst, s.backoffLimit = first, limit
+		return require(first > 0 && limit >= first, "WithBackoff(%v, %v): want 0 < first <= limit", first, limit)
+	}
+}
+
+// WithRateLimiter takes the delay before each retry from l, instead of from the
+// backoff. The queue still counts attempts itself, and still applies its retry rate.
+// It calls Forget after a success, a give-up or a Cancel.
+//
+// A token bucket in l, as in workqueue's default limiter, builds debt: each failure
+// reserves a later slot, so after a mass failure every retry waits for minutes.
+// [WithRetryRate] does not.
+func WithRateLimiter[K comparable](l workqueue.TypedRateLimiter[K]) Option {
+	return func(s *settings) error {
+		s.anyLimiter = l
+		return require(l != nil, "WithRateLimiter: the limiter is nil")
+	}
+}
+
+// WithRetryRate limits the retries of all keys together to r a second, after a
+// burst. The default is 100 a second with a burst of 1,000; [rate.Inf] lifts the
+// limit. A retry spends the budget only when it starts. Adds and timers spend none,
+// and never wait for it.
+func WithRetryRate(r rate.Limit, burst int) Option {
+	return func(s *settings) error {
+		s.retryRate, s.retryBurst = min(r, rate.Inf), burst
+		return require(r > 0 && burst >= 1 || r >= rate.Inf && burst >= 0,
+			"WithRetryRate(%v, %d): want a positive rate and burst", r, burst)
+	}
+}
+
+// WithGiveUp calls f once, with the last error, when a key has used up its attempts
+// or failed with [Permanent]. The key counts as running until f returns, and f's
+// context is like a run's, with a timeout of its own. It may revive the key with
+// [Queue.AddAfter]. What it writes does not.
+func WithGiveUp[K comparable](f func(context.Context, K, error)) Option {
+	return func(s *settings) error {
+		s.anyGiveUp = f
+		return require(f != nil, "WithGiveUp: the function is nil")
+	}
+}
+
+// WithTimeout cancels each run's context after d. The default, zero, is no timeout.
+// The run's own result still decides what follows. One that ignores its context is
+// logged 5 seconds later, and holds its key and its worker until it returns.
+func WithTimeout(d time.Duration) Option {
+	return func(s *settings) error {
+		s.timeout = d
+		return require(d >= 0, "WithTimeout(%v): the timeout is negative", d)
+	}
+}
+
+// WithGracePeriod sets how long runs in progress keep a live context once Run's has
+// ended. The default is 20 seconds. Keep it more than 5 seconds short of the Pod's
+// own, which is 30 by default.
+func WithGracePeriod(d time.Duration) Option {
+	return func(s *settings) error {
+		s.gracePeriod = d
+		return require(d >= 0, "WithGracePeriod(%v): the period is negative", d)
+	}
+}
+
+// WithFairness sorts keys into groups that take turns, so that a flood in one group
+// does not delay the others. A group that is alone may use every worker. The default
+// is the namespace if the key is a NamespacedName, and otherwise one group; return a
+// constant for plain first in, first out.
+//
+// The function is called on every add, from any goroutine, so it should be quick.
+func WithFairness[K comparable](group func(K) string) Option {
+	return func(s *settings) error {
+		s.anyGroup = group
+		return require(group != nil, "WithFairness: the function is nil")
+	}
+}
+
+// WithDebounce holds an added key until it has not been added for quiet, but no
+// longer than limit after the first of those adds. It delays every add, of any
+// priority, but no retry or timer. The default is no debounce.
+func WithDebounce(quiet, limit time.Duration) Option {
+	return func(s *settings) error {
+		s.debounceQuiet, s.debounceLimit = quiet, limit
+		return require(quiet >= 0 && limit >= quiet, "WithDebounce(%v, %v): want 0 <= quiet <= limit", quiet, limit)
+	}
+}
+
+// WithMinInterval keeps d between the end of one run of a key and the start of its
+// next, whatever the cause. Adds in between are delayed, not dropped. It bounds the
+// damage when two controllers undo each other's writes. The default is zero.
+func WithMinInterval(d time.Duration) Option {
+	return func(s *settings) error {
+		s.minInterval = d
+		return require(d >= 0, "WithMinInterval(%v): the interval is negative", d)
+	}
+}
+
+// WithoutPanicRecovery lets a panic in the reconciler or the give-up hook crash the
+// program. By default it is logged with its stack, and is a failed attempt.
+func WithoutPanicRecovery() Option {
+	return func(s *settings) error {
+		s.recoverPanics = false
+		return nil
+	}
+}
+
+func require(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}

@@ -1,0 +1,104 @@
+package queue
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Permanent marks err as a failure that retrying cannot mend. The queue gives up
+// on the key until it is next added. Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &permanentError{err}
+}
+
+// RetryAfter marks err as a failure to retry after d, instead of after the backoff.
+// It counts as an attempt, and the retry spends the retry budget. A new Add still
+// runs the key at once. RetryAfter(nil, d) is nil: to run again after a success,
+// use [RequeueAfter].
+func RetryAfter(err error, d time.Duration) error {
+	if err == nil {
+		return nil
+	}
+	return &retryError{err, max(d, 0)}
+}
+
+// RequeueAfter says that the run succeeded and that the key should run again after
+// d, or at once if d is not positive. It sets the key's timer, as [Queue.AddAfter]
+// does. The result is not nil, so code between it and the queue must pass it on.
+func RequeueAfter(d time.Duration) error {
+	return requeueError(max(d, 0))
+}
+
+type permanentError struct{ error }
+
+func (e *permanentError) Unwrap() error { return e.error }
+
+type retryError struct {
+	error
+	after time.Duration
+}
+
+func (e *retryError) Unwrap() error { return e.error }
+
+type requeueError time.Duration
+
+func (e requeueError) Error() string { return fmt.Sprintf("requeue after %v", time.Duration(e)) }
+
+const noDelay = time.Duration(math.MaxInt64)
+
+// A verdict is what the branches of a reconciler's error ask for, together.
+type verdict struct {
+	failures  int
+	permanent int           // how many of the failures are
+	conflicts int           // likewise
+	backoff   bool          // a failure names no delay of its own
+	delay     time.Duration // the shortest that is named, or noDelay
+}
+
+// add counts err's branches. On each, the outermost mark decides. errors.As would
+// not do: it finds a mark on any one branch, and would let it speak for all.
+func (v *verdict) add(err error) {
+	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case nil:
+		return
+	case requeueError:
+		v.delay = min(v.delay, time.Duration(e))
+		return
+	case *permanentError:
+		v.permanent++
+	case *retryError:
+		v.delay = min(v.delay, e.after)
+	default:
+		wrapped := false
+		for _, branch := range branches(err) {
+			v.add(branch)
+			wrapped = wrapped || branch != nil
+		}
+		if wrapped {
+			return
+		}
+		v.backoff = true
+	}
+	v.failures++
+	if apierrors.IsConflict(err) {
+		v.conflicts++
+	}
+}
+
+func branches(err error) []error {
+	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case interface{ Unwrap() error }:
+		return []error{e.Unwrap()}
+	case interface{ Unwrap() []error }:
+		return e.Unwrap()
+	case interface{ Errors() []error }: // apimachinery's Aggregate
+		return e.Errors()
+	}
+	return nil
+}

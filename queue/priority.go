@@ -1,0 +1,79 @@
+package queue
+
+import "iter"
+
+// A Priority orders the keys that are ready. A higher one goes first, but a
+// lower one that has keys waiting gets at least one dispatch in ten.
+type Priority int8
+
+// The priorities.
+const (
+	Low    Priority = iota - 1 // the backlog: keys added before the first Run
+	Normal                     // later adds, and timers
+	High
+
+	// unstated stands for Low before the first Run, and Normal after it.
+	unstated
+)
+
+// String returns "low", "normal" or "high".
+func (p Priority) String() string {
+	switch {
+	case p < Normal:
+		return "low"
+	case p > Normal:
+		return "high"
+	}
+	return "normal"
+}
+
+// The number of times in a row that a level lets others go first. Both may run
+// out of patience together, so Normal keeps one turn in hand.
+const lowPatience, normalPatience = 9, 8
+
+// A line holds keys in the order in which they are to run.
+type line[K comparable] struct {
+	levels [High - Low + 1]level[K]
+}
+
+func newLine[K comparable](records *table[K, record]) *line[K] {
+	l := new(line[K])
+	for i := range l.levels {
+		l.levels[i].init(records)
+	}
+	return l
+}
+
+func (l *line[K]) level(p Priority) *level[K] { return &l.levels[p-Low] }
+
+// next returns the key whose turn it is, and its group, and passes the turn on.
+// The line is not empty, and the caller removes the key.
+func (l *line[K]) next() (id, string) {
+	low, normal, high := l.level(Low), l.level(Normal), l.level(High)
+	chosen := low
+	switch {
+	case low.passed >= lowPatience:
+	case normal.passed >= normalPatience:
+		chosen = normal
+	case !high.empty():
+		chosen = high
+	case !normal.empty():
+		chosen = normal
+	}
+	low.pass()
+	normal.pass()
+	return chosen.next()
+}
+
+// all yields the keys, from the highest level to the lowest.
+func (l *line[K]) all() iter.Seq[id] {
+	return func(yield func(id) bool) {
+		for p := High; p >= Low; p-- {
+			for i := range l.level(p).all() {
+				if !yield(i) {
+					return
+				}
+			}
+		}
+	}
+}

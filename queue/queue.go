@@ -1,0 +1,148 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/reconq/reconq/internal/meter"
+)
+
+// A Queue runs a reconciler for the keys added to it. Its methods are safe for
+// concurrent use, also from the reconciler, and none but Run and WaitIdle waits
+// for a run.
+type Queue[K comparable] struct {
+	settings
+	callbacks[K]
+	name  string
+	epoch time.Time // moment zero
+	logs  failureLogs
+
+	// mu guards all that follows, every record, and the workers' shared fields.
+	// The user's code never runs under it.
+	mu      sync.Mutex
+	wake    sync.Cond // workers wait here for a ready key
+	records table[K, record]
+
+	// Each record is in the one of these that its state names.
+	ready, throttled *line[K]
+	workers          map[id]*worker[K] // running
+	lists            [states]list      // the other states, oldest first
+	counts           [states]int
+
+	timers  timers
+	alarm   *time.Timer // wakes Run for the timers; nil unless Run is dispatching
+	alarmAt moment
+	budget  budget
+	kinds   []string // of the objects given to AddObject
+
+	started    bool          // Run has been called
+	active     bool          // and has not returned
+	lastWorker id            // the number of the newest worker
+	backlog    int           // records marked inBacklog
+	whenIdle   chan struct{} // closed when the queue becomes idle; nil if nobody waits
+
+	totals       *meter.Totals // nil unless metered
+	meteredSince moment
+}
+
+// A Reconciler is the function that a queue runs. Make one with [WithReconciler].
+type Reconciler[K comparable] struct {
+	reconcile func(context.Context, K) error
+}
+
+// WithReconciler makes f the function that a queue runs for each key. It is called
+// from as many goroutines as there are workers, but never twice at once for one key.
+//
+// Its context has the values of Run's, with a logger that names the queue, the key
+// and the attempt. Writes and fetches made with it count for the key until f
+// returns. Do not rely on it being cancelled then.
+func WithReconciler[K comparable](f func(context.Context, K) error) Reconciler[K] {
+	return Reconciler[K]{f}
+}
+
+// New returns a queue that collects keys at once and runs them during [Queue.Run].
+// The name appears in logs and metrics. New panics, naming the option, if one is
+// out of range, is given a nil function or is for another key type.
+func New[K comparable](name string, r Reconciler[K], opts ...Option) *Queue[K] {
+	s, c, err := configure(r, opts)
+	if err != nil {
+		panic(fmt.Sprintf("queue.New(%q): %v", name, err))
+	}
+	q := &Queue[K]{
+		settings:  s,
+		callbacks: c,
+		name:      name,
+		epoch:     time.Now(),
+		logs:      newFailureLogs(),
+		workers:   map[id]*worker[K]{},
+		budget:    budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
+	}
+	q.wake.L = &q.mu
+	q.records = newTable[K, record](q.recordMoved)
+	q.ready, q.throttled = newLine(&q.records), newLine(&q.records)
+	return q
+}
+
+// Len returns the number of keys that are ready to run and wait only for a worker.
+func (q *Queue[K]) Len() int {
+	q.lockCurrent()
+	defer q.mu.Unlock()
+	return q.counts[ready]
+}
+
+// HasSynced reports whether Run has been called and every key added before that
+// has finished one attempt, successful or not, or has been cancelled. Keys that
+// only had a timer do not count. Once true, it stays true.
+func (q *Queue[K]) HasSynced() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.synced()
+}
+
+func (q *Queue[K]) synced() bool { return q.started && q.backlog == 0 }
+
+func (q *Queue[K]) leaveBacklog(r *record) {
+	if r.marks&inBacklog != 0 {
+		r.marks &^= inBacklog
+		q.backlog--
+	}
+}
+
+// WaitIdle waits until no key is ready, running, debounced or awaiting a retry, or
+// returns ctx's error. Timers set by AddAfter and RequeueAfter do not count. It
+// knows nothing of events that are still on their way to the queue, and called
+// from the reconciler it waits for itself.
+func (q *Queue[K]) WaitIdle(ctx context.Context) error {
+	q.lockCurrent()
+	if !q.busy() {
+		q.mu.Unlock()
+		return nil
+	}
+	if q.whenIdle == nil {
+		q.whenIdle = make(chan struct{})
+	}
+	whenIdle := q.whenIdle
+	q.mu.Unlock()
+
+	select {
+	case <-whenIdle:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (q *Queue[K]) busy() bool {
+	return q.counts[ready]+q.counts[running]+q.counts[debounced]+q.counts[retrying]+q.counts[throttled] > 0
+}
+
+func (q *Queue[K]) signalIfIdle() {
+	if q.whenIdle != nil && !q.busy() {
+		close(q.whenIdle)
+		q.whenIdle = nil
+	}
+}

@@ -1,0 +1,160 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/internal/run"
+)
+
+// ErrAbort, as the cause with which Run's context is cancelled, stops the queue
+// with no grace period. See [context.WithCancelCause].
+var ErrAbort = errors.New("queue aborted")
+
+var errGraceOver = errors.New("queue stopped, and its grace period is over")
+
+// stuckAfter is how long a run may ignore its cancellation before it is reported.
+const stuckAfter = 5 * time.Second
+
+// A term is one call of Run.
+type term struct {
+	ctx     context.Context // Run's own
+	abort   <-chan struct{}
+	runs    context.Context // outlives ctx by the grace period
+	workers int             // not yet retired; under the queue's lock
+	retired chan struct{}   // closed when none is left
+}
+
+// over reports whether no more runs may start.
+func (t *term) over() bool {
+	select {
+	case <-t.abort:
+		return true
+	default:
+		return t.ctx.Err() != nil
+	}
+}
+
+// Run runs keys until ctx ends. Then no new run starts, and those in progress keep
+// a live context for the grace period, or none if the cause is [ErrAbort]. A run
+// that is cancelled in this way costs no attempt, and its key stays queued,
+// whatever it returns.
+//
+// Run returns nil once all runs have returned. If one ignores its cancellation for
+// 5 seconds, Run returns an error that names the key, and that key cannot run again
+// until it does return.
+//
+// Run may be called again after it has returned, and carries on with the keys,
+// timers and attempts as they were. A concurrent second call is an error.
+func (q *Queue[K]) Run(ctx context.Context) error {
+	// A logger must be in the context for each run to derive its own.
+	values := klog.NewContext(context.WithoutCancel(ctx), klog.FromContext(ctx))
+	runs, interrupt := context.WithCancelCause(values)
+	defer interrupt(nil)
+	t := &term{ctx: ctx, abort: run.Aborted(ctx), runs: runs, workers: q.workerCount, retired: make(chan struct{})}
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+
+	if !q.begin(t, alarm) {
+		return fmt.Errorf("queue %q is already running", q.name)
+	}
+	for !t.over() {
+		select {
+		case <-ctx.Done():
+		case <-t.abort:
+		case <-alarm.C:
+			q.ring()
+		}
+	}
+	q.stopDispatch()
+
+	interrupt(t.grace(q.gracePeriod))
+	select {
+	case <-t.retired:
+	case <-time.After(stuckAfter):
+	}
+	return q.end(t)
+}
+
+// begin starts the term's workers, unless another term is active.
+func (q *Queue[K]) begin(t *term, alarm *time.Timer) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.active {
+		return false
+	}
+	q.started, q.active = true, true
+	q.alarm, q.alarmAt = alarm, 0
+	for range t.workers {
+		q.lastWorker++
+		w := &worker[K]{q: q, term: t, number: q.lastWorker}
+		q.workers[w.number] = w
+		go w.work()
+	}
+	return true
+}
+
+func (q *Queue[K]) ring() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.alarmAt = never
+	q.advance()
+}
+
+func (q *Queue[K]) stopDispatch() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.alarm = nil
+	q.wake.Broadcast()
+}
+
+// grace waits while the runs in progress may go on, and returns why they may not.
+func (t *term) grace(period time.Duration) error {
+	if errors.Is(context.Cause(t.ctx), ErrAbort) {
+		return ErrAbort
+	}
+	select {
+	case <-t.retired:
+		return nil
+	case <-t.abort:
+		return ErrAbort
+	case <-time.After(period):
+		return errGraceOver
+	}
+}
+
+func (q *Queue[K]) retire(w *worker[K]) {
+	delete(q.workers, w.number)
+	if w.term.workers--; w.term.workers == 0 {
+		close(w.term.retired)
+	}
+}
+
+// end closes the term, and returns an error if any of its runs is stuck.
+func (q *Queue[K]) end(t *term) error {
+	ages := map[K]time.Duration{}
+	q.mu.Lock()
+	q.active = false
+	for _, w := range q.workers {
+		if w.term == t && w.attempt != nil {
+			ages[w.attempt.key] = q.now().sub(q.record(w.record).since)
+		}
+	}
+	q.mu.Unlock()
+	if len(ages) == 0 {
+		return nil
+	}
+
+	var stuck []string
+	for key, age := range ages {
+		stuck = append(stuck, fmt.Sprintf("%s (running for %v)", keyText(key), age.Round(time.Millisecond)))
+	}
+	slices.Sort(stuck)
+	return fmt.Errorf("queue %q: runs ignored cancellation for %v: %s", q.name, stuckAfter, strings.Join(stuck, ", "))
+}

@@ -1,0 +1,210 @@
+package queue
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Snapshot describes a queue at one instant. It is for people and dashboards:
+// the wording of its errors and causes may change.
+type Snapshot struct {
+	Name    string `json:"name"`
+	Active  bool   `json:"active"` // Run is in progress
+	Synced  bool   `json:"synced"` // as HasSynced
+	Workers int    `json:"workers"`
+
+	// The number of keys in each [State].
+	Running   int `json:"running"`
+	Retrying  int `json:"retrying"`
+	Abandoned int `json:"abandoned"`
+	Debounced int `json:"debounced"`
+	Ready     int `json:"ready"`
+	Scheduled int `json:"scheduled"`
+	Idle      int `json:"idle"`
+
+	// Keys holds some or all of them, in that order of states.
+	Keys []KeyStatus `json:"keys"`
+}
+
+// A KeyStatus describes one key in a Snapshot.
+type KeyStatus struct {
+	Key      string   `json:"key"` // as fmt prints it
+	State    State    `json:"state"`
+	Priority Priority `json:"priority"`
+
+	// Attempts counts the runs since the last success or Add, one in progress included.
+	Attempts int `json:"attempts"`
+	// LastError is the start of the last failure's text, until a run succeeds.
+	LastError string `json:"lastError,omitempty"`
+
+	// Started is when the run in progress began.
+	Started time.Time `json:"started,omitzero"`
+	// NextRun is when a waiting key is due. It is zero if the key is ready, or waits
+	// only for the retry budget.
+	NextRun time.Time `json:"nextRun,omitzero"`
+
+	// Causes says why the key runs, or ran if it is abandoned: "add", "timer",
+	// "retry", and the last few such as "event on Pod shop/web" and "dependency on
+	// Secret shop/tls".
+	Causes []string `json:"causes,omitempty"`
+	// Dependencies counts the fetches whose result it is subscribed to.
+	Dependencies int `json:"dependencies,omitempty"`
+}
+
+// A State says what a key in a Snapshot is doing.
+type State string
+
+// The states.
+const (
+	Running   State = "running"   // in the reconciler or the give-up hook
+	Retrying  State = "retrying"  // failed, and waits for its backoff or the retry budget
+	Abandoned State = "abandoned" // given up on in the last 10 minutes; the newest 5,000 are kept
+	Debounced State = "debounced" // added, and waits for quiet or for its minimum interval
+	Ready     State = "ready"     // waits for a worker
+	Scheduled State = "scheduled" // waits for its timer
+	Idle      State = "idle"      // known only for its dependencies or its minimum interval
+)
+
+var stateNames = [states]State{
+	running: Running, retrying: Retrying, throttled: Retrying, abandoned: Abandoned,
+	debounced: Debounced, ready: Ready, scheduled: Scheduled, idle: Idle,
+}
+
+const (
+	maxSnapshotKeys = 10_000
+	maxErrorText    = 1024
+)
+
+// Snapshot returns the queue's counts and up to maxKeys of its keys, at most 10,000.
+// Running, retrying and abandoned keys come first. Its cost depends on maxKeys, not
+// on the length of the queue.
+func (q *Queue[K]) Snapshot(maxKeys int) Snapshot {
+	return q.snapshot(maxKeys, func(yield func(id) bool) {
+		for s := running; s < states; s++ {
+			for i := range q.inState(s) {
+				if !yield(i) {
+					return
+				}
+			}
+		}
+	})
+}
+
+// snapshot describes the first of keys, which it ranges over under the lock.
+func (q *Queue[K]) snapshot(maxKeys int, keys iter.Seq[id]) Snapshot {
+	q.lockCurrent()
+	s := Snapshot{
+		Name: q.name, Active: q.active, Synced: q.synced(), Workers: q.workerCount,
+		Running: q.counts[running], Retrying: q.counts[retrying] + q.counts[throttled], Abandoned: q.counts[abandoned],
+		Debounced: q.counts[debounced], Ready: q.counts[ready], Scheduled: q.counts[scheduled], Idle: q.counts[idle],
+	}
+	now := q.now()
+	var drafts []draft[K]
+	for i := range keys {
+		if len(drafts) >= min(maxKeys, maxSnapshotKeys) {
+			break
+		}
+		drafts = append(drafts, q.draft(i, now))
+	}
+	q.mu.Unlock()
+
+	s.Keys = make([]KeyStatus, len(drafts))
+	for i := range drafts {
+		s.Keys[i] = drafts[i].status()
+	}
+	return s
+}
+
+// inState yields the keys in one state.
+func (q *Queue[K]) inState(s state) iter.Seq[id] {
+	switch s {
+	case running:
+		var ids []id
+		for _, w := range q.workers {
+			if w.attempt != nil {
+				ids = append(ids, w.record)
+			}
+		}
+		slices.SortFunc(ids, func(a, b id) int { return cmp.Compare(q.record(a).since, q.record(b).since) })
+		return slices.Values(ids)
+	case ready:
+		return q.ready.all()
+	case throttled:
+		return q.throttled.all()
+	}
+	return q.records.members(q.lists[s])
+}
+
+// A draft is a KeyStatus without its text, which is made once the lock is released.
+type draft[K comparable] struct {
+	KeyStatus
+	key     K
+	marks   marks
+	ownKind string
+	causes  []cause
+}
+
+func (q *Queue[K]) draft(i id, now moment) draft[K] {
+	r := q.record(i)
+	k := draft[K]{key: q.records.at(i).key, marks: r.marks}
+	k.State, k.Priority = stateNames[r.state], r.priority
+	if r.kind != 0 {
+		k.ownKind = q.kinds[r.kind-1]
+	}
+	if d := r.detail; d != nil {
+		k.LastError, k.causes = d.lastError, slices.Clone(d.causes)
+		if r.marks&byRetry != 0 || !r.state.pending() {
+			k.Attempts = d.attempts
+		}
+		if d.dependencies != nil {
+			k.Dependencies = len(d.dependencies.topics)
+		}
+		if r.state == scheduled || r.state != running && d.timer <= now {
+			k.marks |= byTimer
+		}
+	}
+	switch r.state {
+	case running:
+		k.Started, k.Attempts = q.timeOf(r.since), q.workers[r.holder].attempt.number
+	case retrying, debounced:
+		k.NextRun = q.timeOf(r.detail.due)
+	case scheduled:
+		k.NextRun, k.Priority = q.timeOf(r.detail.due), Normal
+	}
+	return k
+}
+
+func (k *draft[K]) status() KeyStatus {
+	k.Key = keyText(k.key)
+	if k.marks&byAdd != 0 {
+		k.Causes = append(k.Causes, "add")
+	}
+	if k.ownKind != "" {
+		k.Causes = append(k.Causes, "event on "+k.ownKind+" "+strings.TrimPrefix(k.Key, "/"))
+	}
+	for _, c := range k.causes {
+		k.Causes = append(k.Causes, c.String())
+	}
+	if k.marks&byTimer != 0 {
+		k.Causes = append(k.Causes, "timer")
+	}
+	if k.marks&byRetry != 0 {
+		k.Causes = append(k.Causes, "retry")
+	}
+	return k.KeyStatus
+}
+
+func keyText[K comparable](key K) string { return fmt.Sprint(key) }
+
+// errorText is what is kept of an error, which may itself hold whole objects.
+func errorText(err error) string {
+	text := fmt.Sprint(err) // survives an Error method that panics
+	if len(text) > maxErrorText {
+		text = strings.ToValidUTF8(text[:maxErrorText], "") + "…"
+	}
+	return text
+}

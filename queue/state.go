@@ -1,0 +1,186 @@
+package queue
+
+// A state says what a key is waiting for.
+//
+//	            ┌────────────────── timer ─────────────────────┐
+//	            ▼                                              │
+//	Add ────► ready ─────► running ─┬─ RequeueAfter ────► scheduled ◄── AddAfter
+//	 │        ▲   ▲                 ├─ nil ─────────────► idle
+//	 ▼        │   │ retry budget    ├─ gave up ─────────► abandoned ──► idle
+//	debounced ┘  throttled          └─ failed ──► retrying
+//	              ▲                                  │
+//	              └──────────── backoff ─────────────┘
+//
+// An Add takes a key from any state but running to ready, by way of debounced if
+// it must wait for quiet or for its minimum interval. An Add to a running key
+// takes effect when the run ends. An idle key has a record only while it has
+// dependencies or an interval to wait out.
+type state uint8
+
+const (
+	unplaced state = iota // new, or between leave and place; never seen without the lock
+
+	// In the order in which a Snapshot prefers them.
+	running
+	retrying
+	throttled
+	abandoned
+	debounced
+	ready
+	scheduled
+	idle
+
+	states
+)
+
+// pending reports whether a key in this state is to run without further cause,
+// timers aside.
+func (s state) pending() bool {
+	return s == ready || s == debounced || s == retrying || s == throttled
+}
+
+// A record is all that the queue knows of one key. With a NamespacedName and its
+// links it fills 64 bytes, so whatever a plain waiting key does not need belongs
+// in its detail.
+type record struct {
+	detail   *detail
+	since    moment // when it began to run, or, if the queue is metered, became ready
+	holder   id     // its lane if ready or throttled, its worker if running
+	state    state
+	priority Priority
+	marks    marks
+	kind     uint8 // if an event on the key's own object is among its causes, its place in Queue.kinds, from 1
+}
+
+type marks uint8
+
+const (
+	byAdd     marks = 1 << iota // a plain Add is among its causes
+	byTimer                     // so is its timer
+	byRetry                     // its run is a retry: it continues the count of attempts and spends the budget
+	inBacklog                   // it holds up HasSynced
+)
+
+// A detail is the rest of a record, made when first needed.
+type detail struct {
+	id    id
+	group string
+
+	timer     moment // asked for by AddAfter or RequeueAfter, or never
+	waitEnds  moment // the end of its backoff, its debounce or its time as an abandoned key
+	firstAdd  moment // the start of its debounce
+	notBefore moment // the end of its minimum interval
+
+	due      moment // when the earliest of these changes its state
+	position int    // in Queue.timers, from 1
+
+	attempts  int // failed, since the last Add
+	failures  int // since the last success or give-up; sets the backoff
+	lastError string
+
+	causes       []cause
+	own          ownWrites
+	dependencies *dependencies
+}
+
+// more returns the record's detail, making it if need be.
+func (r *record) more() *detail {
+	if r.detail == nil {
+		r.detail = &detail{timer: never}
+	}
+	return r.detail
+}
+
+func (q *Queue[K]) record(i id) *record { return &q.records.at(i).value }
+
+// place gives an unplaced key the state that it is bound for, or the one that it
+// must wait in first. It removes the record of an idle key that needs none, after
+// which every id that the caller holds is stale.
+func (q *Queue[K]) place(i id, s state, group string) {
+	r := q.record(i)
+	due := never
+	if d := r.detail; d != nil {
+		d.id, d.group = i, group
+		s, due = d.plan(s, q.now())
+	}
+	if s == idle && due == never && (r.detail == nil || r.detail.dependencies == nil) {
+		q.records.remove(i)
+		return
+	}
+
+	r.state = s
+	q.counts[s]++
+	switch s {
+	case ready:
+		q.ready.level(r.priority).push(i, group)
+		if r.marks&byRetry != 0 {
+			q.budget.promised++
+		}
+		q.wake.Signal()
+	case throttled:
+		q.throttled.level(r.priority).push(i, group)
+	default:
+		q.records.link(&q.lists[s], i)
+	}
+	if due != never {
+		q.startTimer(r.detail, due)
+	}
+}
+
+// plan returns the state for a key that is bound for s, and when that ends.
+func (d *detail) plan(s state, now moment) (state, moment) {
+	due := max(min(d.waitEnds, d.timer), d.notBefore)
+	switch {
+	case s == ready && due > now:
+		return debounced, due
+	case s == ready, s == throttled:
+		return s, never
+	case s == retrying:
+		return s, due
+	case d.timer != never:
+		return scheduled, max(d.timer, d.notBefore)
+	case s == abandoned:
+		return s, d.waitEnds
+	case d.notBefore > now:
+		return idle, d.notBefore
+	}
+	return idle, never
+}
+
+// leave undoes place, or the start of a run.
+func (q *Queue[K]) leave(i id) {
+	r := q.record(i)
+	switch r.state {
+	case unplaced:
+		return
+	case running:
+	case ready:
+		q.ready.level(r.priority).remove(i)
+		q.releaseRetry(r)
+	case throttled:
+		q.throttled.level(r.priority).remove(i)
+	default:
+		q.records.unlink(&q.lists[r.state], i)
+		q.timers.stop(r.detail)
+	}
+	q.counts[r.state]--
+	r.state = unplaced
+}
+
+// recordMoved follows a record that the table has moved.
+func (q *Queue[K]) recordMoved(from, to id) {
+	r := q.record(to)
+	if r.detail != nil {
+		r.detail.id = to
+	}
+	switch r.state {
+	case running:
+		q.workers[r.holder].record = to
+	case ready:
+		q.ready.level(r.priority).lane(r.holder).moved(from, to)
+	case throttled:
+		q.throttled.level(r.priority).lane(r.holder).moved(from, to)
+	default:
+		q.lists[r.state].moved(from, to)
+	}
+}

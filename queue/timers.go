@@ -1,0 +1,120 @@
+package queue
+
+import (
+	"container/heap"
+	"math"
+	"slices"
+	"time"
+)
+
+// A moment is the time since a queue was made. It is a third the size of a
+// time.Time, and quicker to read.
+type moment time.Duration
+
+const never = moment(math.MaxInt64)
+
+// add saturates, short of never.
+func (m moment) add(d time.Duration) moment { return m + min(moment(d), never-1-m) }
+
+func (m moment) sub(earlier moment) time.Duration { return time.Duration(m - earlier) }
+
+func (q *Queue[K]) now() moment { return moment(time.Since(q.epoch)) }
+
+func (q *Queue[K]) timeOf(m moment) time.Time { return q.epoch.Add(time.Duration(m)) }
+
+// timers is a heap of the keys whose state ends at a known time, earliest first.
+type timers []*detail
+
+func (t *timers) Len() int           { return len(*t) }
+func (t *timers) Less(i, j int) bool { return (*t)[i].due < (*t)[j].due }
+
+func (t *timers) Swap(i, j int) {
+	s := *t
+	s[i], s[j] = s[j], s[i]
+	s[i].position, s[j].position = i+1, j+1
+}
+
+func (t *timers) Push(x any) {
+	d := x.(*detail)
+	*t = append(*t, d)
+	d.position = len(*t)
+}
+
+func (t *timers) Pop() any {
+	last := len(*t) - 1
+	d := (*t)[last]
+	d.position = 0
+	*t = slices.Delete(*t, last, last+1)
+	if cap(*t) >= smallTable && last < cap(*t)/sparseTable {
+		*t = append(timers(nil), *t...)
+	}
+	return d
+}
+
+func (t *timers) stop(d *detail) {
+	if d.position != 0 {
+		heap.Remove(t, d.position-1)
+	}
+}
+
+func (q *Queue[K]) startTimer(d *detail, due moment) {
+	d.due = due
+	heap.Push(&q.timers, d)
+	q.setAlarm(due)
+}
+
+// setAlarm makes Run call advance no later than at.
+func (q *Queue[K]) setAlarm(at moment) {
+	if q.alarm != nil && at < q.alarmAt {
+		q.alarmAt = at
+		q.alarm.Reset(at.sub(q.now()))
+	}
+}
+
+// batch is how many keys are handled in one hold of the lock.
+const batch = 1024
+
+// advance moves on a batch of the keys whose time has come, and sets the alarm for
+// the rest. It reports whether none of those is due yet.
+func (q *Queue[K]) advance() (done bool) {
+	now := q.now()
+	due := func() bool { return len(q.timers) > 0 && q.timers[0].due <= now }
+	for n := 0; n < batch && due(); n++ {
+		q.expire(q.timers[0])
+	}
+	q.admitRetries(now)
+	if len(q.timers) > 0 {
+		q.setAlarm(q.timers[0].due)
+	}
+	return !due()
+}
+
+// lockCurrent takes the lock, with every key in the state that the clock calls for,
+// even if Run is not there to see to it.
+func (q *Queue[K]) lockCurrent() {
+	for q.mu.Lock(); !q.advance(); q.mu.Lock() {
+		q.mu.Unlock()
+	}
+}
+
+// expire ends the wait that a key is in.
+func (q *Queue[K]) expire(d *detail) {
+	r := q.record(d.id)
+	was := r.state
+	q.leave(d.id)
+	d.waitEnds = 0
+	switch was {
+	case retrying:
+		q.place(d.id, throttled, d.group)
+	case scheduled:
+		r.renew(was, Normal)
+		r.marks |= byTimer
+		fallthrough
+	case debounced:
+		q.place(d.id, ready, d.group)
+		q.meterAdd(r)
+	default:
+		r.forget()
+		q.place(d.id, idle, d.group)
+	}
+}

@@ -1,0 +1,178 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/internal/meter"
+)
+
+// A worker runs one key after another. All that calls the user's code is here, and
+// holds no lock.
+type worker[K comparable] struct {
+	q      *Queue[K]
+	term   *term
+	number id
+
+	// Shared, under the queue's lock. Only the worker sets attempt, so it may read
+	// it without.
+	attempt   *attempt[K] // nil between runs
+	record    id
+	meanwhile meanwhile
+
+	group    string
+	failures int // of the key, in a row, before this run
+	result   result
+}
+
+// A result is how a run ended.
+type result struct {
+	verdict
+	outcome meter.Outcome
+	err     error
+	text    string // of err, for a Snapshot
+}
+
+// work runs keys until the term ends. A reconciler that calls runtime.Goexit takes
+// the goroutine with it, so work then carries on in a new one.
+func (w *worker[K]) work() {
+	retired := false
+	defer func() {
+		if !retired {
+			go w.work()
+		}
+	}()
+	if w.attempt != nil {
+		w.judge()
+	}
+	for w.q.dispatch(w) {
+		w.reconcile()
+		w.judge()
+	}
+	retired = true
+}
+
+// reconcile calls the reconciler, and sets the result however that ends.
+func (w *worker[K]) reconcile() {
+	w.result = result{verdict: verdict{delay: noDelay}}
+	res := &w.result
+	w.call(func(ctx context.Context) {
+		if res.err = w.q.reconcile(ctx, w.attempt.key); res.err == nil {
+			return
+		}
+		switch res.add(res.err); {
+		case res.failures == 0:
+		case errors.Is(ctx.Err(), context.DeadlineExceeded):
+			res.outcome = meter.Timeout
+		case res.conflicts == res.failures:
+			res.outcome = meter.Conflict
+		default:
+			res.outcome = meter.Error
+		}
+	}, func(fault error) {
+		*res = result{verdict: verdict{failures: 1, backoff: true, delay: noDelay}, outcome: meter.Panic, err: fault}
+	})
+}
+
+// judge decides what follows from the result.
+func (w *worker[K]) judge() {
+	q, res, key := w.q, &w.result, w.attempt.key
+	switch {
+	case w.term.runs.Err() != nil:
+		// Even a nil may only mean that the reconciler saw the cancellation.
+		res.outcome = meter.Interrupted
+	case res.failures == 0:
+		q.forgetBackoff(key)
+	case w.cancelled():
+	case res.permanent == res.failures:
+		w.giveUp(meter.Permanent)
+	case w.attempt.number == q.maxAttempts:
+		res.delay = noDelay
+		w.giveUp(meter.GaveUp)
+	default:
+		if res.backoff {
+			res.delay = min(res.delay, q.backoff(key, w.failures+1))
+		}
+		res.text = errorText(res.err)
+		q.logs.retry(w.attempt, res, w.failures+1)
+	}
+}
+
+func (w *worker[K]) cancelled() bool {
+	w.q.mu.Lock()
+	defer w.q.mu.Unlock()
+	return w.meanwhile.cancelled
+}
+
+// giveUp reports the last failure. The key counts as running until the hook returns.
+func (w *worker[K]) giveUp(outcome meter.Outcome) {
+	q, res, key := w.q, &w.result, w.attempt.key
+	res.outcome, res.text = outcome, errorText(res.err)
+	q.forgetBackoff(key)
+	q.logs.giveUps.report(w.attempt, res.err, "Giving up until the next change")
+	if q.giveUp == nil {
+		return
+	}
+	// On a goroutine of its own, runtime.Goexit ends only the hook.
+	var hook sync.WaitGroup
+	hook.Go(func() {
+		w.call(func(ctx context.Context) { q.giveUp(ctx, key, res.err) }, func(error) {})
+	})
+	hook.Wait()
+}
+
+// call runs f with the run's context, under the timeout. If f panics or calls
+// runtime.Goexit, it logs that and calls faulted.
+func (w *worker[K]) call(f func(context.Context), faulted func(error)) {
+	var ctx context.Context = w.attempt
+	if w.q.timeout > 0 {
+		var release func()
+		ctx, release = withTimeout(ctx, w.q.timeout)
+		defer release()
+	}
+	returned := false
+	defer func() {
+		if returned {
+			return
+		}
+		fault := errGoexit
+		if value := recover(); value != nil {
+			if !w.q.recoverPanics {
+				panic(value)
+			}
+			fault = panicError(value)
+		}
+		w.q.logs.panics.report(w.attempt, fault, "Recovered from a fault", "stack", string(debug.Stack()))
+		faulted(fault)
+	}()
+	f(ctx)
+	returned = true
+}
+
+var errGoexit = errors.New("runtime.Goexit was called")
+
+func panicError(value any) error {
+	if err, ok := value.(error); ok {
+		return fmt.Errorf("panic: %w", err)
+	}
+	return fmt.Errorf("panic: %v", value)
+}
+
+// withTimeout is context.WithTimeout, and also logs a run that ignores it.
+func withTimeout(parent context.Context, timeout time.Duration) (_ context.Context, release func()) {
+	ctx, cancel := context.WithTimeout(parent, timeout)
+	age := min(timeout, noDelay-stuckAfter) + stuckAfter
+	stuck := time.AfterFunc(age, func() {
+		klog.FromContext(parent).Error(ctx.Err(), "Run ignores its timeout, and holds its key and a worker", "age", age)
+	})
+	return ctx, func() {
+		stuck.Stop()
+		cancel()
+	}
+}
