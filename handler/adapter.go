@@ -1,0 +1,58 @@
+package handler
+
+import (
+	"fmt"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/reconq/reconq/internal/event"
+)
+
+// An adapter gives handle the same events whichever informer drives it: ours
+// calls OnEvent, and client-go's calls the other three.
+type adapter struct {
+	handle func(event.Event)
+}
+
+var _ event.Handler = (*adapter)(nil)
+
+func (a *adapter) OnEvent(e event.Event) { a.handle(e) }
+
+func (a *adapter) OnAdd(obj any, initial bool) {
+	a.handle(event.Event{New: as[metav1.Object](obj), Initial: initial})
+}
+
+func (a *adapter) OnUpdate(oldObj, newObj any) {
+	e := event.Event{Old: as[metav1.Object](oldObj), New: as[metav1.Object](newObj)}
+	if e.Old.GetUID() != e.New.GetUID() {
+		a.handle(event.Event{Old: withVersion(e.Old, ""), Reason: event.Gone})
+		e.Old = nil
+	}
+	a.handle(e)
+}
+
+// OnDelete gives no reason: client-go reports an object that leaves a selector
+// in the same way as one that is gone.
+func (a *adapter) OnDelete(obj any) {
+	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
+		a.handle(event.Event{Old: unwrap(tombstone)})
+		return
+	}
+	a.handle(event.Event{Old: as[metav1.Object](obj)})
+}
+
+// as returns obj as a T, and nil as the zero T.
+func as[T metav1.Object](obj any) (typed T) {
+	switch obj := obj.(type) {
+	case nil:
+		return typed
+	case *nameOnly:
+		return named[T](obj)
+	case T:
+		return obj
+	default:
+		panic(fmt.Sprintf("handler: got a %T, want a %v: is it on the right informer?", obj, reflect.TypeFor[T]()))
+	}
+}

@@ -1,0 +1,44 @@
+package handler
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/reconq/reconq/internal/event"
+)
+
+// Filtered shows h only the objects that keep accepts. An object that starts to
+// match is an add. One that stops is a delete, for the reason LeftFilter, of its
+// last matching state at the resourceVersion that ended the match. A tombstone
+// with only a key cannot be judged, and always passes.
+//
+// keep must depend on the object alone, since it is asked again about the old
+// state in each update. For a set of namespaces that changes, use the informer's
+// filter.
+//
+// After an object leaves, h hears nothing of its deletion, so a finalizer put on
+// it is stranded. Remove the finalizer on the delete, or have keep accept every
+// object that carries it.
+func Filtered[T metav1.Object](keep func(T) bool, h cache.ResourceEventHandler) cache.ResourceEventHandler {
+	_, ours := h.(*adapter)
+	return &adapter{func(e event.Event) {
+		if name, ok := e.Old.(*nameOnly); ok {
+			if !ours {
+				e.Old = named[T](name)
+			}
+			event.Deliver(h, e)
+			return
+		}
+		was := e.Old != nil && keep(as[T](e.Old))
+		is := e.New != nil && keep(as[T](e.New))
+		switch {
+		case !was && !is:
+			return
+		case !was:
+			e = event.Event{New: e.New, Initial: e.Initial}
+		case !is && e.New != nil:
+			e = event.Event{Old: withVersion(e.Old, e.New.GetResourceVersion()), Reason: event.LeftFilter}
+		}
+		event.Deliver(h, e)
+	}}
+}

@@ -1,0 +1,32 @@
+package handler
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/reconq/reconq/queue"
+)
+
+// Map queues the keys of each object that is added, deleted, or updated in a way
+// that passes when. An update queues the keys of both the old and the new object,
+// each once, so a key also learns that an object no longer concerns it.
+func Map[T metav1.Object, K comparable](q *queue.Queue[K], keys func(T) []K, when ...Predicate) cache.ResourceEventHandler {
+	return Events(func(e Event[T]) {
+		// The cause is the latest state for the old object's keys too: the old
+		// state may be such a key's own write, and this change is not.
+		cause := e.latest()
+		queued := map[K]bool{}
+		add := func(obj T) {
+			for _, key := range keys(obj) {
+				if !queued[key] {
+					queued[key] = true
+					q.AddFor(key, cause)
+				}
+			}
+		}
+		if e.Type == Updated {
+			add(e.Old)
+		}
+		add(cause)
+	}, when...)
+}
