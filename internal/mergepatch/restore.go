@@ -1,0 +1,142 @@
+package mergepatch
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// identities are the fields by which the API's lists tell their items apart, in
+// the order in which they are tried.
+var identities = []string{"uid", "name", "type", "key", "id", "mountPath", "containerPort", "port", "ip"}
+
+// Restore adds to the lists in patch what live has and before lacks. before is
+// live as the Go type sees it. It fails if an item has such fields and there is
+// no telling which new item, if any, it became.
+func Restore(patch, before, live map[string]any) error {
+	return restoreMap("", patch, before, live, false)
+}
+
+// restoreMap works on the patch itself or, inside a list, on a whole object.
+func restoreMap(path string, after, before, live map[string]any, whole bool) error {
+	for name, liveValue := range live {
+		_, known := before[name]
+		value, set := after[name]
+		if whole && !known && !set {
+			after[name] = liveValue
+		} else if err := restore(path+"."+name, value, before[name], liveValue, whole); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func restore(path string, after, before, live any, whole bool) error {
+	switch after := after.(type) {
+	case map[string]any:
+		before, _ := before.(map[string]any)
+		live, _ := live.(map[string]any)
+		return restoreMap(path, after, before, live, whole)
+	case []any:
+		before, _ := before.([]any)
+		live, _ := live.([]any)
+		return restoreList(path, after, before, live)
+	}
+	return nil
+}
+
+func restoreList(path string, after, before, live []any) error {
+	if len(before) != len(live) {
+		return fmt.Errorf("the list %s is not as the server has it", path)
+	}
+	origins, lost := match(after, before)
+	for _, from := range lost {
+		if slices.Contains(origins, -1) && hasUnknown(before[from], live[from]) {
+			return fmt.Errorf("%s[%d] has fields that the Go type does not know, and may have been changed or replaced", path, from)
+		}
+	}
+	for to, from := range origins {
+		if from < 0 {
+			continue
+		}
+		if err := restore(fmt.Sprintf("%s[%d]", path, from), after[to], before[from], live[from], true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// match returns where each item of after came from, or -1, and the items of
+// before that were not found again.
+func match(after, before []any) (origins, lost []int) {
+	origins = slices.Repeat([]int{-1}, len(after))
+	for from := range before {
+		lost = append(lost, from)
+	}
+	pair := func(same func(to, from int) bool) {
+		for to := range after {
+			if origins[to] >= 0 {
+				continue
+			}
+			if i := slices.IndexFunc(lost, func(from int) bool { return same(to, from) }); i >= 0 {
+				origins[to] = lost[i]
+				lost = slices.Delete(lost, i, i+1)
+			}
+		}
+	}
+	pair(func(to, from int) bool { return reflect.DeepEqual(after[to], before[from]) })
+	if id := identity(after, before); id != "" {
+		pair(func(to, from int) bool { return reflect.DeepEqual(get(after[to], id), get(before[from], id)) })
+	} else if len(lost) == 1 && len(after) == len(before) {
+		pair(func(to, from int) bool { return to == from }) // one item, edited in place
+	}
+	return origins, lost
+}
+
+// identity returns a field that every item has, and that no two in a list share.
+func identity(lists ...[]any) string {
+	for _, id := range identities {
+		if !slices.ContainsFunc(lists, func(list []any) bool { return !distinct(list, id) }) {
+			return id
+		}
+	}
+	return ""
+}
+
+func distinct(list []any, id string) bool {
+	seen := map[any]bool{}
+	for _, item := range list {
+		value := get(item, id)
+		if value == nil || isContainer(value) || seen[value] {
+			return false
+		}
+		seen[value] = true
+	}
+	return true
+}
+
+func get(item any, name string) any {
+	m, _ := item.(map[string]any)
+	return m[name]
+}
+
+// hasUnknown reports whether live has a field that before lacks.
+func hasUnknown(before, live any) bool {
+	switch live := live.(type) {
+	case map[string]any:
+		before, _ := before.(map[string]any)
+		for name, value := range live {
+			if old, known := before[name]; !known || hasUnknown(old, value) {
+				return true
+			}
+		}
+	case []any:
+		before, _ := before.([]any)
+		for i, value := range live {
+			if i >= len(before) || hasUnknown(before[i], value) {
+				return true
+			}
+		}
+	}
+	return false
+}
