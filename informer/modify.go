@@ -1,0 +1,101 @@
+package informer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconq/reconq/internal/mergepatch"
+)
+
+// Modify calls change on a copy of obj and patches the difference. If there is
+// none it sends nothing, and returns the copy. The patch is conditional on obj's
+// resourceVersion, if it has one; on a conflict, return the error and let the
+// queue retry.
+//
+// Fields that T does not know survive, inside list items too. For that, a change
+// to a list of objects first reads the live object, and fails if it cannot tell
+// which item such a field belongs to. If the Client has a Transform for T, change
+// is given the live object in any case. Both need the right to get it.
+func (w *Writer[T]) Modify(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
+	return w.write(ctx, patching, obj, opts, func(c *call[T]) (T, error) {
+		c.base = obj.GetResourceVersion()
+		return c.modify(ctx, obj, change)
+	})
+}
+
+// ModifyStatus is Modify for the status subresource.
+func (w *Writer[T]) ModifyStatus(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
+	return w.Modify(ctx, obj, change, onStatus(opts)...)
+}
+
+func (c *call[T]) modify(ctx context.Context, obj T, change func(T)) (none T, err error) {
+	var live map[string]any
+	if trims[T](c.client, c.resource) {
+		if obj, live, err = c.readLive(ctx); err != nil {
+			return none, err
+		}
+	}
+	changed := deepCopy(obj)
+	change(changed)
+	if keyOf(changed) != keyOf(obj) {
+		return none, misusef("the name and namespace cannot be changed")
+	}
+	changed.SetResourceVersion(obj.GetResourceVersion())
+	before, err1 := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	after, err2 := runtime.DefaultUnstructuredConverter.ToUnstructured(changed)
+	if err := errors.Join(err1, err2); err != nil {
+		return none, err
+	}
+	patch := mergepatch.Diff(before, after)
+	if len(patch) == 0 {
+		return changed, nil
+	}
+
+	if formOf[T]() != dynamicForm && mergepatch.ReplacesItems(patch, before) {
+		if live == nil {
+			if _, live, err = c.readLive(ctx); err != nil {
+				return none, err
+			}
+		}
+		if err := mergepatch.Restore(patch, before, live); err != nil {
+			return none, err
+		}
+	}
+	if version := obj.GetResourceVersion(); version != "" {
+		if err := unstructured.SetNestedField(patch, version, "metadata", "resourceVersion"); err != nil {
+			return none, err
+		}
+	}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return none, err
+	}
+	return c.send(ctx, http.MethodPatch, string(types.MergePatchType), body)
+}
+
+// readLive returns the server's object, as a T and with every field, provided
+// that it is still the version that the caller saw.
+func (c *call[T]) readLive(ctx context.Context) (obj T, content map[string]any, err error) {
+	body, err := c.do(ctx, c.request(http.MethodGet).SetHeader("Accept", acceptJSON(formOf[T](), "")))
+	if err != nil {
+		return obj, nil, err
+	}
+	obj, raw, err := c.decode(body)
+	if err != nil {
+		return obj, nil, err
+	}
+	if version := obj.GetResourceVersion(); c.base != "" && version != c.base {
+		return obj, nil, apierrors.NewConflict(c.resource.WithResource(c.resource.plural).GroupResource(), c.key.Name,
+			fmt.Errorf("the object has been modified: it is at version %s, not %s", version, c.base))
+	}
+	err = raw.Decode(&content)
+	return obj, content, err
+}

@@ -1,0 +1,96 @@
+package informer
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// A WriteOption adjusts one write. One that does not apply to the write is an
+// error.
+type WriteOption func(*writeOptions)
+
+type writeOptions struct {
+	subresource, manager       string
+	dryRun, force, ifUnchanged bool
+	propagation                *metav1.DeletionPropagation
+	gracePeriod                *int64
+}
+
+// Subresource sends the write to a subresource, such as "status" or "approval".
+// If the server answers with another kind, as it does for "scale", the object is
+// then read from the server. It does not apply to Delete.
+func Subresource(name string) WriteOption {
+	return func(o *writeOptions) { o.subresource = name }
+}
+
+// DryRun has the server check the write and store nothing. No cache shows it.
+func DryRun() WriteOption {
+	return func(o *writeOptions) { o.dryRun = true }
+}
+
+// FieldManager names the writer in managedFields. The default is the program's
+// name, from its user agent. It does not apply to Delete, and Apply has its own.
+func FieldManager(name string) WriteOption {
+	return func(o *writeOptions) { o.manager = name }
+}
+
+// Force makes an apply take over the fields that other managers own, instead of
+// failing with a conflict.
+func Force() WriteOption {
+	return func(o *writeOptions) { o.force = true }
+}
+
+// Propagation says what Delete does to the object's dependents. The default is
+// the resource's own: Background for most, but Orphan for Jobs.
+func Propagation(p metav1.DeletionPropagation) WriteOption {
+	return func(o *writeOptions) { o.propagation = &p }
+}
+
+// GracePeriod gives a deleted object this long to stop, rounded up to seconds. The
+// default is the object's own. Zero removes a Pod without waiting for its node.
+func GracePeriod(d time.Duration) WriteOption {
+	seconds := int64((max(d, 0) + time.Second - 1) / time.Second)
+	return func(o *writeOptions) { o.gracePeriod = &seconds }
+}
+
+// IfUnchanged makes Delete or Patch fail with a conflict if the object has changed
+// since it was read. Update and Modify always do.
+func IfUnchanged() WriteOption {
+	return func(o *writeOptions) { o.ifUnchanged = true }
+}
+
+// A verb is a kind of write, as messages name it.
+type verb string
+
+const (
+	getting  verb = "getting"
+	creating verb = "creating"
+	updating verb = "updating"
+	patching verb = "patching"
+	applying verb = "applying"
+	deleting verb = "deleting"
+)
+
+// parseOptions gathers opts, and refuses those that v would ignore.
+func parseOptions(v verb, opts []WriteOption) (o writeOptions, err error) {
+	for _, opt := range opts {
+		opt(&o)
+	}
+	for _, rule := range []struct {
+		name           string
+		given, applies bool
+	}{
+		{"Subresource", o.subresource != "", v != deleting},
+		{"FieldManager", o.manager != "", v != deleting},
+		{"Force", o.force, v == applying},
+		{"Propagation", o.propagation != nil, v == deleting},
+		{"GracePeriod", o.gracePeriod != nil, v == deleting},
+		{"IfUnchanged", o.ifUnchanged, v != creating && v != applying},
+	} {
+		if rule.given && !rule.applies {
+			return o, misusef("the option %s does not apply", rule.name)
+		}
+	}
+	return o, nil
+}

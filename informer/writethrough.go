@@ -1,0 +1,106 @@
+package informer
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/internal/wire"
+)
+
+// eachFeed calls do, with no lock held, for the feeds that cover a namespace.
+func eachFeed[T Object](c *Client, r *resource, namespace string, do func(*feed[T])) {
+	for _, s := range sourcesOf[T](c, r) {
+		s.mu.Lock()
+		f := s.feeds[namespace]
+		if f == nil && s.perNamespace == nil {
+			f = s.feeds[""]
+		}
+		s.mu.Unlock()
+		if f != nil {
+			do(f)
+		}
+	}
+}
+
+// A past is what the feeds knew before a write was sent.
+type past[T Object] map[*feed[T]]memory[T]
+
+type memory[T Object] struct {
+	newest string
+	lists  int
+	cached *entry[T]
+}
+
+func recall[T Object](c *Client, r *resource, key types.NamespacedName) past[T] {
+	p := past[T]{}
+	eachFeed(c, r, key.Namespace, func(f *feed[T]) {
+		f.change(func() {
+			if f.ready && f.ordered {
+				p[f] = memory[T]{f.newest, f.lists, f.objects.get(key)}
+			}
+		})
+	})
+	return p
+}
+
+// checkNew is given a version that the write made. If a feed had seen it or a
+// later one before, then the server has gone back.
+func (p past[T]) checkNew(version string) {
+	for f, before := range p {
+		f.change(func() {
+			if f.ready && f.lists == before.lists && isOrdered(version) && !after(version, before.newest) {
+				f.rewind()
+			}
+		})
+	}
+}
+
+// showWrite puts a write's result in every cache that it belongs in. obj is raw,
+// decoded.
+func showWrite[T Object](ctx context.Context, c *Client, r *resource, obj T, raw wire.Object) {
+	if isFinalized(r, obj) {
+		showDelete(c, r, keyOf(obj), obj.GetUID(), obj.GetResourceVersion(), past[T](nil))
+		return
+	}
+	eachFeed(c, r, obj.GetNamespace(), func(f *feed[T]) {
+		matches, sure := f.selectors.match(obj)
+		result := change[T]{newEntry[T](obj), event.LeftFilter}
+		if matches {
+			var err error
+			if result.entry, err = f.read(ctx, r, raw, f.known); err != nil {
+				return // cannot be: it has been decoded once
+			}
+		}
+		f.change(func() {
+			if sure || f.objects.get(result.key) != nil {
+				f.publish(f.wrote(result), nil)
+			}
+		})
+	})
+}
+
+// showDelete takes an object out of every cache. seen is a version of it, if one
+// is known. Whatever p had under its name is gone too.
+func showDelete[T Object](c *Client, r *resource, key types.NamespacedName, uid types.UID, seen string, p past[T]) {
+	eachFeed(c, r, key.Namespace, func(f *feed[T]) {
+		seen, version := seen, seen
+		if cached := p[f].cached; cached != nil && !after(version, cached.version) {
+			if version = cached.version; cached.uid == uid {
+				seen = version
+			}
+		}
+		f.change(func() { f.publish(f.removed(key, uid, seen, version), nil) })
+	})
+}
+
+// isFinalized reports whether a response shows an object that nothing holds back
+// any longer, and which the server has therefore removed.
+func isFinalized(r *resource, obj Object) bool {
+	if r.Group == "" && r.kind == "Namespace" {
+		return false // its spec has finalizers too
+	}
+	grace := obj.GetDeletionGracePeriodSeconds()
+	return obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0 && (grace == nil || *grace == 0)
+}
