@@ -1,0 +1,109 @@
+package main
+
+import (
+	"crypto"
+	"crypto/rand"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	certv1 "k8s.io/api/certificates/v1"
+
+	"github.com/reconq/reconq/examples/internal/pemfile"
+)
+
+const (
+	defaultLifetime = 365 * 24 * time.Hour
+	clockSkew       = 5 * time.Minute // certificates are backdated by this much
+)
+
+// An authority is a CA that can sign.
+type authority struct {
+	cert          *x509.Certificate
+	key           crypto.Signer
+	intermediates []*x509.Certificate // from cert towards the root; empty if cert is one
+	expiry        time.Time           // the earliest in its chain
+}
+
+func loadAuthority(certFile, keyFile string) (*authority, error) {
+	certs, err := pemfile.Certificates(certFile)
+	if err != nil {
+		return nil, fmt.Errorf("-ca-cert: %w", err)
+	}
+	key, err := pemfile.PrivateKey(keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("-ca-key: %w", err)
+	}
+	i := slices.IndexFunc(certs, func(cert *x509.Certificate) bool {
+		public, ok := cert.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+		return ok && public.Equal(key.Public())
+	})
+	if i < 0 {
+		return nil, fmt.Errorf("-ca-key: the key in %s matches no certificate in %s", keyFile, certFile)
+	}
+	ca := &authority{cert: certs[i], key: key, expiry: certs[i].NotAfter}
+	ca.followChain(certs)
+	if err := ca.check(time.Now()); err != nil {
+		return nil, fmt.Errorf("-ca-cert: %s: %w", certFile, err)
+	}
+	return ca, nil
+}
+
+// followChain finds the CA's issuers among certs, in whatever order they are.
+func (ca *authority) followChain(certs []*x509.Certificate) {
+	for cert := ca.cert; !slices.Contains(ca.intermediates, cert); {
+		if cert.NotAfter.Before(ca.expiry) {
+			ca.expiry = cert.NotAfter
+		}
+		if slices.Equal(cert.RawSubject, cert.RawIssuer) {
+			return // a root, which verifiers have already
+		}
+		ca.intermediates = append(ca.intermediates, cert)
+		i := slices.IndexFunc(certs, func(issuer *x509.Certificate) bool { return cert.CheckSignatureFrom(issuer) == nil })
+		if i < 0 {
+			return
+		}
+		cert = certs[i]
+	}
+}
+
+// check says why the CA cannot sign at the given time, if it cannot.
+func (ca *authority) check(now time.Time) error {
+	switch {
+	case !ca.cert.IsCA:
+		return errors.New("the certificate is not a CA's: it lacks the basic constraint CA:TRUE")
+	case ca.cert.KeyUsage != 0 && ca.cert.KeyUsage&x509.KeyUsageCertSign == 0:
+		return errors.New("the CA's key usage does not allow signing certificates")
+	case now.Add(clockSkew).Before(ca.cert.NotBefore):
+		return fmt.Errorf("the CA is not valid until %s", ca.cert.NotBefore.Format(time.RFC3339))
+	case !now.Before(ca.expiry):
+		return fmt.Errorf("the CA expired at %s", ca.expiry.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// issue returns a certificate and its intermediates, as PEM. The error is a
+// *refusalError if the fault is the request's, and no retry can help.
+func (ca *authority) issue(spec certv1.CertificateSigningRequestSpec, now time.Time) ([]byte, error) {
+	if err := ca.check(now); err != nil {
+		return nil, err
+	}
+	cert, err := template(spec)
+	if err != nil {
+		return nil, err
+	}
+	lifetime := defaultLifetime
+	if spec.ExpirationSeconds != nil {
+		lifetime = time.Duration(*spec.ExpirationSeconds) * time.Second
+	}
+	cert.NotBefore = now.Add(-clockSkew)
+	cert.NotAfter = now.Add(min(lifetime, ca.expiry.Sub(now)))
+
+	cert.Raw, err = x509.CreateCertificate(rand.Reader, cert, ca.cert, cert.PublicKey, ca.key)
+	if err != nil {
+		return nil, fmt.Errorf("sign: %w", err)
+	}
+	return append(pemfile.Encode(cert), pemfile.Encode(ca.intermediates...)...), nil
+}
