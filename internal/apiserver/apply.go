@@ -1,0 +1,157 @@
+package apiserver
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/kube-openapi/pkg/validation/spec"
+)
+
+// apply is server-side apply. It creates the object if old is nil.
+func (s *store) apply(req *request, old *object) (*object, error) {
+	config, err := parseConfiguration(req)
+	if err != nil {
+		return nil, err
+	}
+	manager, err := fieldManager(req)
+	if err != nil {
+		return nil, err
+	}
+	force := req.writeOptions.Force != nil && *req.writeOptions.Force
+	merged, err := manager.Apply(cmp.Or(old, req.res.blank()).DeepCopy(), config, req.writeOptions.FieldManager, force)
+	if err != nil {
+		return nil, err
+	}
+	obj, err := toObject(merged, req.res.kind)
+	if err == nil {
+		obj, err = req.res.normalize(obj)
+	}
+	if err != nil {
+		return nil, badRequest("the applied object is not a %s: %v", req.res.kind.Kind, err)
+	}
+	if err := req.claim(obj); err != nil {
+		return nil, err
+	}
+	switch {
+	case old != nil:
+		return s.update(req, old, obj)
+	case obj.GetUID() != "":
+		return nil, conflict(req.res, req.name, "uid mismatch: the provided object specified UID %s, and no existing object was found", obj.GetUID())
+	default:
+		obj.SetResourceVersion("")
+		return s.create(req, obj)
+	}
+}
+
+// parseConfiguration returns the part of an apply's body that the request may
+// write, so that its manager comes to own no more than that.
+func parseConfiguration(req *request) (*object, error) {
+	config := &object{}
+	if err := yaml.Unmarshal(req.patch, &config.Object); err != nil {
+		return nil, badRequest("invalid apply configuration: %v", err)
+	}
+	if err := req.res.checkKind(config); err != nil {
+		return nil, err
+	}
+	if req.subresource != "" {
+		maps.DeleteFunc(config.Object, func(name string, _ any) bool {
+			return name != "apiVersion" && name != "kind" && name != "metadata" && name != "status"
+		})
+	} else if req.res.status {
+		delete(config.Object, "status")
+	}
+	return config, nil
+}
+
+// recordUpdate gives the request's manager the fields that differ between old and
+// obj. As on a real server, an object that does not fit its schema keeps the
+// managers that it had.
+func recordUpdate(req *request, old, obj *object) *object {
+	if req.patchType == types.ApplyYAMLPatchType {
+		return obj // apply has done so
+	}
+	if manager, err := fieldManager(req); err == nil {
+		recorded, _ := manager.Update(old, obj, cmp.Or(req.writeOptions.FieldManager, req.agent, "unknown"))
+		if recorded, ok := recorded.(*object); ok {
+			return recorded
+		}
+	}
+	obj.SetManagedFields(old.GetManagedFields())
+	return obj
+}
+
+func fieldManager(req *request) (*managedfields.FieldManager, error) {
+	res := req.res
+	converter, err := res.converter()
+	if err != nil {
+		return nil, err
+	}
+	scheme := unstructuredScheme{res}
+	return managedfields.NewDefaultCRDFieldManager(converter, scheme, scheme, scheme, res.kind, res.GroupVersion(), req.subresource, nil)
+}
+
+var builtInConverter = sync.OnceValues(func() (managedfields.TypeConverter, error) {
+	return applyconfigurations.NewTypeConverter(builtInScheme()), nil
+})
+
+// metadataSchema says how the lists and maps of ObjectMeta merge.
+const metadataSchema = `{"type": "object", "properties": {
+	"labels":      {"type": "object", "additionalProperties": {"type": "string"}},
+	"annotations": {"type": "object", "additionalProperties": {"type": "string"}},
+	"finalizers":  {"type": "array", "x-kubernetes-list-type": "set", "items": {"type": "string"}},
+	"ownerReferences": {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["uid"],
+		"items": {"type": "object", "x-kubernetes-map-type": "atomic", "properties": {"uid": {"type": "string"}}}}}}`
+
+// customConverter merges a custom resource as the OpenAPI schemas of its versions
+// say. Where they are silent, maps merge by key and lists are replaced whole.
+func customConverter(schemas map[schema.GroupVersionKind]any) func() (managedfields.TypeConverter, error) {
+	return sync.OnceValues(func() (managedfields.TypeConverter, error) {
+		models := map[string]*spec.Schema{}
+		for kind, openAPI := range schemas {
+			var root, metadata spec.Schema
+			data, err := json.Marshal(openAPI)
+			if err := errors.Join(err, json.Unmarshal(data, &root), json.Unmarshal([]byte(metadataSchema), &metadata)); err != nil {
+				return nil, err
+			}
+			root.Typed("object", "").SetProperty("metadata", metadata)
+			root.AddExtension("x-kubernetes-group-version-kind", []any{
+				map[string]any{"group": kind.Group, "version": kind.Version, "kind": kind.Kind},
+			})
+			models[kind.Version] = &root
+		}
+		return managedfields.NewTypeConverter(models, true)
+	})
+}
+
+// unstructuredScheme is what a field manager needs of a scheme, for objects whose
+// versions differ in name alone.
+type unstructuredScheme struct{ res *resource }
+
+func (unstructuredScheme) Default(runtime.Object) {}
+
+func (u unstructuredScheme) New(schema.GroupVersionKind) (runtime.Object, error) {
+	return u.res.blank(), nil
+}
+
+func (u unstructuredScheme) ConvertToVersion(in runtime.Object, target runtime.GroupVersioner) (runtime.Object, error) {
+	kind, ok := target.KindForGroupVersionKinds([]schema.GroupVersionKind{u.res.kind})
+	if !ok {
+		return nil, runtime.NewNotRegisteredGVKErrForTarget("apiserver", u.res.kind, target)
+	}
+	return toObject(in, kind)
+}
+
+func (unstructuredScheme) Convert(_, _, _ any) error { return errors.ErrUnsupported }
+
+func (unstructuredScheme) ConvertFieldLabel(schema.GroupVersionKind, string, string) (string, string, error) {
+	return "", "", errors.ErrUnsupported
+}

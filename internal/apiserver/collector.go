@@ -1,0 +1,130 @@
+package apiserver
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+var collectorFinalizers = map[metav1.DeletionPropagation]string{
+	metav1.DeletePropagationOrphan:     metav1.FinalizerOrphanDependents,
+	metav1.DeletePropagationForeground: metav1.FinalizerDeleteDependents,
+}
+
+func isCollectorFinalizer(name string) bool {
+	return name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents
+}
+
+// awaits reports whether obj is being deleted and still has the finalizer.
+func awaits(obj *object, finalizer string) bool {
+	return deleting(obj) && slices.Contains(obj.GetFinalizers(), finalizer)
+}
+
+// trackOwners keeps the graph of owners in step with a change, and queues the
+// objects whose fate it may decide.
+func (s *store) trackOwners(at ref, c change) {
+	if c.before != nil {
+		for _, owner := range c.before.GetOwnerReferences() {
+			if delete(s.dependents[owner.UID], at); len(s.dependents[owner.UID]) == 0 {
+				delete(s.dependents, owner.UID)
+			}
+			if ownerAt, ok := s.live[owner.UID]; ok {
+				s.enqueue(ownerAt)
+			}
+		}
+	}
+	if c.after == nil {
+		uid := c.before.GetUID()
+		delete(s.live, uid)
+		s.gone[uid] = true
+		for _, dependent := range s.dependentsOf(uid) {
+			s.enqueue(dependent)
+		}
+		return
+	}
+	s.live[c.after.GetUID()] = at
+	for _, owner := range c.after.GetOwnerReferences() {
+		if s.dependents[owner.UID] == nil {
+			s.dependents[owner.UID] = map[ref]bool{}
+		}
+		s.dependents[owner.UID][at] = true
+	}
+}
+
+func (s *store) dependentsOf(owner types.UID) []ref {
+	return slices.SortedFunc(maps.Keys(s.dependents[owner]), compareRefs)
+}
+
+func compareRefs(a, b ref) int {
+	return cmp.Or(cmp.Compare(a.table.res.Resource, b.table.res.Resource), compareKeys(a.key, b.key))
+}
+
+// collect deletes an object whose owners have all gone, or wait for it to go. An
+// owner that never existed counts as present, unlike in a cluster, so that a test
+// can have a Pod without its ReplicaSet.
+func (s *store) collect(at ref, obj *object) {
+	if deleting(obj) {
+		return
+	}
+	policy := metav1.DeletePropagationBackground
+	lost := func(owner metav1.OwnerReference) bool {
+		if ownerAt, ok := s.live[owner.UID]; ok && awaits(ownerAt.get(), metav1.FinalizerDeleteDependents) {
+			if len(s.dependents[obj.GetUID()]) > 0 {
+				policy = metav1.DeletePropagationForeground
+			}
+			return true
+		}
+		return s.gone[owner.UID]
+	}
+	owners := obj.GetOwnerReferences()
+	switch kept := slices.DeleteFunc(slices.Clone(owners), lost); len(kept) {
+	case len(owners):
+	case 0:
+		opts := &metav1.DeleteOptions{PropagationPolicy: &policy}
+		if slices.ContainsFunc(obj.GetFinalizers(), isCollectorFinalizer) {
+			opts.PropagationPolicy = nil // the object has a policy of its own
+		}
+		s.remove(at, opts)
+	default:
+		s.setOwners(at, kept)
+	}
+}
+
+// releaseDependents orphans or deletes the dependents of an object that waits for
+// that, and then lets it go.
+func (s *store) releaseDependents(at ref, obj *object) {
+	uid := obj.GetUID()
+	isOwner := func(owner metav1.OwnerReference) bool { return owner.UID == uid }
+	switch {
+	case awaits(obj, metav1.FinalizerOrphanDependents):
+		for _, dependent := range s.dependentsOf(uid) {
+			s.setOwners(dependent, slices.DeleteFunc(dependent.get().GetOwnerReferences(), isOwner))
+		}
+		s.dropFinalizer(at, metav1.FinalizerOrphanDependents)
+
+	case awaits(obj, metav1.FinalizerDeleteDependents):
+		for _, dependent := range s.dependentsOf(uid) {
+			s.collect(dependent, dependent.get())
+		}
+		for dependent := range s.dependents[uid] {
+			for _, owner := range dependent.get().GetOwnerReferences() {
+				if isOwner(owner) && owner.BlockOwnerDeletion != nil && *owner.BlockOwnerDeletion {
+					return
+				}
+			}
+		}
+		s.dropFinalizer(at, metav1.FinalizerDeleteDependents)
+	}
+}
+
+func (s *store) setOwners(at ref, owners []metav1.OwnerReference) {
+	if len(owners) == 0 {
+		owners = nil // removes the field
+	}
+	obj := editable(at.get())
+	obj.SetOwnerReferences(owners)
+	s.commit(at, obj)
+}

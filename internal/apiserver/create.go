@@ -1,0 +1,115 @@
+package apiserver
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+func (s *store) create(req *request, obj *object) (*object, error) {
+	res := req.res
+	if obj.GetResourceVersion() != "" {
+		return nil, errors.New("resourceVersion should not be set on objects to be created")
+	}
+	obj.SetUID("")
+	obj.SetCreationTimestamp(metav1.Time{})
+	obj.SetDeletionTimestamp(nil)
+	obj.SetDeletionGracePeriodSeconds(nil)
+	if res.has(hasGeneration) {
+		obj.SetGeneration(1)
+	}
+	if res.status && !res.is(nodes) { // a kubelet registers its Node with a status
+		copyField(obj, res.blank(), "status")
+	}
+	obj = recordUpdate(req, res.blank(), obj)
+
+	at, err := s.prepareNew(res, obj)
+	if err != nil {
+		return nil, err
+	}
+	req.name, req.created = at.key.Name, true
+	if err := s.refuseIfEmptying(res, at.key); err != nil {
+		return nil, err
+	}
+	if !req.dryRun() {
+		s.commit(at, obj)
+	}
+	return obj, nil
+}
+
+func (s *store) seed(res *resource, obj *object) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at, err := s.prepareNew(res, obj)
+	if err != nil {
+		return err
+	}
+	s.commit(at, obj)
+	s.runControllers()
+	return nil
+}
+
+// prepareNew fills in what obj lacks of what a server gives a new object, and
+// checks that its place is free.
+func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
+	t := s.table(res)
+	if prefix := obj.GetGenerateName(); prefix != "" && obj.GetName() == "" {
+		for obj.GetName() == "" || t.objects[keyOf(obj)] != nil {
+			obj.SetName(generateName(prefix))
+		}
+	}
+	name, namePath := obj.GetName(), field.NewPath("metadata", "name")
+	if name == "" {
+		return ref{}, invalid(res, name, field.Required(namePath, "name or generateName is required"))
+	}
+	if problems := content.IsPathSegmentName(name); len(problems) > 0 {
+		return ref{}, invalid(res, name, field.Invalid(namePath, name, strings.Join(problems, ", ")))
+	}
+	if err := prepareKind(res, obj); err != nil {
+		return ref{}, err
+	}
+	at := ref{table: t, key: keyOf(obj)}
+	if at.get() != nil {
+		return ref{}, apierrors.NewAlreadyExists(res.GroupResource(), name)
+	}
+
+	if obj.GetUID() == "" {
+		obj.SetUID(uuid.NewUUID())
+	} else if other, taken := s.live[obj.GetUID()]; taken && other.table == t {
+		return ref{}, fmt.Errorf("%s has the same UID as %s", at.key, other.key)
+	}
+	if created := obj.GetCreationTimestamp(); created.IsZero() {
+		obj.SetCreationTimestamp(metav1.Now())
+	}
+	if res.has(hasGeneration) && obj.GetGeneration() == 0 {
+		obj.SetGeneration(1)
+	}
+	if phase := firstPhases[res.GroupResource()]; phase != "" && get[string](obj.Object, "status", "phase") == "" {
+		setIn(obj, "status", "phase", phase)
+	}
+	return at, nil
+}
+
+func generateName(prefix string) string {
+	const suffix, longest = 5, 63
+	return prefix[:min(len(prefix), longest-suffix)] + rand.String(suffix)
+}
+
+// blank returns an object of the resource with nothing set.
+func (r *resource) blank() *object {
+	if typed, err := builtInScheme().New(r.kind); err == nil {
+		if obj, err := toObject(typed, r.kind); err == nil {
+			return obj
+		}
+	}
+	obj := &object{}
+	obj.SetGroupVersionKind(r.kind)
+	return obj
+}

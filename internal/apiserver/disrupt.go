@@ -1,0 +1,79 @@
+package apiserver
+
+import (
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// A resourceSet holds plurals. The empty set stands for every resource.
+type resourceSet []string
+
+func (s resourceSet) has(res *resource) bool {
+	return len(s) == 0 || slices.Contains(s, res.Resource)
+}
+
+// HoldWatches keeps back the events of the named resources, or of all, until
+// release is called. It covers watches opened meanwhile, but not the objects
+// that a watch starts with.
+func (s *Server) HoldWatches(resources ...string) (release func()) {
+	s.backend.flush()
+	j, hold := s.journal, resourceSet(slices.Clone(resources))
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.holds[&hold] = struct{}{}
+	return func() {
+		j.mu.Lock()
+		delete(j.holds, &hold)
+		j.mu.Unlock()
+		j.eachTable(hold, func(t *table) {
+			for w := range t.watchers {
+				w.rouse()
+			}
+		})
+	}
+}
+
+func (j *journal) held(res *resource) bool {
+	for hold := range j.holds {
+		if hold.has(res) {
+			return true
+		}
+	}
+	return false
+}
+
+// CutWatches ends the open watches of the named resources, or of all, dropping
+// what they have not yet sent. Clients can resume where they were.
+func (s *Server) CutWatches(resources ...string) {
+	s.journal.eachTable(resources, func(t *table) {
+		for w := range t.watchers {
+			w.cut()
+		}
+	})
+}
+
+// ExpireWatches forgets the history of the named resources, or of all, and ends
+// their watches with 410 Gone. Clients have to list again.
+func (s *Server) ExpireWatches(resources ...string) {
+	s.backend.flush()
+	j := s.journal
+	j.eachTable(resources, func(t *table) {
+		j.version++
+		t.changes, t.oldest = nil, j.version
+		for w := range t.watchers {
+			w.fail(apierrors.NewResourceExpired("too old resource version: the test expired it"))
+		}
+	})
+}
+
+// eachTable calls f with the lock held.
+func (j *journal) eachTable(resources resourceSet, f func(*table)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, t := range j.tables {
+		if resources.has(t.res) {
+			f(t)
+		}
+	}
+}

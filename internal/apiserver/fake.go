@@ -1,0 +1,195 @@
+package apiserver
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	k8stesting "k8s.io/client-go/testing"
+)
+
+// A fakeBackend turns requests into the actions of a fake clientset, so that its
+// reactors answer them and its Actions record them.
+//
+// The fake's own watches ignore selectors, lose deletes and overflow, so a feed
+// copies each watched resource from the fake's tracker into the journal, and
+// watches are served from there.
+type fakeBackend struct {
+	client  k8stesting.FakeClient
+	catalog *catalog
+	journal *journal
+
+	// mu is taken inside the fake's lock, and outside the journal's.
+	mu      sync.Mutex
+	mirrors map[schema.GroupVersionResource]bool
+	feeds   []*feed
+}
+
+// errNoWatchReactor is how a watch reports that none of the user's reactors took it.
+var errNoWatchReactor = errors.New("no watch reactor")
+
+func newFakeBackend(client k8stesting.FakeClient, c *catalog, j *journal) *fakeBackend {
+	j.opaque = true
+	f := &fakeBackend{client: client, catalog: c, journal: j, mirrors: map[schema.GroupVersionResource]bool{}}
+	// Emptying the feeds before each action keeps a burst from overflowing them.
+	client.PrependReactor("*", "*", func(k8stesting.Action) (bool, runtime.Object, error) {
+		f.flush()
+		return false, nil, nil
+	})
+	// The fake's default reactor declines a version that is not a number.
+	client.AddWatchReactor("*", func(action k8stesting.Action) (bool, watch.Interface, error) {
+		w, ok := action.(k8stesting.WatchAction)
+		return ok && strings.HasPrefix(w.GetWatchRestrictions().ResourceVersion, opaquePrefix), nil, errNoWatchReactor
+	})
+	return f
+}
+
+func (f *fakeBackend) seed(res *resource, obj *object) error {
+	native, err := f.native(obj)
+	if err != nil {
+		return err
+	}
+	return f.client.Tracker().Create(res.GroupVersionResource, native, obj.GetNamespace())
+}
+
+// native returns obj as a typed client would pass it to the fake.
+func (f *fakeBackend) native(obj *object) (runtime.Object, error) {
+	scheme := f.catalog.schemeOf(obj.GroupVersionKind())
+	if scheme == nil {
+		return obj, nil
+	}
+	typed, err := toTyped(obj, scheme)
+	if err != nil {
+		return nil, badRequest("%v", err)
+	}
+	typed.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	return typed, nil
+}
+
+// list ignores the limit, as any server may.
+func (f *fakeBackend) list(req *request) (*page, error) {
+	// The version is read first, so a watch from it may repeat a change but
+	// cannot miss one.
+	version, err := f.mirror(req.res)
+	if err != nil {
+		return nil, err
+	}
+	res := req.res
+	list, err := f.client.Invokes(k8stesting.NewListActionWithOptions(res.GroupVersionResource, res.kind, req.namespace, req.listOptions), nil)
+	if err != nil {
+		return nil, err
+	}
+	items, err := listItems(list, res)
+	if err != nil {
+		return nil, err
+	}
+	items = slices.DeleteFunc(items, func(obj *object) bool { return !req.selector.matches(obj) })
+	slices.SortFunc(items, func(a, b *object) int { return compareKeys(keyOf(a), keyOf(b)) })
+	return &page{items: items, version: version}, nil
+}
+
+func listItems(list runtime.Object, res *resource) (items []*object, err error) {
+	if list == nil {
+		return nil, nil
+	}
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		obj, err := toObject(item, res.kind)
+		items = append(items, obj)
+		return err
+	})
+	return items, err
+}
+
+func (f *fakeBackend) watch(req *request, w *watcher) error {
+	version, err := f.mirror(req.res)
+	if err != nil {
+		return err
+	}
+	opts := req.listOptions
+	if !strings.HasPrefix(opts.ResourceVersion, opaquePrefix) {
+		opts.ResourceVersion = version
+	}
+	source, err := f.client.InvokesWatch(k8stesting.NewWatchActionWithOptions(req.res.GroupVersionResource, req.namespace, opts))
+	switch {
+	case errors.Is(err, errNoWatchReactor):
+		f.journal.mu.Lock()
+		defer f.journal.mu.Unlock()
+		return w.start()
+	case err != nil:
+		return err
+	case source == nil:
+		return errors.New("a watch reactor returned neither a watch nor an error")
+	default:
+		f.relay(source, w)
+		return nil
+	}
+}
+
+func (f *fakeBackend) do(req *request) (runtime.Object, error) {
+	action, err := f.action(req)
+	if err != nil {
+		return nil, err
+	}
+	result, err := f.client.Invokes(action, nil)
+	f.flush()
+	if err != nil {
+		return nil, err
+	}
+	switch status, isStatus := result.(*metav1.Status); {
+	case isStatus:
+		return status, nil
+	case result == nil && req.body != nil: // a reactor swallowed the write
+		return req.body, nil
+	case result == nil && (req.verb == verbGet || req.verb == verbPatch):
+		return nil, errors.New("a reactor returned neither an object nor an error")
+	case result == nil:
+		return &metav1.Status{Status: metav1.StatusSuccess}, nil
+	}
+	kind, err := f.catalog.kindOf(result)
+	if err != nil {
+		kind = req.res.kind
+	}
+	return toObject(result, kind)
+}
+
+func (f *fakeBackend) action(req *request) (k8stesting.Action, error) {
+	if req.dryRun() {
+		return nil, unsupported("dry runs on a fake clientset, which would carry them out")
+	}
+	gvr, ns, name, sub, opts := req.res.GroupVersionResource, req.namespace, req.name, req.subresource, req.writeOptions
+	switch req.verb {
+	case verbGet:
+		return k8stesting.NewGetSubresourceActionWithOptions(gvr, ns, sub, name, metav1.GetOptions{ResourceVersion: req.listOptions.ResourceVersion}), nil
+	case verbPatch:
+		return k8stesting.NewPatchSubresourceActionWithOptions(gvr, ns, name, req.patchType, req.patch, opts, sub), nil
+	case verbDelete:
+		req.deleteOptions.TypeMeta = metav1.TypeMeta{}
+		return k8stesting.NewDeleteSubresourceActionWithOptions(gvr, sub, ns, name, req.deleteOptions), nil
+	case verbDeleteCollection:
+		return k8stesting.NewDeleteCollectionActionWithOptions(gvr, ns, req.deleteOptions, req.listOptions), nil
+	}
+
+	if prefix := req.body.GetGenerateName(); name == "" && prefix != "" {
+		req.name = generateName(prefix) // or the fake would store it under ""
+		req.body.SetName(req.name)
+	}
+	obj, err := f.native(req.body)
+	if err != nil {
+		return nil, err
+	}
+	if req.verb == verbUpdate {
+		return k8stesting.NewUpdateSubresourceActionWithOptions(gvr, sub, ns, obj,
+			metav1.UpdateOptions{FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}), nil
+	}
+	if sub == "" {
+		name = "" // the action names only the parent of a subresource
+	}
+	return k8stesting.NewCreateSubresourceActionWithOptions(gvr, name, sub, ns, obj,
+		metav1.CreateOptions{FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}), nil
+}

@@ -1,0 +1,81 @@
+package apiserver
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// A Fault fails the requests that it matches. An empty field matches all.
+type Fault struct {
+	// Verb is get, list, watch, create, update, patch, delete, deletecollection
+	// or discovery. A streaming list matches both list and watch.
+	Verb string
+	// Resource is a plural, such as "pods", which covers its subresources, or
+	// one subresource, such as "pods/status".
+	Resource        string
+	Namespace, Name string
+	// Times is how many requests fail. Zero means all, until it is lifted.
+	Times int
+	// Err is the response if it is an API status, and otherwise the transport's
+	// error. Nil means a 500.
+	Err error
+}
+
+// Fail adds a fault. Where several match, the oldest applies.
+func (s *Server) Fail(f Fault) (lift func(), err error) {
+	if f.Verb != "" && !slices.Contains(verbs, f.Verb) {
+		return nil, fmt.Errorf("fault: verb %q is not one of %v", f.Verb, verbs)
+	}
+	if f.Times < 0 {
+		return nil, fmt.Errorf("fault: Times is negative: %d", f.Times)
+	}
+	if f.Err == nil {
+		f.Err = apierrors.NewInternalError(errors.New("injected fault"))
+	}
+	return s.faults.add(&f), nil
+}
+
+type faults struct {
+	mu     sync.Mutex
+	active []*Fault
+}
+
+func (fs *faults) add(f *Fault) (lift func()) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.active = append(fs.active, f)
+	return func() {
+		fs.mu.Lock()
+		defer fs.mu.Unlock()
+		fs.active = slices.DeleteFunc(fs.active, func(other *Fault) bool { return other == f })
+	}
+}
+
+// match spends and returns the error of the first fault that matches, if any.
+func (fs *faults) match(req *request) error {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	for i, f := range fs.active {
+		if !f.matches(req) {
+			continue
+		}
+		if f.Times == 1 {
+			fs.active = slices.Delete(fs.active, i, i+1)
+		} else if f.Times > 1 {
+			f.Times--
+		}
+		return f.Err
+	}
+	return nil
+}
+
+func (f *Fault) matches(req *request) bool {
+	is := func(want, got string) bool { return want == "" || want == got }
+	return (is(f.Verb, req.verb) || f.Verb == verbList && req.streamsList()) &&
+		(is(f.Resource, req.plural) || f.Resource == req.plural+"/"+req.subresource) &&
+		is(f.Namespace, req.namespace) && is(f.Name, req.name)
+}

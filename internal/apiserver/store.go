@@ -1,0 +1,153 @@
+package apiserver
+
+import (
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// A store is the backend that follows a real server's rules. It answers one
+// request at a time, and then does all that a cluster's own controllers would do
+// in consequence, before the next.
+type store struct {
+	*journal
+	catalog *catalog
+
+	// Guarded by journal.mu.
+	todo       []ref // objects that those controllers must look at
+	queued     map[ref]bool
+	live       map[types.UID]ref
+	gone       map[types.UID]bool
+	dependents map[types.UID]map[ref]bool
+	defined    map[string]int64 // the generation at which each CRD is served
+}
+
+// A ref names an object of any resource.
+type ref struct {
+	table *table
+	key   key
+}
+
+func (r ref) get() *object { return r.table.objects[r.key] }
+
+func newStore(c *catalog, j *journal) *store {
+	return &store{
+		journal:    j,
+		catalog:    c,
+		queued:     map[ref]bool{},
+		live:       map[types.UID]ref{},
+		gone:       map[types.UID]bool{},
+		dependents: map[types.UID]map[ref]bool{},
+		defined:    map[string]int64{},
+	}
+}
+
+func (s *store) flush() {}
+func (s *store) close() {}
+
+// admit refuses a request that the store cannot carry out.
+func (s *store) admit(req *request) error {
+	res := req.res
+	switch allowed := res.verbs(req.subresource); {
+	case s.catalog.lookup(res.GroupVersionResource) == nil: // its CRD has just gone
+		return errNoPage
+	case res.has(notStored):
+		return unsupported(res.GroupResource().String())
+	case allowed == nil && req.subresource == subStatus && !res.typed:
+		return apierrors.NewNotFound(res.GroupResource(), req.name)
+	case allowed == nil && req.subresource == subStatus:
+		return errNoResource
+	case allowed == nil:
+		return unsupported("the subresource " + res.Resource + "/" + req.subresource)
+	case !slices.Contains(allowed, req.verb):
+		return apierrors.NewMethodNotSupported(res.GroupResource(), req.verb)
+	default:
+		return nil
+	}
+}
+
+func (s *store) watch(req *request, w *watcher) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.admit(req); err != nil {
+		return err
+	}
+	return w.start()
+}
+
+func (s *store) do(req *request) (runtime.Object, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.admit(req); err != nil {
+		return nil, err
+	}
+	defer s.runControllers()
+
+	old := s.table(req.res).objects[req.key()]
+	if old != nil {
+		old = req.res.view(old)
+	}
+	switch {
+	case req.verb == verbDeleteCollection:
+		return s.deleteCollection(req)
+	case req.verb == verbCreate && req.subresource == "":
+		return s.create(req, req.body)
+	case old == nil && req.subresource == "" && req.verb == verbUpdate && req.res.has(createsOnUpdate):
+		req.body.SetResourceVersion("")
+		return s.create(req, req.body)
+	case req.patchType == types.ApplyYAMLPatchType && (old != nil || req.subresource == ""):
+		return s.apply(req, old)
+	case old == nil:
+		return nil, apierrors.NewNotFound(req.res.GroupResource(), req.name)
+	case req.verb == verbGet:
+		return old, nil
+	case req.verb == verbUpdate:
+		return s.update(req, old, req.body)
+	case req.verb == verbPatch:
+		return s.patch(req, old)
+	case req.subresource == subEviction:
+		return s.evict(req, old)
+	default:
+		return s.delete(req, old)
+	}
+}
+
+// commit stores obj, or deletes if it is nil, and notes what may follow from it.
+func (s *store) commit(at ref, obj *object) {
+	c := s.record(at.table, at.key, obj)
+	s.trackOwners(at, c)
+	if obj != nil {
+		s.enqueue(at)
+		return
+	}
+	if at.table.res.is(crds) {
+		s.undefine(c.before)
+	}
+	for _, container := range s.containers(at.table.res, at.key) {
+		s.enqueue(container)
+	}
+}
+
+func (s *store) enqueue(at ref) {
+	if !s.queued[at] {
+		s.queued[at] = true
+		s.todo = append(s.todo, at)
+	}
+}
+
+// runControllers works until nothing more follows. Each controller looks at the
+// object afresh, since the one before may have changed or removed it.
+func (s *store) runControllers() {
+	for len(s.todo) > 0 {
+		at := s.todo[0]
+		s.todo = s.todo[1:]
+		delete(s.queued, at)
+		for _, control := range []func(ref, *object){s.define, s.empty, s.releaseDependents, s.collect} {
+			if obj := at.get(); obj != nil {
+				control(at, obj)
+			}
+		}
+	}
+}
