@@ -1,0 +1,157 @@
+package monitor
+
+import (
+	"path"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/meter"
+)
+
+// The series without the reconq prefix have the names and labels that Kubernetes'
+// own components give them. No label holds a key, a namespace or a selector.
+var (
+	depth      = describe("workqueue_depth", "Keys that are ready to run.", "name")
+	adds       = describe("workqueue_adds_total", "Times that a key became ready. Merged adds do not count.", "name")
+	retries    = describe("workqueue_retries_total", "Failures that called for a retry.", "name")
+	waited     = describe("workqueue_queue_duration_seconds", "Time from a key becoming ready to its run.", "name")
+	worked     = describe("workqueue_work_duration_seconds", "Length of runs.", "name")
+	unfinished = describe("workqueue_unfinished_work_seconds", "Ages of the runs in progress, added up.", "name")
+	longest    = describe("workqueue_longest_running_processor_seconds", "Age of the oldest run in progress.", "name")
+
+	reconciles = describe("reconq_reconcile_total", "Finished runs, by outcome.", "name", "outcome")
+	lasted     = describe("reconq_reconcile_duration_seconds", "Length of runs, by outcome.", "name", "outcome")
+	keys       = describe("reconq_queue_keys", "Keys in each state.", "name", "state")
+	workers    = describe("reconq_queue_workers", "Runs that may be in progress at once.", "name")
+
+	objects     = describe("reconq_informer_objects", "Objects that the resource's informers hold, added up.", "resource")
+	unreadable  = describe("reconq_informer_unreadable_objects", "Objects that the resource's informers could not read.", "resource")
+	synced      = describe("reconq_informer_synced", "1 if all the resource's informers have synced.", "resource")
+	healthy     = describe("reconq_informer_healthy", "1 if none of the resource's informers is failing.", "resource")
+	watchErrors = describe("reconq_informer_watch_errors_total", "Failed lists and watches.", "resource")
+
+	leading = describe("leader_election_master_status", "1 if this replica holds the Lease.", "name")
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// Describe implements [prometheus.Collector]. A registry that has another
+// library's workqueue series refuses these: register the Monitor there through
+// [prometheus.WrapRegistererWithPrefix].
+func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{
+		depth, adds, retries, waited, worked, unfinished, longest,
+		reconciles, lasted, keys, workers,
+		objects, unreadable, synced, healthy, watchErrors,
+		leading,
+	} {
+		out <- d
+	}
+}
+
+// Collect implements [prometheus.Collector]. Its cost does not grow with the
+// number of keys.
+func (m *Monitor) Collect(out chan<- prometheus.Metric) {
+	for _, q := range m.config.Queues {
+		collectQueue(out, q)
+	}
+	for name, r := range m.watchErrors.resources(m.informers) {
+		out <- gauge(objects, r.objects, name)
+		out <- gauge(unreadable, r.unreadable, name)
+		out <- flag(synced, !r.syncing, name)
+		out <- flag(healthy, !r.failing, name)
+		out <- counter(watchErrors, r.errorsEver, name)
+	}
+	if l := m.config.Leader; l != nil {
+		out <- flag(leading, l.IsLeader(), path.Base(l.Lease()))
+	}
+}
+
+func collectQueue(out chan<- prometheus.Metric, q Queue) {
+	r := q.Meter()
+	var all meter.Histogram
+	for outcome := range meter.Outcomes {
+		runs := &r.Runs[outcome]
+		all.Merge(runs)
+		out <- counter(reconciles, runs.Count, r.Name, outcome.String())
+		if runs.Count > 0 { // each costs two dozen series
+			out <- histogram(lasted, runs, r.Name, outcome.String())
+		}
+	}
+	out <- gauge(depth, r.Depth, r.Name)
+	out <- counter(adds, r.Adds, r.Name)
+	out <- counter(retries, r.Retries, r.Name)
+	out <- histogram(waited, &r.Waits, r.Name)
+	out <- histogram(worked, &all, r.Name)
+	out <- gauge(unfinished, r.Unfinished.Seconds(), r.Name)
+	out <- gauge(longest, r.Longest.Seconds(), r.Name)
+
+	s := q.Search("", 0)
+	out <- gauge(workers, s.Workers, r.Name)
+	for _, c := range countsOf(s) {
+		out <- gauge(keys, c.Keys, r.Name, string(c.State))
+	}
+}
+
+// A resource sums up the informers of one resource.
+type resource struct {
+	objects, unreadable int
+	syncing, failing    bool
+	errorsOpen          uint64 // of the informers that are open now
+	errorsEver          uint64 // of closed ones too
+}
+
+// A tally remembers the last scrape. Closing an informer takes its errors out of
+// the sum, and Prometheus would read a counter that falls as a restart.
+type tally struct {
+	mu   sync.Mutex
+	last map[string]resource
+}
+
+func (t *tally) resources(informers func() []informer.Status) map[string]resource {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := map[string]resource{}
+	for _, s := range informers() {
+		name := strings.ToValidUTF8(s.Resource, "?")
+		r := now[name]
+		r.objects += s.Objects
+		r.unreadable += s.Unreadable
+		r.syncing = r.syncing || !s.Synced
+		r.failing = r.failing || s.Err != nil
+		r.errorsOpen += s.WatchErrors
+		last := t.last[name]
+		r.errorsEver = last.errorsEver + max(r.errorsOpen, last.errorsOpen) - last.errorsOpen
+		now[name] = r
+	}
+	t.last = now
+	return now
+}
+
+func gauge[N int | float64](d *prometheus.Desc, value N, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
+}
+
+func flag(d *prometheus.Desc, set bool, labels ...string) prometheus.Metric {
+	if set {
+		return gauge(d, 1, labels...)
+	}
+	return gauge(d, 0, labels...)
+}
+
+func counter(d *prometheus.Desc, value uint64, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(value), labels...)
+}
+
+func histogram(d *prometheus.Desc, h *meter.Histogram, labels ...string) prometheus.Metric {
+	buckets := make(map[float64]uint64, len(meter.Bounds))
+	for _, bound := range meter.Bounds {
+		buckets[bound.Seconds()] = h.AtMost(bound)
+	}
+	return prometheus.MustNewConstHistogram(d, h.Count, h.Seconds, buckets, labels...)
+}

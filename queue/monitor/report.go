@@ -1,0 +1,143 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
+)
+
+// The bounds of a report.
+const (
+	defaultLimit = 100  // keys of each queue, and informers
+	maxLimit     = 1000 // what a request may ask for
+	maxText      = 2048 // bytes of a key, an error, a filter or a search
+)
+
+// A report is what the page shows, and its JSON form.
+type report struct {
+	Time           time.Time        `json:"time"`
+	Ready          bool             `json:"ready"`
+	Leader         *leaderStatus    `json:"leader,omitempty"`
+	Queues         []queue.Snapshot `json:"queues"`
+	Informers      []informerStatus `json:"informers"`
+	TotalInformers int              `json:"totalInformers"`
+	Search         string           `json:"search,omitempty"`
+	Limit          int              `json:"limit"`
+}
+
+type leaderStatus struct {
+	Lease   string `json:"lease"`
+	Leading bool   `json:"leading"`
+	Error   string `json:"error,omitempty"`
+}
+
+type informerStatus struct {
+	Resource    string `json:"resource"`
+	Filter      string `json:"filter,omitempty"`
+	Optional    bool   `json:"optional"`
+	Synced      bool   `json:"synced"`
+	Objects     int    `json:"objects"`
+	Unreadable  int    `json:"unreadable"`
+	WatchErrors uint64 `json:"watchErrors"`
+	Error       string `json:"error,omitempty"`
+}
+
+// report fails only if ctx ends while it waits its turn: searches go one at a
+// time, so that together they take at most one core.
+func (m *Monitor) report(ctx context.Context, search string, limit int) (report, error) {
+	if search != "" {
+		select {
+		case m.searching <- struct{}{}:
+			defer func() { <-m.searching }()
+		case <-ctx.Done():
+			return report{}, fmt.Errorf("waiting for another search: %w", ctx.Err())
+		}
+	}
+	informers := describeInformers(m.informers())
+	r := report{
+		Ready:          m.ready(),
+		Queues:         make([]queue.Snapshot, len(m.config.Queues)),
+		Informers:      informers[:min(limit, len(informers))],
+		TotalInformers: len(informers),
+		Search:         search,
+		Limit:          limit,
+	}
+	if l := m.config.Leader; l != nil {
+		r.Leader = &leaderStatus{Lease: l.Lease(), Leading: l.IsLeader(), Error: errorText(l.Err())}
+	}
+	for i, q := range m.config.Queues {
+		s := q.Search(search, limit)
+		for k := range s.Keys {
+			s.Keys[k].Key = clip(s.Keys[k].Key)
+		}
+		r.Queues[i] = s
+	}
+	r.Time = time.Now()
+	return r, nil
+}
+
+// describeInformers puts those in trouble first, so that a limit keeps them.
+func describeInformers(all []informer.Status) []informerStatus {
+	described := make([]informerStatus, len(all))
+	for i, s := range all {
+		described[i] = informerStatus{
+			Resource: s.Resource, Filter: clip(s.Filter), Optional: s.Optional, Synced: s.Synced,
+			Objects: s.Objects, Unreadable: s.Unreadable, WatchErrors: s.WatchErrors, Error: errorText(s.Err),
+		}
+	}
+	order := []string{"failing", "syncing", "unavailable", "synced"}
+	slices.SortStableFunc(described, func(a, b informerStatus) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(order, a.State()), slices.Index(order, b.State())),
+			cmp.Compare(a.Resource, b.Resource),
+			cmp.Compare(a.Filter, b.Filter),
+		)
+	})
+	return described
+}
+
+// State is the informer's condition in a word.
+func (s informerStatus) State() string {
+	switch {
+	case s.Error != "" && s.Optional:
+		return "unavailable"
+	case s.Error != "":
+		return "failing"
+	case !s.Synced:
+		return "syncing"
+	}
+	return "synced"
+}
+
+// A count is the number of a queue's keys in one state.
+type count struct {
+	State queue.State
+	Keys  int
+}
+
+func countsOf(s queue.Snapshot) []count {
+	return []count{
+		{queue.Running, s.Running}, {queue.Retrying, s.Retrying}, {queue.Abandoned, s.Abandoned},
+		{queue.Debounced, s.Debounced}, {queue.Ready, s.Ready}, {queue.Scheduled, s.Scheduled}, {queue.Idle, s.Idle},
+	}
+}
+
+func errorText(err error) string {
+	if err == nil {
+		return ""
+	}
+	return clip(err.Error())
+}
+
+func clip(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText], "") + "…"
+}
