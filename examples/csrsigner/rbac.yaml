@@ -16,7 +16,7 @@ metadata:
 rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [list, watch]
+    verbs: [get, list, watch] # ModifyStatus reads the live object to change a list
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/status]
     verbs: [patch]

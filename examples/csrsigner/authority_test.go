@@ -1,0 +1,178 @@
+package main
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/asn1"
+	"encoding/pem"
+	"errors"
+	"math"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	certv1 "k8s.io/api/certificates/v1"
+	certutil "k8s.io/client-go/util/cert"
+)
+
+var (
+	rsaKey  = sync.OnceValue(func() crypto.Signer { return must(rsa.GenerateKey(rand.Reader, 2048)) })
+	weakKey = sync.OnceValue(func() crypto.Signer { return must(rsa.GenerateKey(rand.Reader, 1024)) })
+)
+
+func issue(o *options, spec certv1.CertificateSigningRequestSpec) ([]byte, error) {
+	return must(loadAuthority(o.caCert, o.caKey)).issue(spec, time.Now())
+}
+
+func TestEachKindOfCASignsEachKindOfKey(t *testing.T) {
+	keys := map[string]crypto.Signer{"RSA": rsaKey(), "ECDSA": must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), "Ed25519": newKey()}
+	for caKind, caKey := range keys {
+		ca := newCA("ca", caKey, nil)
+		for kind, key := range keys {
+			t.Run(caKind+" signs "+kind, func(t *testing.T) {
+				cert := ca.verify(t, must(issue(ca.options(t), newSpec(key))))
+				if !slices.Equal(cert.RawSubjectPublicKeyInfo, must(x509.MarshalPKIXPublicKey(key.Public()))) {
+					t.Error("the certificate is for another key")
+				}
+			})
+		}
+	}
+}
+
+func TestACertificateHasTheNamesAndUsagesAskedForButIsNoCA(t *testing.T) {
+	basicConstraints := asn1.ObjectIdentifier{2, 5, 29, 19}
+	spec := newSpec(newKey(), func(r *x509.CertificateRequest) {
+		r.Subject.Organization = []string{"shop"}
+		r.DNSNames = []string{"web.test"}
+		r.IPAddresses = []net.IP{net.IPv6loopback}
+		r.EmailAddresses = []string{"web@example.com"}
+		r.URIs = []*url.URL{must(url.Parse("spiffe://test/web"))}
+		r.ExtraExtensions = []pkix.Extension{{Id: basicConstraints, Value: must(asn1.Marshal(struct{ CA bool }{true}))}}
+	})
+	spec.Usages = append(spec.Usages, certv1.UsageKeyAgreement, certv1.UsageClientAuth)
+	ca := newCA("ca", newKey(), nil)
+	c := ca.verify(t, must(issue(ca.options(t), spec)))
+
+	got := []any{c.Subject.String(), c.DNSNames, c.IPAddresses, c.EmailAddresses, c.URIs[0].String(), c.KeyUsage, c.ExtKeyUsage, c.IsCA}
+	want := []any{
+		"CN=web,O=shop", []string{"web.test"}, []net.IP{net.IPv6loopback}, []string{"web@example.com"}, "spiffe://test/web",
+		x509.KeyUsageDigitalSignature | x509.KeyUsageKeyAgreement,
+		[]x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
+		false,
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestExpiryIsAsAskedButNeverPassesTheCAs(t *testing.T) {
+	for name, c := range map[string]struct {
+		seconds  *int32
+		ca, want time.Duration
+	}{
+		"as asked":               {new(int32(600)), day, 10 * time.Minute},
+		"a year by default":      {nil, 1000 * day, 365 * day},
+		"the default, cut short": {nil, day, day},
+		"the most, cut short":    {new(int32(math.MaxInt32)), 1000 * day, 1000 * day},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ca, spec := newCA("ca", newKey(), nil, lasting(c.ca)), newSpec(newKey())
+				spec.ExpirationSeconds = c.seconds
+				if got := time.Until(ca.verify(t, must(issue(ca.options(t), spec))).NotAfter); got != c.want {
+					t.Errorf("valid for %v, want %v", got, c.want)
+				}
+			})
+		})
+	}
+}
+
+func TestAnIntermediateSendsItsChainAndExpiresWithIt(t *testing.T) {
+	root := newCA("root", newKey(), nil, lasting(day))
+	middle := newCA("middle", newKey(), root)
+	stranger := newCA("stranger", newKey(), nil, lasting(time.Hour))
+	o := newCA("issuing", newKey(), middle).options(t, root.Certificate, stranger.Certificate, middle.Certificate)
+
+	chain := must(issue(o, newSpec(newKey())))
+	if got := root.verify(t, chain).NotAfter; !got.Equal(root.NotAfter) {
+		t.Errorf("expires at %v, want the root's %v", got, root.NotAfter)
+	}
+	var names []string
+	for _, cert := range must(certutil.ParseCertsPEM(chain)) {
+		names = append(names, cert.Subject.CommonName)
+	}
+	if want := []string{"web", "issuing", "middle"}; !slices.Equal(names, want) {
+		t.Errorf("the chain is %q, want %q", names, want)
+	}
+}
+
+func TestARequestThatCanNeverBeSignedIsRefused(t *testing.T) {
+	type spec = certv1.CertificateSigningRequestSpec
+	o := newCA("ca", newKey(), nil).options(t)
+	for name, c := range map[string]struct {
+		change func(*spec)
+		reason string
+	}{
+		"not PEM": {func(s *spec) { s.Request = []byte("hello") }, "InvalidRequest"},
+		"a bad signature": {func(s *spec) {
+			block, _ := pem.Decode(s.Request)
+			block.Bytes[len(block.Bytes)-1] ^= 1
+			s.Request = pem.EncodeToMemory(block)
+		}, "InvalidRequest"},
+		"no name":           {func(s *spec) { *s = newSpec(newKey(), func(r *x509.CertificateRequest) { r.Subject = pkix.Name{} }) }, "InvalidRequest"},
+		"a short RSA key":   {func(s *spec) { *s = newSpec(weakKey()) }, "WeakKey"},
+		"signing others":    {func(s *spec) { s.Usages = append(s.Usages, certv1.UsageCertSign) }, "UnsupportedUsage"},
+		"signing CRLs":      {func(s *spec) { s.Usages = append(s.Usages, certv1.UsageCRLSign) }, "UnsupportedUsage"},
+		"a usage of no use": {func(s *spec) { s.Usages = append(s.Usages, "telepathy") }, "UnsupportedUsage"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSpec(newKey())
+			c.change(&s)
+			_, err := issue(o, s)
+			if refused, ok := errors.AsType[*refusalError](err); !ok || refused.reason != c.reason {
+				t.Errorf("got %#v, want a refusal for %s", err, c.reason)
+			}
+		})
+	}
+}
+
+func TestACAThatExpiresLaterIsNotTheRequestsFault(t *testing.T) {
+	o := newCA("ca", newKey(), nil, lasting(day)).options(t)
+	_, err := must(loadAuthority(o.caCert, o.caKey)).issue(newSpec(newKey()), time.Now().Add(2*day))
+	if _, refused := errors.AsType[*refusalError](err); err == nil || refused {
+		t.Errorf("got %#v, want an error that is retried", err)
+	}
+}
+
+func TestAnUnusableCAIsAClearErrorAtStart(t *testing.T) {
+	with := func(changes ...func(*x509.Certificate)) *options {
+		return newCA("ca", newKey(), nil, changes...).options(t)
+	}
+	good := with()
+	for want, o := range map[string]*options{
+		"-ca-cert: no file is named":               {signerName, "", good.caKey},
+		"absent: no such file":                     {signerName, good.caCert, good.caKey + "absent"},
+		"ca.key: no PEM block of type CERTIFICATE": {signerName, good.caKey, good.caCert},
+		"matches no certificate":                   {signerName, good.caCert, with().caKey},
+		"-signer-name: Invalid value":              {"a,b=c", good.caCert, good.caKey},
+		"is not a CA's":                            with(func(c *x509.Certificate) { c.IsCA = false }),
+		"does not allow signing":                   with(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }),
+		"not valid until":                          with(func(c *x509.Certificate) { c.NotBefore = time.Now().Add(day) }),
+		"the CA expired at":                        with(lasting(-time.Hour)),
+	} {
+		if _, err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
