@@ -17,9 +17,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // A Mode is the way in which a server fills informers' caches.
@@ -62,6 +64,7 @@ func Launch(mode Mode) (*Server, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is not set: run `make e2e`, or name a folder that holds kube-apiserver, etcd and kubectl")
 	}
+	log.SetLogger(logr.Discard()) // or controller-runtime prints a stack, to say that none was set
 	dir, err := os.MkdirTemp("", "reconq-e2e-")
 	if err != nil {
 		return nil, err
