@@ -16,7 +16,7 @@ func (q *Queue[K]) backoff(key K, failures int) time.Duration {
 	if doublings := failures - 1; q.backoffFirst <= q.backoffLimit>>doublings {
 		delay = q.backoffFirst << doublings
 	}
-	jitter := rand.N(delay/10 + 1) //nolint:gosec // Jitter need not be secret.
+	jitter := rand.N(delay/10 + 1)
 	return delay + min(jitter, math.MaxInt64-delay)
 }
 

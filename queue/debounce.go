@@ -18,7 +18,7 @@ func (q *Queue[K]) debounce(r *record, was state, first, last moment) {
 		return
 	}
 	d := r.more()
-	if was != debounced {
+	if was != debounced || d.waitEnds == 0 {
 		d.firstAdd = first
 	}
 	d.waitEnds = min(last.add(q.debounceQuiet), d.firstAdd.add(q.debounceLimit))

@@ -99,7 +99,7 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 	if q.counts[abandoned] > maxAbandoned {
 		q.expire(q.record(q.lists[abandoned].head).detail)
 	}
-	w.attempt = nil
+	w.attempt, w.result.err = nil, nil
 	m.reset()
 }
 
@@ -127,6 +127,9 @@ func (q *Queue[K]) account(r *record, res *result, wrote []version, now moment) 
 
 	case meter.Interrupted:
 		d.unsubscribe(noTopic)
+		if r.marks&byRetry != 0 {
+			return retrying // at once, but within the budget
+		}
 		return ready
 
 	case meter.Permanent, meter.GaveUp:

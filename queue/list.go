@@ -47,3 +47,14 @@ func (t *table[K, V]) members(l list) iter.Seq[id] {
 		}
 	}
 }
+
+// backward yields the nodes of l, newest first.
+func (t *table[K, V]) backward(l list) iter.Seq[id] {
+	return func(yield func(id) bool) {
+		for i := l.head; i != 0; {
+			if i = t.at(i).prev; !yield(i) || i == l.head {
+				return
+			}
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package queue
 
-import "iter"
+import (
+	"fmt"
+	"iter"
+)
 
 // A Priority orders the keys that are ready. A higher one goes first, but a
 // lower one that has keys waiting gets at least one dispatch in ten.
@@ -25,6 +28,20 @@ func (p Priority) String() string {
 		return "high"
 	}
 	return "normal"
+}
+
+// MarshalText writes the priority as String does.
+func (p Priority) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
+
+// UnmarshalText reads what MarshalText writes.
+func (p *Priority) UnmarshalText(text []byte) error {
+	for candidate := Low; candidate <= High; candidate++ {
+		if candidate.String() == string(text) {
+			*p = candidate
+			return nil
+		}
+	}
+	return fmt.Errorf("unknown priority %.20q: want low, normal or high", text)
 }
 
 // The number of times in a row that a level lets others go first. Both may run

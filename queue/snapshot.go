@@ -80,18 +80,40 @@ const (
 )
 
 // Snapshot returns the queue's counts and up to maxKeys of its keys, at most 10,000.
-// Running, retrying and abandoned keys come first. Its cost depends on maxKeys, not
+// Running, retrying and abandoned keys come first, and share the room if they do not
+// all fit; of the abandoned, the newest are shown. The cost depends on maxKeys, not
 // on the length of the queue.
 func (q *Queue[K]) Snapshot(maxKeys int) Snapshot {
 	return q.snapshot(maxKeys, func(yield func(id) bool) {
+		shares := q.shares(min(maxKeys, maxSnapshotKeys))
 		for s := running; s < states; s++ {
 			for i := range q.inState(s) {
+				if shares[s]--; shares[s] < 0 {
+					break
+				}
 				if !yield(i) {
 					return
 				}
 			}
 		}
 	})
+}
+
+// shares says how many keys of each state a Snapshot may show: the states that
+// explain trouble are dealt one each in turn, and the others get what is left.
+func (q *Queue[K]) shares(room int) [states]int {
+	shares := q.counts
+	clear(shares[:abandoned+1])
+	for before := room + 1; room < before; {
+		before = room
+		for s := running; s <= abandoned && room > 0; s++ {
+			if shares[s] < q.counts[s] {
+				shares[s]++
+				room--
+			}
+		}
+	}
+	return shares
 }
 
 // snapshot describes the first of keys, which it ranges over under the lock.
@@ -135,6 +157,8 @@ func (q *Queue[K]) inState(s state) iter.Seq[id] {
 		return q.ready.all()
 	case throttled:
 		return q.throttled.all()
+	case abandoned:
+		return q.records.backward(q.lists[s])
 	}
 	return q.records.members(q.lists[s])
 }
@@ -174,6 +198,8 @@ func (q *Queue[K]) draft(i id, now moment) draft[K] {
 		k.NextRun = q.timeOf(r.detail.due)
 	case scheduled:
 		k.NextRun, k.Priority = q.timeOf(r.detail.due), Normal
+	case idle:
+		k.Priority = Normal
 	}
 	return k
 }

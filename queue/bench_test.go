@@ -1,0 +1,62 @@
+package queue_test
+
+import (
+	"fmt"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/queue"
+)
+
+// These benchmarks are for profiling. internal/e2e/queuebench has the peers.
+
+func benchKeys(n, namespaces int) []types.NamespacedName {
+	keys := make([]types.NamespacedName, n)
+	for i := range keys {
+		keys[i] = types.NamespacedName{Namespace: fmt.Sprint("namespace-", i%namespaces), Name: fmt.Sprint("object-", i)}
+	}
+	return keys
+}
+
+func filled(keys []types.NamespacedName, opts ...queue.Option) *queue.Queue[types.NamespacedName] {
+	q := queue.New("bench", queue.WithReconciler(succeed[types.NamespacedName]), opts...)
+	for _, key := range keys {
+		q.Add(key)
+	}
+	return q
+}
+
+func BenchmarkBacklog(b *testing.B) {
+	for _, size := range []struct{ keys, groups, workers int }{{1e5, 100, 1}, {1e5, 100, 8}, {1e5, 1e5, 1}, {1e6, 100, 1}} {
+		b.Run(fmt.Sprintf("keys=%d/groups=%d/workers=%d", size.keys, size.groups, size.workers), func(b *testing.B) {
+			keys := benchKeys(size.keys, size.groups)
+			for b.Loop() {
+				drain(filled(keys, queue.WithWorkers(size.workers)))
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*size.keys), "ns/key")
+		})
+	}
+}
+
+func BenchmarkAddWaitingKey(b *testing.B) {
+	keys := benchKeys(1024, 100)
+	q := filled(keys)
+	for i := 0; b.Loop(); i++ {
+		q.Add(keys[i%1024])
+	}
+}
+
+func BenchmarkInspectMillionKeys(b *testing.B) {
+	q := filled(benchKeys(1e6, 100))
+	b.Run("Snapshot", func(b *testing.B) {
+		for b.Loop() {
+			q.Snapshot(100)
+		}
+	})
+	b.Run("Search", func(b *testing.B) {
+		for b.Loop() {
+			q.Search("object-12345", 100)
+		}
+	})
+}

@@ -1,0 +1,103 @@
+package queue_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/queue"
+)
+
+func TestSuccessReplacesDependenciesAndFailureAddsToThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var x, y, z topic
+		steps := []struct {
+			fetch  []*topic
+			result error
+			want   [3]int // subscribers of x, y and z
+		}{
+			{[]*topic{&x, &x}, nil, [3]int{1, 0, 0}},
+			{[]*topic{&y}, errFailed, [3]int{1, 1, 0}},
+			{[]*topic{&z}, queue.Permanent(errFailed), [3]int{1, 1, 1}},
+			{[]*topic{&y}, queue.RequeueAfter(time.Hour), [3]int{0, 1, 0}},
+			{nil, nil, [3]int{0, 0, 0}},
+		}
+		step := 0
+		r := newRig(t, func(ctx context.Context, _ string) error {
+			for _, p := range steps[step].fetch {
+				p.fetch(ctx)
+			}
+			return steps[step].result
+		})
+		r.start()
+		for step = range steps {
+			r.Add("a")
+			r.expect("a#1@0s")
+			equal(t, fmt.Sprint("subscribers after step ", step), [3]int{len(x.all()), len(y.all()), len(z.all())}, steps[step].want)
+		}
+		r.expectEmpty()
+	})
+}
+
+func TestDependencyWakesItsKeyDuringARunAndLongAfterAGiveUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p topic
+		r := newRig(t, func(ctx context.Context, _ string) error {
+			p.fetch(ctx)
+			time.Sleep(time.Second)
+			return queue.Permanent(errFailed)
+		})
+		r.Add("a")
+		r.start()
+		p.change(run.Change{})
+		pass(time.Hour)
+		equal(t, "status", r.status("a"), queue.KeyStatus{Key: "a", State: queue.Idle, Dependencies: 1})
+		p.change(run.Change{})
+		r.expect("a#1@0s", "a#1@1s", "a#1@1h0m0s")
+	})
+}
+
+func TestOwnWriteToADependencyKeepsTheBackoff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p topic
+		r := newRig(t, func(ctx context.Context, _ string) error {
+			p.fetch(ctx)
+			run.From(ctx).Wrote(versionOf(object(1)))
+			return errFailed
+		})
+		r.Add("a")
+		r.start()
+		p.change(run.Change{Version: versionOf(object(1))})
+		r.expect("a#1@0s")
+		p.change(run.Change{Version: versionOf(object(2))})
+		r.expect("a#1@0s")
+	})
+}
+
+func TestCancelDropsDependenciesForGood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p topic
+		var kept context.Context
+		r := newRig(t, func(ctx context.Context, _ string) error {
+			kept = ctx
+			p.fetch(ctx)
+			time.Sleep(time.Second)
+			p.fetch(ctx)
+			return nil
+		})
+		r.Add("a")
+		r.start()
+		subscriber := p.all()[0]
+		r.Cancel("a")
+		subscriber.Wake(run.Change{}) // was already on its way
+		pass(time.Minute)
+		subscriber.Wake(run.Change{})
+		p.fetch(kept)
+		r.expect("a#1@0s")
+		equal(t, "subscribers", len(p.all()), 0)
+		r.expectEmpty()
+	})
+}
