@@ -26,11 +26,7 @@ func (s *Server) HoldWatches(resources ...string) (release func()) {
 		j.mu.Lock()
 		delete(j.holds, &hold)
 		j.mu.Unlock()
-		j.eachTable(hold, func(t *table) {
-			for w := range t.watchers {
-				w.rouse()
-			}
-		})
+		j.eachWatcher(hold, (*watcher).rouse)
 	}
 }
 
@@ -46,11 +42,7 @@ func (j *journal) held(res *resource) bool {
 // CutWatches ends the open watches of the named resources, or of all, dropping
 // what they have not yet sent. Clients can resume where they were.
 func (s *Server) CutWatches(resources ...string) {
-	s.journal.eachTable(resources, func(t *table) {
-		for w := range t.watchers {
-			w.cut()
-		}
-	})
+	s.journal.eachWatcher(resources, (*watcher).cut)
 }
 
 // ExpireWatches forgets the history of the named resources, or of all, and ends
@@ -76,4 +68,13 @@ func (j *journal) eachTable(resources resourceSet, f func(*table)) {
 			f(t)
 		}
 	}
+}
+
+// eachWatcher calls f with the lock held.
+func (j *journal) eachWatcher(resources resourceSet, f func(*watcher)) {
+	j.eachTable(resources, func(t *table) {
+		for w := range t.watchers {
+			f(w)
+		}
+	})
 }

@@ -155,9 +155,5 @@ func (j *journal) parseVersion(text string) (uint64, error) {
 
 func (j *journal) close() {
 	j.closed.Store(true)
-	j.eachTable(nil, func(t *table) {
-		for w := range t.watchers {
-			w.cut()
-		}
-	})
+	j.eachWatcher(nil, (*watcher).cut)
 }

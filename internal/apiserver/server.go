@@ -101,10 +101,15 @@ func (s *Server) Config() *rest.Config {
 // Probe returns the count of work that the server shares with its informers.
 func (s *Server) Probe() *probe.Probe { return s.journal.probe }
 
-// Wait is [probe.Probe.Wait], but also covers changes made directly to the fake
-// clientset, which no request announced.
+// Wait is [probe.Probe.Wait], but first counts what no request announced: changes
+// made directly to the fake clientset, and watches that were cancelled.
 func (s *Server) Wait(ctx context.Context) (begun uint64, err error) {
 	s.backend.flush()
+	s.journal.eachWatcher(nil, func(w *watcher) {
+		if w.req.ctx.Err() != nil {
+			w.cut()
+		}
+	})
 	return s.Probe().Wait(ctx)
 }
 

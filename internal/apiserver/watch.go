@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"context"
 	"io"
 	"math"
 	"net/http"
@@ -35,7 +34,6 @@ type watcher struct {
 	ending       bool // the stream ends once the events are sent
 	busy         bool // counted by the probe
 	closed       bool
-	forget       func() bool // undoes the link to the request's context
 }
 
 func newWatcher(j *journal, req *request) *watcher {
@@ -100,7 +98,6 @@ func (w *watcher) open(after uint64) {
 	w.table.watchers[w] = struct{}{}
 	w.ending = w.journal.closed.Load()
 	w.setBusy(true)
-	w.forget = context.AfterFunc(w.req.ctx, w.release)
 }
 
 // observe queues a change as it looks through the watch's selector.
@@ -190,6 +187,7 @@ func (w *watcher) Read(p []byte) (int, error) {
 			select {
 			case <-w.wake:
 			case <-w.done:
+			case <-w.req.ctx.Done():
 			case <-time.After(wait):
 			}
 		} else if w.unread, err = w.req.format.frame(event); err != nil {
@@ -207,6 +205,7 @@ func (w *watcher) next() (event watch.Event, wait time.Duration, err error) {
 	w.journal.mu.Lock()
 	defer w.journal.mu.Unlock()
 	if err := w.req.ctx.Err(); err != nil {
+		w.cut()
 		return event, 0, err
 	}
 	if w.closed {
@@ -243,20 +242,15 @@ func shift(events *[]watch.Event) watch.Event {
 
 // Close ends the watch. It may be called during Read.
 func (w *watcher) Close() error {
-	w.release()
-	return nil
-}
-
-func (w *watcher) release() {
 	w.journal.mu.Lock()
 	defer w.journal.mu.Unlock()
 	if w.closed {
-		return
+		return nil
 	}
 	w.closed = true
 	w.cut()
-	w.forget()
 	delete(w.table.watchers, w)
 	close(w.done)
 	w.setBusy(false)
+	return nil
 }

@@ -1,0 +1,114 @@
+// Package informertest tests controllers against a Kubernetes API server that
+// runs inside the test and starts in microseconds.
+//
+//	cluster := informertest.NewCluster(t, informertest.WithObjects(pod))
+//	client := cluster.Client()
+//	cluster.Run(client, newController(client))
+//	cluster.Settle()
+//	writes := cluster.TakeWrites()
+//
+// It needs no sockets and no binaries, and works in parallel tests and on the
+// virtual time of [testing/synctest]. Any test that uses it fails if code changes
+// an object that it read from an informer's cache.
+package informertest
+
+import (
+	"sync"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	k8stesting "k8s.io/client-go/testing"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/apiserver"
+)
+
+// A Cluster is an API server that lasts as long as its test. Client, Fail and
+// Settle may end the test, so call them on its goroutine. The other methods may
+// be called on any.
+type Cluster struct {
+	t      testing.TB
+	server *apiserver.Server
+	scheme *runtime.Scheme
+	shared sharedObjects
+	writes writeLog
+
+	mu   sync.Mutex
+	runs []*run
+}
+
+// NewCluster returns a cluster that stores objects as a real server does: with
+// resource versions, UIDs, generations, conflicts, status subresources,
+// finalizers, selectors, paging, patches, server-side apply, CRDs and garbage
+// collection. It serves the stable version of every built-in resource.
+//
+// It does no defaulting, validation, admission or RBAC, and has no controllers or
+// kubelets: a Deployment makes no Pods, and a namespace need not exist to be used.
+// A request that it does not support gets a 501.
+//
+// Under synctest, call it inside the bubble.
+func NewCluster(t testing.TB, opts ...Option) *Cluster {
+	t.Helper()
+	return newCluster(t, apiserver.Options{}, opts)
+}
+
+// FromFake returns a cluster whose requests become actions on a fake clientset,
+// so that its reactors answer them and its Actions record them. Changes made
+// through the clientset reach informers, and lists and watches honour selectors.
+//
+// The fake's objects have no resource versions or UIDs, so there are no conflicts
+// or preconditions, a cache shows a write only when its event arrives, and a
+// reconciler's own writes look like anyone's. The fake also ignores finalizers and
+// owners, and does not keep status apart from spec. Use [NewCluster] to test those.
+//
+// The clientset is not safe for adding reactors while requests are made: add them
+// before [Cluster.Run] or after [Cluster.Settle].
+func FromFake(t testing.TB, clientset k8stesting.FakeClient, opts ...Option) *Cluster {
+	t.Helper()
+	if clientset == nil {
+		t.Fatal("informertest: FromFake needs a clientset")
+	}
+	return newCluster(t, apiserver.Options{Fake: clientset}, opts)
+}
+
+func newCluster(t testing.TB, options apiserver.Options, opts []Option) *Cluster {
+	t.Helper()
+	cfg := config{options}
+	for _, opt := range opts {
+		opt(&cfg)
+	}
+	c := &Cluster{t: t, scheme: cfg.Scheme}
+	cfg.OnWrite = c.writes.add
+
+	var err error
+	if c.server, err = apiserver.New(cfg.Options); err != nil {
+		t.Fatalf("informertest: %v", err)
+	}
+	c.server.Probe().OnShare = c.shared.add
+	t.Cleanup(func() {
+		t.Helper()
+		c.server.Close()
+		c.shared.check(t)
+	})
+	return c
+}
+
+// Config returns a new configuration for any client-go or controller-runtime
+// client. It is not throttled, and cannot be combined with TLS options. To watch
+// or delay requests use its Wrap method: replacing its Transport hides informers
+// from [Cluster.Settle].
+func (c *Cluster) Config() *rest.Config { return c.server.Config() }
+
+// Client returns a new client, which knows the types of [WithScheme].
+func (c *Cluster) Client(opts ...informer.ClientOption) *informer.Client {
+	c.t.Helper()
+	if c.scheme != nil {
+		opts = append([]informer.ClientOption{informer.WithScheme(c.scheme)}, opts...)
+	}
+	client, err := informer.NewClient(c.Config(), opts...)
+	if err != nil {
+		c.t.Fatalf("informertest: %v", err)
+	}
+	return client
+}

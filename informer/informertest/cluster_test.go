@@ -1,0 +1,99 @@
+package informertest_test
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+)
+
+func TestChangingACachedObjectFailsTheTestOnceWithADiff(t *testing.T) {
+	for _, settleAgain := range []bool{true, false} {
+		failsWith(t, func(t testing.TB) {
+			cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))
+			client := cluster.Client()
+			maps := informer.New[*corev1.ConfigMap](client)
+			cluster.Run(client)
+			cluster.Settle()
+			must(maps.Get(key("a"))).Labels = map[string]string{"edited": "here"}
+			if settleAgain {
+				cluster.Settle()
+			}
+		}, "*v1.ConfigMap default/a", `"edited": "here"`)
+	}
+}
+
+func TestPrintingACachedQuantityIsNoChange(t *testing.T) {
+	volume := &corev1.EmptyDirVolumeSource{SizeLimit: new(resource.MustParse("1.5Gi"))}
+	pod := &corev1.Pod{ObjectMeta: configMap("a").ObjectMeta, Spec: corev1.PodSpec{
+		Volumes: []corev1.Volume{{Name: "v", VolumeSource: corev1.VolumeSource{EmptyDir: volume}}},
+	}}
+	cluster := informertest.NewCluster(t, informertest.WithObjects(pod))
+	client := cluster.Client()
+	pods := informer.New[*corev1.Pod](client)
+	cluster.Run(client)
+	cluster.Settle()
+	limit := must(pods.Get(key("a"))).Spec.Volumes[0].EmptyDir.SizeLimit
+	lines(t, []string{limit.String(), limit.AsDec().String()}, "1536Mi", "1610612736")
+}
+
+type Widget struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Size              int `json:"size"`
+}
+
+func (w *Widget) DeepCopyObject() runtime.Object {
+	return &Widget{w.TypeMeta, *w.DeepCopy(), w.Size}
+}
+
+var widgetKind = schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}
+
+func widgetScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	scheme.AddKnownTypeWithName(widgetKind, &Widget{})
+	return scheme
+}
+
+func TestMistakesInTheSetUpAreNamed(t *testing.T) {
+	widget := informertest.WithObjects(&Widget{ObjectMeta: configMap("a").ObjectMeta})
+	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, widget) }, "Widget is in no scheme")
+	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, widget, informertest.WithScheme(widgetScheme())) }, "Widget", "not served")
+	failsWith(t, func(t testing.TB) { informertest.NewCluster(t).Fail(informertest.Fault{Verb: "post"}) }, `"post"`)
+}
+
+func TestAPlainInformerWorksOnVirtualTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))
+		factory := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(cluster.Config()), 0)
+		var events informertest.Recorder
+		must(factory.Core().V1().ConfigMaps().Informer().AddEventHandler(&events))
+		factory.Start(t.Context().Done())
+		t.Cleanup(factory.Shutdown)
+		synctest.Wait()
+		lines(t, events.Take(), "add default/a")
+	})
+}
+
+func TestClientGoLogsAnErrorWithoutSleepingForDecades(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		utilruntime.HandleErrorWithLogger(klog.Logger{}, errors.New("any"), "Logged")
+		if slept := time.Since(start); slept > 0 {
+			t.Errorf("slept %v", slept)
+		}
+	})
+}

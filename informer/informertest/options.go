@@ -1,0 +1,50 @@
+package informertest
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconq/reconq/internal/apiserver"
+)
+
+// An Option configures a Cluster. A bad one fails the test, naming the cause.
+type Option func(*config)
+
+type config struct{ apiserver.Options }
+
+// WithObjects starts the cluster with copies of the objects, typed or
+// unstructured. Unlike a create, it keeps their status, UID and timestamps. A CRD
+// must come before its objects.
+func WithObjects(objects ...runtime.Object) Option {
+	return func(c *config) { c.Objects = append(c.Objects, objects...) }
+}
+
+// WithScheme gives the Go types of custom resources to [WithObjects], [FromFake]
+// and [Cluster.Client]. It serves none of them: that takes [WithResource] or a
+// CRD. The last one given applies.
+func WithScheme(s *runtime.Scheme) Option {
+	return func(c *config) { c.Scheme = s }
+}
+
+// A Resource is one version of a custom resource.
+type Resource struct {
+	Kind schema.GroupVersionKind
+	// Plural is the name in URLs. The default is the kind's usual plural, in
+	// lower case.
+	Plural        string
+	ClusterScoped bool
+	// Status gives the resource a status subresource.
+	Status bool
+}
+
+// WithResource serves a custom resource without a CRD. Given only the Kind of an
+// alpha or beta built-in type, it serves that.
+func WithResource(r Resource) Option {
+	return func(c *config) { c.Resources = append(c.Resources, apiserver.Resource(r)) }
+}
+
+// WithoutStreamingLists refuses streaming lists, as older servers do, so that
+// informers list in pages and then watch. [FromFake] always does.
+func WithoutStreamingLists() Option {
+	return func(c *config) { c.NoStreamingLists = true }
+}

@@ -1,0 +1,121 @@
+package informertest
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+)
+
+const (
+	realLimit    = time.Minute // outlasts the 30s after which Run reports an informer
+	virtualLimit = time.Hour   // outlasts twenty attempts at the default backoff
+)
+
+// Settle waits until nothing more will happen unless time passes or the test
+// acts: the clients given to [Cluster.Run] have synced, informers have stored
+// every event that is not held, handlers have returned, and each runner that has
+// a WaitIdle method, as a queue does, is idle. It does not poll.
+//
+// It waits out a queue's retries, but not its AddAfter and RequeueAfter timers. A
+// failing informer skips its backoff, and counts as settled if it still fails. It
+// cannot see into plain client-go informers, or a runner that wraps a queue.
+//
+// It fails the test if that takes a minute, or an hour of virtual time, or if
+// writes go on without end. A watch that the test itself opened must be read or
+// stopped.
+func (c *Cluster) Settle() {
+	c.t.Helper()
+	limit := realLimit
+	if onVirtualTime() {
+		limit = virtualLimit
+	}
+	ctx, abandon := context.WithCancelCause(context.Background())
+	defer abandon(nil)
+	defer time.AfterFunc(limit, func() { abandon(fmt.Errorf("after %v", limit)) }).Stop()
+	defer c.writes.watchForStorm(abandon)()
+
+	runs := c.liveRuns()
+	if waitingFor := c.settle(ctx, runs); waitingFor != "" {
+		c.t.Fatalf("informertest: not settled %v; waiting for %s%s", context.Cause(ctx), waitingFor, failingInformers(runs))
+	}
+	c.shared.check(c.t)
+}
+
+// settle returns what it was waiting for if ctx ended first.
+func (c *Cluster) settle(ctx context.Context, runs []*run) (waitingFor string) {
+	c.server.Probe().Hurry()
+	var idlers []idler
+	for _, r := range runs {
+		select {
+		case <-r.synced:
+		case <-r.running.Done():
+		case <-ctx.Done():
+			return "a client to sync"
+		}
+		idlers = append(idlers, r.idlers()...)
+	}
+	if waitingFor := c.quiesce(ctx, idlers); waitingFor != "" {
+		return waitingFor
+	}
+	// An informer whose watch had just been cut has only now begun its backoff.
+	c.server.Probe().Hurry()
+	return c.quiesce(ctx, idlers)
+}
+
+func (c *Cluster) quiesce(ctx context.Context, idlers []idler) (waitingFor string) {
+	// One queue can add to another that was found idle a moment before, and the
+	// probe does not see that. A chain of n queues is through in n rounds.
+	var last uint64
+	for quiet := 0; quiet <= max(1, len(idlers)); quiet++ {
+		begun, err := c.server.Wait(ctx)
+		if err != nil || ctx.Err() != nil {
+			return "informers, handlers and watches"
+		}
+		if begun != last {
+			last, quiet = begun, 0
+		}
+		for _, i := range idlers {
+			if !i.wait(ctx) {
+				return i.name
+			}
+		}
+	}
+	return ""
+}
+
+// An idler is a runner that can tell when it has no work.
+type idler struct {
+	name     string
+	waitIdle func(context.Context) error
+	running  context.Context
+}
+
+func (r *run) idlers() (idlers []idler) {
+	for n, runner := range r.runners {
+		if i, ok := runner.(interface{ WaitIdle(context.Context) error }); ok {
+			idlers = append(idlers, idler{fmt.Sprintf("runner %d (%T) to be idle", n, runner), i.WaitIdle, r.running})
+		}
+	}
+	return idlers
+}
+
+// wait reports whether the runner became idle, or was stopped, before ctx ended.
+func (i idler) wait(ctx context.Context) bool {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(i.running, cancel)()
+	return i.waitIdle(ctx) == nil || i.running.Err() != nil
+}
+
+func failingInformers(runs []*run) string {
+	var lines strings.Builder
+	for _, r := range runs {
+		for _, status := range r.client.Snapshot() {
+			if status.Err != nil {
+				fmt.Fprintf(&lines, "\nthe informer of %s is failing: %v", status.Resource, status.Err)
+			}
+		}
+	}
+	return lines.String()
+}

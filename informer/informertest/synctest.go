@@ -1,0 +1,28 @@
+package informertest
+
+import (
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+)
+
+// client-go throttles the errors that it logs by sleeping until a millisecond
+// after the last one, by a clock that it first reads at start-up. A synctest
+// bubble begins in 2000, so there it would sleep for decades. The throttle is a
+// global that is read with no lock, so it can only be removed before tests start.
+func init() {
+	utilruntime.ErrorHandlers = slices.DeleteFunc(utilruntime.ErrorHandlers, func(h utilruntime.ErrorHandler) bool {
+		return strings.Contains(runtime.FuncForPC(reflect.ValueOf(h).Pointer()).Name(), "backoffError")
+	})
+}
+
+// onVirtualTime reports whether the caller is in a synctest bubble, where the
+// time has no monotonic reading for Round to strip.
+func onVirtualTime() bool {
+	now := time.Now()
+	return now == now.Round(0) //nolint:staticcheck,revive // Equal would ignore the reading.
+}
