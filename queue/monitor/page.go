@@ -50,9 +50,7 @@ func (m *Monitor) servePage(w http.ResponseWriter, r *http.Request) {
 
 	if q.format == "json" || q.format == "" && strings.HasPrefix(r.Header.Get("Accept"), "application/json") {
 		w.Header().Set("Content-Type", "application/json")
-		out := json.NewEncoder(w)
-		out.SetIndent("", "  ")
-		err = out.Encode(report)
+		err = json.NewEncoder(w).Encode(report)
 	} else {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		w.Header().Set("Content-Security-Policy", pagePolicy)

@@ -1,0 +1,168 @@
+package lease_test
+
+import (
+	"context"
+	"net/http"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/atomic"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/informer/informertest"
+	"github.com/reconq/reconq/queue"
+	"github.com/reconq/reconq/queue/lease"
+)
+
+// The default timings, and what follows from them.
+const (
+	leaseDuration = 15 * time.Second
+	holdsFor      = 12 * time.Second // after the last good renewal was sent
+	retryPeriod   = 2 * time.Second
+	slowestLook   = retryPeriod * 22 / 10
+)
+
+// An election is one Lease on an in-process server.
+type election struct {
+	t      *testing.T
+	server *rest.Config
+	leases coordinationclient.LeaseInterface
+	config lease.Config
+}
+
+// elect runs test on a fake clock.
+func elect(t *testing.T, test func(*testing.T, *election)) {
+	synctest.Test(t, func(t *testing.T) {
+		server := informertest.NewCluster(t).Config()
+		test(t, &election{
+			t:      t,
+			server: server,
+			leases: coordinationclient.NewForConfigOrDie(server).Leases("default"),
+			config: lease.Config{Namespace: "default", Name: "signer"},
+		})
+	})
+}
+
+func (e *election) lease() *coordinationv1.Lease {
+	e.t.Helper()
+	l, err := e.leases.Get(e.t.Context(), e.config.Name, metav1.GetOptions{})
+	if err != nil {
+		e.t.Fatal(err)
+	}
+	return l
+}
+
+func (e *election) wantHolder(want string) {
+	e.t.Helper()
+	if got := *e.lease().Spec.HolderIdentity; got != want {
+		e.t.Fatalf("the Lease's holder is %q, want %q", got, want)
+	}
+}
+
+// usurp gives the Lease to holder behind the leader's back.
+func (e *election) usurp(holder string) {
+	e.t.Helper()
+	l := e.lease()
+	l.Spec.HolderIdentity = &holder
+	if _, err := e.leases.Update(e.t.Context(), l, metav1.UpdateOptions{}); err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+// A fault stands between a replica and the server.
+type fault func(req *http.Request, server http.RoundTripper) (*http.Response, error)
+
+func blackHole(req *http.Request, _ http.RoundTripper) (*http.Response, error) {
+	<-req.Context().Done()
+	return nil, req.Context().Err()
+}
+
+type replica struct {
+	*lease.Leader
+	stop   context.CancelFunc
+	done   chan error
+	fault  atomic.Pointer[fault]
+	server http.RoundTripper
+}
+
+func (r *replica) suffer(f fault) { r.fault.Store(&f) }
+func (r *replica) heal()          { r.fault.Store(nil) }
+
+func (r *replica) RoundTrip(req *http.Request) (*http.Response, error) {
+	if f := r.fault.Load(); f != nil {
+		return (*f)(req, r.server)
+	}
+	return r.server.RoundTrip(req)
+}
+
+// start runs a replica until the test ends, and lets it try for the Lease once.
+func (e *election) start(identity string, runners ...lease.Runner) *replica {
+	e.t.Helper()
+	r := &replica{done: make(chan error, 1)}
+	cfg := rest.CopyConfig(e.server)
+	cfg.Wrap(func(server http.RoundTripper) http.RoundTripper {
+		r.server = server
+		return r
+	})
+	c := e.config
+	c.Identity = identity
+	var err error
+	if r.Leader, err = lease.NewLeader(cfg, c, runners...); err != nil {
+		e.t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(klog.NewContext(e.t.Context(), klog.Logger{}))
+	r.stop = stop
+	go func() {
+		r.done <- r.Run(ctx)
+		close(r.done)
+	}()
+	e.t.Cleanup(func() { <-r.done })
+	synctest.Wait()
+	return r
+}
+
+// A job is a queue with one key, whose reconcile lasts until it is cancelled or
+// told to finish.
+type job struct {
+	*queue.Queue[string]
+	started   chan time.Time
+	cancelled chan time.Time
+	finish    chan struct{}
+}
+
+func newJob(opts ...queue.Option) *job {
+	j := &job{started: make(chan time.Time, 10), cancelled: make(chan time.Time, 10), finish: make(chan struct{})}
+	j.Queue = queue.New("job", queue.WithReconciler(func(ctx context.Context, _ string) error {
+		j.started <- time.Now()
+		select {
+		case <-j.finish:
+			return nil
+		case <-ctx.Done():
+			j.cancelled <- time.Now()
+			return ctx.Err()
+		}
+	}), opts...)
+	j.Add("key")
+	return j
+}
+
+// await returns the next value, and fails if an hour brings none.
+func await[T any](t *testing.T, c <-chan T) (v T) {
+	t.Helper()
+	select {
+	case v = <-c:
+	case <-time.After(time.Hour):
+		t.Fatal("nothing happened for an hour")
+	}
+	return v
+}
+
+func sleep(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
