@@ -124,7 +124,7 @@ func (q *Queue[K]) locate(key K) (hash uint32, group string) {
 	if q.mayHoldNaN && key != key { //nolint:staticcheck,gocritic // NaN is not equal to itself.
 		panic(fmt.Sprintf("queue %q: key %v is not equal to itself", q.name, key))
 	}
-	return q.records.hash(key), q.group(key)
+	return hashOf(key), q.group(key)
 }
 
 func (q *Queue[K]) add(key K, req *request) {
@@ -157,14 +157,14 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 		// It keeps its place.
 		q.releaseRetry(r)
 		r.marks &^= byRetry
-		q.addCause(r, req.cause)
+		q.addCause(r, &req.cause)
 		return
 	}
 
 	was := r.state
 	q.leave(i)
 	r.renew(was, req.priority)
-	q.addCause(r, req.cause)
+	q.addCause(r, &req.cause)
 	if was != ready {
 		now := q.debounceClock()
 		q.debounce(r, was, now, now)

@@ -71,7 +71,7 @@ func kindOf(obj metav1.Object) string {
 
 // addCause notes c. The usual causes, a plain Add and an event on the key's own
 // object, fit in the record and allocate nothing.
-func (q *Queue[K]) addCause(r *record, c cause) {
+func (q *Queue[K]) addCause(r *record, c *cause) {
 	if c.source == plainAdd {
 		r.marks |= byAdd
 		return
@@ -83,7 +83,7 @@ func (q *Queue[K]) addCause(r *record, c cause) {
 		}
 	}
 	d := r.more()
-	d.causes = appendCause(d.causes, c)
+	d.causes = appendCause(d.causes, *c)
 }
 
 // kindNumber returns kind's place in q.kinds, from 1, or zero if there is no room.

@@ -87,7 +87,7 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 	if m.added && m.changed(r) {
 		r.renew(next, m.priority)
 		for _, c := range m.causes {
-			q.addCause(r, c)
+			q.addCause(r, &c)
 		}
 		q.debounce(r, running, m.first, m.last)
 		next = ready

@@ -13,11 +13,11 @@ func (q *Queue[K]) Damage() error {
 		n := 0
 		for i := range q.inState(s) {
 			key, r := q.records.at(i).key, q.record(i)
-			if r.state != s || q.records.find(key, q.records.hash(key)) != i {
+			if r.state != s || q.records.find(key, hashOf(key)) != i {
 				return fmt.Errorf("%v is misfiled under state %d: %+v", key, s, r)
 			}
 			if d := r.detail; d != nil && d.position != 0 {
-				if d.id != i || q.timers[d.position-1] != d {
+				if d.id != i || q.timers[d.position-1].key != d {
 					return fmt.Errorf("%v has another's timer: %+v", key, d)
 				}
 				timed++

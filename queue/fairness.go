@@ -26,7 +26,7 @@ func (l *level[K]) pass() {
 }
 
 func (l *level[K]) push(i id, group string) {
-	lane := l.lanes.obtain(group, l.lanes.hash(group))
+	lane := l.lanes.obtain(group, hashOf(group))
 	keys := l.lane(lane)
 	if keys.head == 0 {
 		l.lanes.link(&l.turns, lane)

@@ -11,13 +11,11 @@ import (
 // nobody's own write.
 type version uint64
 
-var versionSeed = maphash.MakeSeed()
-
 func versionOf(v run.Version) version {
 	if v.UID == "" || v.ResourceVersion == "" {
 		return 0
 	}
-	return version(maphash.Comparable(versionSeed, v))
+	return version(maphash.Comparable(seed, v))
 }
 
 // Past these bounds a change counts as foreign, which costs an early run at worst.

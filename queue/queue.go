@@ -15,11 +15,11 @@ import (
 // concurrent use, also from the reconciler, and none but Run and WaitIdle waits
 // for a run.
 type Queue[K comparable] struct {
+	epoch time.Time // moment zero
 	settings
 	callbacks[K]
-	name  string
-	epoch time.Time // moment zero
-	logs  failureLogs
+	name string
+	logs failureLogs
 
 	// mu guards all that follows, every record, and the workers' shared fields.
 	// The user's code never runs under it.

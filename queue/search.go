@@ -31,7 +31,7 @@ func (q *Queue[K]) Search(text string, maxKeys int) Snapshot {
 	return q.snapshot(maxKeys, func(yield func(id) bool) {
 		seen := map[id]bool{0: true}
 		for _, key := range slices.Concat(found[:]...) {
-			i := q.records.find(key, q.records.hash(key))
+			i := q.records.find(key, hashOf(key))
 			if !seen[i] && !yield(i) {
 				return
 			}

@@ -195,9 +195,9 @@ func (q *Queue[K]) draft(i id, now moment) draft[K] {
 	case running:
 		k.Started, k.Attempts = q.timeOf(r.since), q.workers[r.holder].attempt.number
 	case retrying, debounced:
-		k.NextRun = q.timeOf(r.detail.due)
+		k.NextRun = q.timeOf(q.timers.due(r.detail))
 	case scheduled:
-		k.NextRun, k.Priority = q.timeOf(r.detail.due), Normal
+		k.NextRun, k.Priority = q.timeOf(q.timers.due(r.detail)), Normal
 	case idle:
 		k.Priority = Normal
 	}

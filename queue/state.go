@@ -70,9 +70,7 @@ type detail struct {
 	waitEnds  moment // the end of its backoff, its debounce or its time as an abandoned key
 	firstAdd  moment // the start of its debounce
 	notBefore moment // the end of its minimum interval
-
-	due      moment // when the earliest of these changes its state
-	position int    // in Queue.timers, from 1
+	position  int    // in Queue.timers, from 1, if one of these is to change its state
 
 	attempts  int // failed, since the last Add
 	failures  int // since the last success or give-up; sets the backoff
@@ -123,7 +121,8 @@ func (q *Queue[K]) place(i id, s state, group string) {
 		q.records.link(&q.lists[s], i)
 	}
 	if due != never {
-		q.startTimer(r.detail, due)
+		q.timers.start(r.detail, due)
+		q.setAlarm(due)
 	}
 }
 

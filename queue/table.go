@@ -17,7 +17,6 @@ type node[K comparable, V any] struct {
 // A Go map of pointers would be simpler, but it allocates for each key, hashes
 // under the queue's lock, and never gives memory back.
 type table[K comparable, V any] struct {
-	seed  maphash.Seed
 	index index
 	pages []*[pageSize]node[K, V]
 	len   int
@@ -38,13 +37,13 @@ const (
 )
 
 func newTable[K comparable, V any](moved func(from, to id)) table[K, V] {
-	return table[K, V]{seed: maphash.MakeSeed(), index: make(index, minSlots), moved: moved}
+	return table[K, V]{index: make(index, minSlots), moved: moved}
 }
 
-// hash alone needs no lock.
-func (t *table[K, V]) hash(key K) uint32 {
-	return uint32(maphash.Comparable(t.seed, key))
-}
+var seed = maphash.MakeSeed()
+
+// hashOf is apart from find and obtain so that it can be called before taking a lock.
+func hashOf[K comparable](key K) uint32 { return uint32(maphash.Comparable(seed, key)) }
 
 // at returns node i. The pointer, like the id, is good until the next remove.
 func (t *table[K, V]) at(i id) *node[K, V] {
@@ -90,7 +89,7 @@ func (t *table[K, V]) obtain(key K, hash uint32) id {
 // remove deletes node i, which is in no list. It may move any other node.
 func (t *table[K, V]) remove(i id) {
 	n := t.at(i)
-	t.index.delete(slot{t.hash(n.key), i})
+	t.index.delete(slot{hashOf(n.key), i})
 	*n = node[K, V]{next: t.free}
 	t.free = i
 	if t.len--; t.last >= smallTable && t.len < int(t.last)/sparseTable {

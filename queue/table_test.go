@@ -18,7 +18,7 @@ func TestTableIsAnOrderedMapThroughGrowthAndShrinking(t *testing.T) {
 			// Three steps in four go toward the size.
 			if grow := len(want) < size != (rng.IntN(4) == 0); grow || len(want) == 0 {
 				key := rng.IntN(10_000)
-				i := tab.obtain(key, tab.hash(key))
+				i := tab.obtain(key, hashOf(key))
 				if isNew := tab.at(i).value == 0; isNew == present[key] {
 					t.Fatalf("obtain(%d) made a node: %v", key, isNew)
 				}
@@ -29,7 +29,7 @@ func TestTableIsAnOrderedMapThroughGrowthAndShrinking(t *testing.T) {
 				continue
 			}
 			n := rng.IntN(len(want))
-			i := tab.find(want[n], tab.hash(want[n]))
+			i := tab.find(want[n], hashOf(want[n]))
 			tab.unlink(&order, i)
 			tab.remove(i)
 			delete(present, want[n])

@@ -23,32 +23,17 @@ func (q *Queue[K]) now() moment { return moment(time.Since(q.epoch)) }
 func (q *Queue[K]) timeOf(m moment) time.Time { return q.epoch.Add(time.Duration(m)) }
 
 // timers is a heap of the keys whose state ends at a known time, earliest first.
-type timers []*detail
+type timers []timer
 
-func (t *timers) Len() int           { return len(*t) }
-func (t *timers) Less(i, j int) bool { return (*t)[i].due < (*t)[j].due }
-
-func (t *timers) Swap(i, j int) {
-	s := *t
-	s[i], s[j] = s[j], s[i]
-	s[i].position, s[j].position = i+1, j+1
+type timer struct {
+	due moment
+	key *detail
 }
 
-func (t *timers) Push(x any) {
-	d := x.(*detail)
-	*t = append(*t, d)
-	d.position = len(*t)
-}
-
-func (t *timers) Pop() any {
-	last := len(*t) - 1
-	d := (*t)[last]
-	d.position = 0
-	*t = slices.Delete(*t, last, last+1)
-	if cap(*t) >= smallTable && last < cap(*t)/sparseTable {
-		*t = append(timers(nil), *t...)
-	}
-	return d
+func (t *timers) start(d *detail, due moment) {
+	// heap.Push would allocate to pass the timer as an interface.
+	t.Push(timer{due, d})
+	heap.Fix(t, d.position-1)
 }
 
 func (t *timers) stop(d *detail) {
@@ -57,10 +42,32 @@ func (t *timers) stop(d *detail) {
 	}
 }
 
-func (q *Queue[K]) startTimer(d *detail, due moment) {
-	d.due = due
-	heap.Push(&q.timers, d)
-	q.setAlarm(due)
+// due returns when a key that has a timer here changes state.
+func (t *timers) due(d *detail) moment { return (*t)[d.position-1].due }
+
+func (t *timers) Len() int           { return len(*t) }
+func (t *timers) Less(i, j int) bool { return (*t)[i].due < (*t)[j].due }
+
+func (t *timers) Swap(i, j int) {
+	s := *t
+	s[i], s[j] = s[j], s[i]
+	s[i].key.position, s[j].key.position = i+1, j+1
+}
+
+func (t *timers) Push(x any) {
+	*t = append(*t, x.(timer))
+	x.(timer).key.position = len(*t)
+}
+
+func (t *timers) Pop() any {
+	last := len(*t) - 1
+	d := (*t)[last].key
+	d.position = 0
+	*t = slices.Delete(*t, last, last+1)
+	if cap(*t) >= smallTable && last < cap(*t)/sparseTable {
+		*t = append(timers(nil), *t...)
+	}
+	return d
 }
 
 // setAlarm makes Run call advance no later than at.
@@ -80,7 +87,7 @@ func (q *Queue[K]) advance() (done bool) {
 	now := q.now()
 	due := func() bool { return len(q.timers) > 0 && q.timers[0].due <= now }
 	for n := 0; n < batch && due(); n++ {
-		q.expire(q.timers[0])
+		q.expire(q.timers[0].key)
 	}
 	q.admitRetries(now)
 	if len(q.timers) > 0 {
