@@ -106,8 +106,8 @@ func internLabels(set map[string]string) labelSet {
 	var text []byte
 	for _, key := range slices.Sorted(maps.Keys(set)) {
 		for _, s := range [...]string{key, set[key]} {
-			s = s[:min(len(s), 1<<16-1)]                               // valid labels are far shorter
-			text = binary.BigEndian.AppendUint16(text, uint16(len(s))) //nolint:gosec // Cut to fit above.
+			s = s[:min(len(s), 1<<16-1)] // valid labels are far shorter
+			text = binary.BigEndian.AppendUint16(text, uint16(len(s)))
 			text = append(text, s...)
 		}
 	}

@@ -65,7 +65,7 @@ func (f *feed[T]) attempt(ctx context.Context) error {
 	reflector.WatchListPageSize = pageSize
 	// The Reflector stops when a's functions fail. Cancelling it instead would
 	// abandon the goroutine on which it lists.
-	_ = reflector.ListAndWatchWithContext(klog.NewContext(context.Background(), klog.Logger{})) //nolint:contextcheck // See above.
+	_ = reflector.ListAndWatchWithContext(klog.NewContext(context.Background(), klog.Logger{}))
 	return context.Cause(ctx)
 }
 

@@ -77,6 +77,9 @@ func (s *source[T]) watch(want selection) {
 
 // publish shows changes, and the health if it is not nil, in one step.
 func (s *source[T]) publish(changes []change[T], h *health) {
+	if len(changes) == 0 && h == nil {
+		return
+	}
 	for _, view := range s.views {
 		view.apply(changes, h)
 	}

@@ -86,6 +86,9 @@ func (a *attempt[T]) forward(s *stream, body io.Reader, listing bool) (bool, err
 			if err != nil {
 				return listing, err
 			}
+			if listing && event.Type == watch.Added && e.body == nil {
+				continue // rejected by the filter
+			}
 			version = e.version
 			s.send(event.Type, e)
 		}

@@ -116,7 +116,7 @@ func (r *reader) protoListField(list *metav1.ListMeta, each func(Object) error) 
 	case number == 2:
 		err = each(Object{Data: data, Proto: true})
 	}
-	return uint64(protowire.SizeTag(number) + protowire.SizeBytes(len(data))), err //nolint:gosec // Sizes are positive.
+	return uint64(protowire.SizeTag(number) + protowire.SizeBytes(len(data))), err
 }
 
 // header reads the tag and length of a length-delimited field.

@@ -1,0 +1,68 @@
+package informer_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+	"github.com/reconq/reconq/queue"
+)
+
+func TestAFinalizerComesBeforeTheWorkAndGoesAfterTheCleanUp(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		live := func() configMap { return must(maps.GetLive(w.Context(), key("a"))) }
+		var calls journal
+		failures := 2
+		finalizer := informer.Finalizer[configMap]{
+			Name: "example.com/ours",
+			Work: func(context.Context, configMap) error {
+				calls.add("work %v", live().Finalizers)
+				return nil
+			},
+			CleanUp: func(ctx context.Context, cm configMap) error {
+				calls.add("clean up %v", live().Finalizers)
+				if failures--; failures >= 0 {
+					return errors.New("not yet")
+				}
+				return errorOf(maps.Modify(ctx, cm, setValue("cleaned")))
+			},
+		}
+		q := queue.New("q", queue.WithReconciler(func(ctx context.Context, k types.NamespacedName) error {
+			cm, err := maps.Get(k)
+			return errors.Join(err, maps.Finalize(ctx, cm, finalizer))
+		}))
+		maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
+		w.start(q)
+
+		lift := w.Fail(informertest.Fault{Verb: "patch"})
+		cm := newMap("a", "1")
+		cm.Finalizers = []string{"example.com/theirs"}
+		must(maps.Create(w.Context(), cm))
+		time.Sleep(time.Second)
+		w.equal(len(calls.take()), 0)
+		lift()
+		time.Sleep(time.Minute)
+		const both = "[example.com/theirs example.com/ours]"
+		w.equal(calls.take()[0], "work "+both)
+
+		w.remove("a")
+		time.Sleep(time.Minute)
+		w.equal(calls.take(), []string{"clean up " + both, "clean up " + both, "clean up " + both})
+		w.equal(live().Finalizers, []string{"example.com/theirs"})
+	})
+}
+
+func TestAnIncompleteFinalizerIsRefused(t *testing.T) {
+	withWriter(t, func(w *world, maps *informer.Writer[configMap]) {
+		none := func(context.Context, configMap) error { return nil }
+		w.says(maps.Finalize(w.Context(), nil, informer.Finalizer[configMap]{Name: "example.com/f", Work: none}), "CleanUp")
+		w.says(maps.Finalize(w.Context(), nil, informer.Finalizer[configMap]{Name: "f", Work: none, CleanUp: none}), "example.com/name")
+	})
+}

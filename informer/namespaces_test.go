@@ -1,0 +1,105 @@
+package informer_test
+
+import (
+	"testing"
+
+	"go.uber.org/atomic"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+)
+
+var enrolled = labels.SelectorFromSet(labels.Set{"enrolled": "true"})
+
+func (w *world) enrol(namespace string, in bool) {
+	w.store(corev1.SchemeGroupVersion.WithResource("namespaces"),
+		parse(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {enrolled: "%v"}}}`, namespace, in))
+}
+
+func TestADeniedNamespaceIsUnknownNotEmptyAndJoinsLater(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		for _, name := range []string{"a/x", "b/x", "c/x", "d/x"} {
+			w.put(name, "1")
+		}
+		lift := w.Fail(informertest.Fault{Verb: "list", Namespace: "b", Err: forbidden})
+		set := informer.NewNamespaces("a", "b", "c")
+		maps := watch(w, filter{Namespaces: set}, informer.Optional())
+		events := record(maps)
+		w.start()
+		w.equal(w.client.HasSynced(), true)
+		w.expectAnyOrder(events, "add a/x=1", "add c/x=1")
+		w.equal(show(maps.Get(key("b/x"))), "unavailable")
+		w.equal(show(maps.Get(key("d/x"))), "absent")
+		w.equal(showAll(maps.List("a", nil)), "a/x=1")
+		w.equal(showAll(maps.List("", nil)), "a/x=1 c/x=1 incomplete")
+		w.says(maps.Err(), "configmaps in namespace b", "forbidden")
+
+		lift()
+		w.expect(events, "add b/x=1")
+		set.Set("b", "d")
+		w.equal(show(maps.Get(key("a/x"))), "absent")
+		w.expectAnyOrder(events, "delete a/x=1 LeftFilter", "delete c/x=1 LeftFilter", "add d/x=1")
+		set.Set()
+		w.equal(showAll(maps.List("", nil)), "")
+	})
+}
+
+func TestObjectsComeAndGoWithTheirNamespacesLabel(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.enrol("a", true)
+		w.put("a/x", "1")
+		w.put("b/x", "1")
+		maps := watch(w, filter{Namespaces: informer.SelectNamespaces(w.client, enrolled)})
+		none := watch(w, filter{Namespaces: informer.SelectNamespaces(w.client, labels.Nothing())})
+		events := record(maps)
+		w.start()
+		w.expect(events, "add a/x=1")
+		w.equal(showAll(none.List("", nil)), "")
+
+		w.enrol("b", true)
+		w.expect(events, "add b/x=1")
+		w.enrol("a", false)
+		w.expect(events, "delete a/x=1 LeftFilter")
+		w.put("a/x", "2")
+		w.expect(events)
+		w.equal(showAll(maps.List("", nil)), "b/x=1")
+	})
+}
+
+func TestTogglingANamespaceUnderLoadKeepsAHandlerSerialAndRight(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		maps := watch(w, filter{Namespaces: informer.SelectNamespaces(w.client, enrolled)})
+		var busy atomic.Bool
+		present := 0
+		maps.AddEventHandler(handler.Events(func(e handler.Event[configMap]) {
+			w.equal(busy.Swap(true), false)
+			defer busy.Store(false)
+			must(maps.List("", nil))
+			present += map[handler.EventType]int{handler.Added: 1, handler.Deleted: -1}[e.Type]
+		}))
+		w.start()
+		for n := range 51 {
+			w.enrol("ns", n%2 == 0)
+			w.put(string(rune('a'+n%5)), metav1.Now().String()+string(rune('a'+n)))
+		}
+		w.quiet()
+		w.equal(present, 5)
+	})
+}
+
+func TestNothingIsKnownUntilTheNamespacesAre(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		lift := w.Fail(informertest.Fault{Verb: "list", Resource: "namespaces", Err: forbidden})
+		maps := watch(w, filter{Namespaces: informer.SelectNamespaces(w.client, nil)})
+		w.launch()
+		w.equal([]any{showAll(maps.List("", nil)), maps.HasSynced()}, []any{"unavailable", false})
+		w.says(maps.Err(), "namespaces", "forbidden")
+		lift()
+		w.Settle()
+		w.equal([]any{showAll(maps.List("", nil)), maps.HasSynced()}, []any{"", true})
+	})
+}

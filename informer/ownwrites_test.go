@@ -1,0 +1,199 @@
+package informer_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+	"github.com/reconq/reconq/queue"
+)
+
+func TestWritesShowAtOnceAndTheWatchRepeatsNothing(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		ctx := w.Context()
+		maps, selected := watch(w, filter{}), watch(w, filter{LabelSelector: "k=x"})
+		writer := informer.NewWriter[configMap](w.client)
+		events := record(maps)
+		w.start()
+		release := w.HoldWatches()
+		check := func(inAll, inSelected string) {
+			w.Helper()
+			w.equal([]string{show(maps.Get(key("a"))), show(selected.Get(key("a")))}, []string{inAll, inSelected})
+		}
+
+		cm := must(writer.Create(ctx, newMap("a", "1", "k=x")))
+		check("a=1", "a=1")
+		cm = must(writer.Modify(ctx, cm, func(cm configMap) { cm.Labels = nil }))
+		check("a=1", "absent")
+		cm = must(writer.Update(ctx, newMap("a", "2", "k=x")))
+		check("a=2", "a=2")
+		must(writer.Modify(ctx, cm, setValue("3"), informer.DryRun()))
+		w.ok(writer.Delete(ctx, cm, informer.DryRun()))
+		check("a=2", "a=2")
+		w.ok(writer.Delete(ctx, newMap("a", "")))
+		check("absent", "absent")
+
+		release()
+		w.expect(events, "add a=1", "update a=1", "update a=2", "delete a=2 Gone")
+		check("absent", "absent")
+		w.equal(maps.Bookkeeping(), 0)
+	})
+}
+
+func TestRemovingTheLastFinalizerShowsAsADelete(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		w.start()
+		defer w.HoldWatches()()
+		cm := newMap("a", "1")
+		cm.Finalizers = []string{"example.com/f"}
+		w.ok(maps.Delete(w.Context(), must(maps.Create(w.Context(), cm))))
+		cm = must(maps.Get(key("a")))
+		w.equal(cm.DeletionTimestamp != nil, true)
+		must(maps.Modify(w.Context(), cm, func(cm configMap) { cm.Finalizers = nil }))
+		w.equal(show(maps.Get(key("a"))), "absent")
+	})
+}
+
+func TestAWriteIsJudgedAgainstAFieldSelector(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		pods := watch(w, informer.Filter[*corev1.Pod]{FieldSelector: "spec.nodeName=here"})
+		w.start()
+		defer w.HoldWatches()()
+		for _, node := range []string{"here", "there", ""} {
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "on" + node}, Spec: corev1.PodSpec{NodeName: node}}
+			must(pods.Create(w.Context(), pod))
+			w.equal(must(pods.Get(key(pod.Name))) != nil, node == "here")
+		}
+	})
+}
+
+func TestALateResponseDoesNotUndoALaterDelete(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		events := record(maps)
+		w.start()
+		w.intercept = func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			defer synctest.Wait()
+			defer w.remove("a")
+			return send()
+		}
+		must(maps.Create(w.Context(), newMap("a", "1")))
+		w.equal(show(maps.Get(key("a"))), "absent")
+		w.expect(events, "add a=1", "delete a=1 Gone")
+	})
+}
+
+func TestAListOlderThanOurWritesDoesNotUndoThem(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		changed, deleted := w.put("changed", "1"), w.put("deleted", "1")
+		maps := watch(w, filter{})
+		events := record(maps)
+		w.start()
+		events.take()
+
+		gate := make(chan struct{})
+		w.intercept = func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			resp, err := send()
+			if req.Method == http.MethodGet && resp.StatusCode == http.StatusOK {
+				<-gate
+			}
+			return resp, err
+		}
+		w.ExpireWatches()
+		time.Sleep(time.Second)
+		defer w.HoldWatches()()
+		must(maps.Create(w.Context(), newMap("created", "2")))
+		must(maps.Modify(w.Context(), changed, setValue("2")))
+		w.ok(maps.Delete(w.Context(), deleted))
+		close(gate)
+		w.expect(events, "add created=2", "update changed=2", "delete deleted=1 Gone")
+	})
+}
+
+func TestAWriteRevealsAServerThatHasGoneBack(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		for n := range 20 {
+			w.put("lost", fmt.Sprint(n))
+		}
+		maps := watch(w, filter{})
+		w.start()
+
+		// The old watch stays open and silent, as one from a future version does.
+		restored := informertest.NewCluster(w.T, informertest.WithObjects(newMap("kept", "1")))
+		w.intercept = func(req *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
+			return restored.Config().Transport.RoundTrip(req)
+		}
+		must(maps.Create(w.Context(), newMap("new", "1")))
+		w.equal(show(maps.Get(key("new"))), "new=1")
+		time.Sleep(time.Second)
+		w.equal(showAll(maps.List("", nil)), "kept=1 new=1")
+		maps.Close()
+		synctest.Wait()
+	})
+}
+
+func TestAReconcilerSeesTheChildThatItHasJustCreated(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		q := queue.New("q", queue.WithReconciler(func(ctx context.Context, parent string) error {
+			children, err := maps.List(parent, nil)
+			if err == nil && len(children) == 0 {
+				_, err = maps.Create(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: parent, GenerateName: "child-"}})
+			}
+			return err
+		}))
+		w.start(q)
+		defer w.HoldWatches()()
+		for range 3 {
+			q.Add("one")
+			q.Add("two")
+			synctest.Wait()
+		}
+		w.equal(len(w.TakeWrites()), 2)
+	})
+}
+
+func TestWritingTheErrorToTheObjectDoesNotCutTheBackoffShort(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		maps := watch(w, filter{})
+		var runs journal
+		q := queue.New("q", queue.WithReconciler(func(ctx context.Context, k types.NamespacedName) error {
+			cm, err := maps.Get(k)
+			if runs.add("%s", show(cm, err)); cm == nil {
+				return err
+			}
+			_, err = maps.Modify(ctx, cm, setValue(cm.Data["v"]+"!"))
+			return errors.Join(err, errors.New("still failing"))
+		}))
+		maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
+		w.launch(q)
+		time.Sleep(10 * time.Second)
+		w.equal(len(runs.take()), 11)
+
+		w.put("a", "edited")
+		synctest.Wait()
+		w.equal(runs.take(), []string{"a=edited"})
+
+		// A delete that only a relist finds must not pass for the last write.
+		release := w.HoldWatches()
+		w.remove("a")
+		w.ExpireWatches()
+		release()
+		time.Sleep(time.Second)
+		w.equal(strings.Join(runs.take(), " "), "absent")
+	})
+}

@@ -1,0 +1,84 @@
+package mergepatch_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/reconq/reconq/internal/mergepatch"
+)
+
+func parse(t *testing.T, text string) (doc map[string]any) {
+	t.Helper()
+	data, err := yaml.YAMLToJSON([]byte(text))
+	if err == nil {
+		err = json.Unmarshal(data, &doc)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return doc
+}
+
+func TestDiffNamesOnlyWhatChanged(t *testing.T) {
+	for _, c := range []struct {
+		before, after, want string
+		replacesItems       bool
+	}{
+		{`{a: 1, b: {c: [1]}, d: null}`, `{a: 1, b: {c: [1]}}`, `{}`, false},
+		{`{a: 1, b: {c: 2, d: 3}}`, `{b: {c: 2, d: 4}, e: {}}`, `{a: null, b: {d: 4}, e: {}}`, false},
+		{`{a: 9007199254740992}`, `{a: 9007199254740993}`, `{a: 9007199254740993}`, false},
+		{`{a: [p]}`, `{a: [p, q]}`, `{a: [p, q]}`, false},
+		{`{}`, `{a: [{b: 1}]}`, `{a: [{b: 1}]}`, false},
+		{`{a: [{b: 1}]}`, `{}`, `{a: null}`, false},
+		{`{s: {a: [{b: 1}]}}`, `{s: {a: [{b: 2}]}}`, `{s: {a: [{b: 2}]}}`, true},
+	} {
+		before := parse(t, c.before)
+		patch := mergepatch.Diff(before, parse(t, c.after))
+		if diff := cmp.Diff(parse(t, c.want), patch); diff != "" {
+			t.Errorf("%s to %s:\n%s", c.before, c.after, diff)
+		}
+		if got := mergepatch.ReplacesItems(patch, before); got != c.replacesItems {
+			t.Errorf("%s to %s: ReplacesItems is %v", c.before, c.after, got)
+		}
+	}
+}
+
+// The field x is the one that the Go type does not know.
+func TestRestoreKeepsUnknownFieldsWithTheirItems(t *testing.T) {
+	const named, namedLive = `[{name: a, v: 1}, {name: b, v: 1}]`, `[{name: a, v: 1, x: A}, {name: b, v: 1, x: B}]`
+	const plain, plainLive = `[{v: 1}, {v: 2}]`, `[{v: 1, x: A}, {v: 2, x: B}]`
+	for name, c := range map[string]struct{ before, live, after, want string }{
+		"edited":   {named, namedLive, `[{name: a, v: 2}, {name: b, v: 3}]`, `[{name: a, v: 2, x: A}, {name: b, v: 3, x: B}]`},
+		"swapped":  {named, namedLive, `[{name: b, v: 2}, {name: a}]`, `[{name: b, v: 2, x: B}, {name: a, x: A}]`},
+		"removed":  {named, namedLive, `[{name: b, v: 1}]`, `[{name: b, v: 1, x: B}]`},
+		"inserted": {named, namedLive, `[{name: c}, {name: a}, {name: b}]`, `[{name: c}, {name: a, x: A}, {name: b, x: B}]`},
+		"renamed":  {named, namedLive, `[{name: c, v: 1}, {name: b, v: 1}]`, "error: .list[0]"},
+		"nested": {
+			`[{name: a, env: [{name: e}], m: {}}]`, `[{name: a, env: [{name: e, x: E}], m: {x: M}}]`,
+			`[{name: a, env: [{name: f}, {name: e}], m: {v: 1}}]`, `[{name: a, env: [{name: f}, {name: e, x: E}], m: {v: 1, x: M}}]`,
+		},
+		"nameless, one edited":     {plain, plainLive, `[{v: 1}, {v: 3}]`, `[{v: 1, x: A}, {v: 3, x: B}]`},
+		"nameless, both edited":    {plain, plainLive, `[{v: 3}, {v: 4}]`, "error: .list[0]"},
+		"nameless, shifted":        {plain, plainLive, `[{v: 2}, {v: 3}]`, "error: .list[0]"},
+		"nameless, nothing hidden": {plain, plain, `[{v: 3}, {v: 4}]`, `[{v: 3}, {v: 4}]`},
+		"not the server's list":    {plain, `[{v: 1}]`, `[{v: 3}]`, "error: not as the server has it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			doc := func(list string) map[string]any { return parse(t, "{list: "+list+"}") }
+			patch, live := doc(c.after), doc(c.live)
+			live["x"] = "outside any list, and so never in the patch"
+			err := mergepatch.Restore(patch, doc(c.before), live)
+			if text, fails := strings.CutPrefix(c.want, "error: "); fails {
+				if err == nil || !strings.Contains(err.Error(), text) {
+					t.Errorf("got %v and %v, want an error with %q", patch, err, text)
+				}
+			} else if diff := cmp.Diff(doc(c.want), patch); err != nil || diff != "" {
+				t.Errorf("%v\n%s", err, diff)
+			}
+		})
+	}
+}
