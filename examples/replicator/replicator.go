@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
+)
+
+const (
+	replicate = "reconq.example.com/replicate" // "true" on a source
+	copyOf    = "reconq.example.com/copy-of"   // the source's "namespace/name", on a copy
+)
+
+type options struct{ namespaces string }
+
+func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
+	configMaps := informer.New[*corev1.ConfigMap](client)
+	namespaces := informer.NewFiltered(client, informer.Filter[*corev1.Namespace]{LabelSelector: o.namespaces})
+	r := &replicator{configMaps, namespaces, informer.NewIndex(configMaps, sourceOf)}
+	q := queue.New("replicator", queue.WithReconciler(r.reconcile), queue.WithWorkers(4))
+	configMaps.AddEventHandler(handler.Map(q, sourceOf))
+	return []informer.Runner{q}, nil
+}
+
+// sourceOf returns the key of a copy's source, or a source's own. A copy that
+// someone saved under another name, or in its source's place, is not a copy.
+func sourceOf(cm *corev1.ConfigMap) []types.NamespacedName {
+	if namespace, ok := strings.CutSuffix(cm.Annotations[copyOf], "/"+cm.Name); ok && namespace != cm.Namespace {
+		return []types.NamespacedName{{Namespace: namespace, Name: cm.Name}}
+	}
+	if cm.Annotations[replicate] == "true" {
+		return []types.NamespacedName{{Namespace: cm.Namespace, Name: cm.Name}}
+	}
+	return nil
+}
+
+type replicator struct {
+	configMaps *informer.Informer[*corev1.ConfigMap]
+	namespaces *informer.Informer[*corev1.Namespace]
+	bySource   *informer.Index[*corev1.ConfigMap, types.NamespacedName]
+}
+
+func (r *replicator) reconcile(ctx context.Context, key types.NamespacedName) error {
+	family, err := r.bySource.Lookup(key) // the source, if it still is one, and its copies
+	if err != nil {
+		return err
+	}
+	var errs []error // one namespace's failure stops no other
+	wanted := map[string]bool{key.Namespace: true}
+	if i := slices.IndexFunc(family, func(cm *corev1.ConfigMap) bool { return cm.Namespace == key.Namespace }); i >= 0 {
+		namespaces, err := r.namespaces.FetchList(ctx, "", nil)
+		if err != nil {
+			return err
+		}
+		for _, ns := range namespaces {
+			if ns.Name != key.Namespace && ns.DeletionTimestamp == nil {
+				wanted[ns.Name] = true
+				errs = append(errs, r.copyTo(ctx, ns.Name, family[i]))
+			}
+		}
+	}
+	for _, cm := range family {
+		if !wanted[cm.Namespace] {
+			// IfUnchanged spares a copy that has just been handed over.
+			errs = append(errs, r.configMaps.Delete(ctx, cm, informer.IfUnchanged()))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (r *replicator) copyTo(ctx context.Context, namespace string, source *corev1.ConfigMap) error {
+	origin := source.Namespace + "/" + source.Name
+	cm, err := r.configMaps.Fetch(ctx, types.NamespacedName{Namespace: namespace, Name: source.Name})
+	switch {
+	case err != nil:
+	case cm == nil:
+		meta := metav1.ObjectMeta{Namespace: namespace, Name: source.Name, Annotations: map[string]string{copyOf: origin}}
+		_, err = r.configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: source.Data, BinaryData: source.BinaryData})
+	case cm.Annotations[copyOf] != origin: // someone else's: Fetch brings us back if it goes
+	case cm.Immutable != nil && *cm.Immutable: // beyond repair: the next run makes a new one
+		err = r.configMaps.Delete(ctx, cm, informer.IfUnchanged())
+	default:
+		_, err = r.configMaps.Modify(ctx, cm, func(cm *corev1.ConfigMap) { cm.Data, cm.BinaryData = source.Data, source.BinaryData })
+	}
+	return err
+}
