@@ -37,7 +37,7 @@ func (c *call[T]) prepare(ctx context.Context, kind schema.GroupVersionKind, opt
 	t := c.target
 	if t == (target{}) {
 		if t = targetOfKind(kind); kind.Kind == "" {
-			return misusef("this Writer serves every kind, so it needs an object with an apiVersion and a kind")
+			return misusef("this Writer serves every kind, so it needs an object with an apiVersion and a kind; see NewDynamicWriter")
 		}
 	}
 	if c.resource, err = c.client.resolve(ctx, t); err != nil {

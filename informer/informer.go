@@ -68,7 +68,7 @@ func NewMetadata(c *Client, r schema.GroupVersionResource, f Filter[*metav1.Part
 
 // NewDynamic returns an informer for any resource, with no Go type.
 func NewDynamic(c *Client, r schema.GroupVersionResource, f Filter[*unstructured.Unstructured], opts ...Option) *Informer[*unstructured.Unstructured] {
-	return newInformer(writerFor[*unstructured.Unstructured](c, r), f, opts)
+	return newInformer(NewDynamicWriter(c, r), f, opts)
 }
 
 func newInformer[T Object](w *Writer[T], f Filter[T], opts []Option) *Informer[T] {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
@@ -56,6 +57,7 @@ type view struct {
 	index     *informer.Index[configMap, string]
 	mu        sync.Mutex
 	replayed  map[string]string // from its events
+	gone      map[types.UID]bool
 	lastFetch map[string]string // by query
 }
 
@@ -144,7 +146,7 @@ func (m *model) build() *queue.Queue[query] {
 	add := func(name string, f filter, matches func(configMap) bool) {
 		v := &view{
 			Informer: watch(m.world, f), name: name, matches: matches, followsB: f.Namespaces != nil,
-			position: map[string]int{}, replayed: map[string]string{}, lastFetch: map[string]string{},
+			position: map[string]int{}, replayed: map[string]string{}, gone: map[types.UID]bool{}, lastFetch: map[string]string{},
 		}
 		v.index = informer.NewIndex(v.Informer, func(cm configMap) []string { return []string{cm.Labels["k"]} })
 		v.AddEventHandler(handler.Events(func(e handler.Event[configMap]) { m.replay(v, e) }))
@@ -330,6 +332,10 @@ func (m *model) replay(v *view, e handler.Event[configMap]) {
 	if ok == (e.Type == handler.Added) || ok && had != show(e.Old, nil) || had == show(e.New, nil) {
 		m.Errorf("%s: %s does not follow from %q", v.name, showEvent(e), had)
 	}
+	if v.gone[obj.UID] {
+		m.Errorf("%s: %s follows the news that it is gone", v.name, showEvent(e))
+	}
+	v.gone[obj.UID] = e.Reason == handler.Gone
 	if delete(v.replayed, short(obj)); e.Type != handler.Deleted {
 		v.replayed[short(obj)] = show(obj, nil)
 	}

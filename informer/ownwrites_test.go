@@ -67,6 +67,24 @@ func TestRemovingTheLastFinalizerShowsAsADelete(t *testing.T) {
 	})
 }
 
+func TestALaggingWatchDoesNotReviveWhatWeDeleted(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		cm := w.put("a", "1", "k=x")
+		all, selected := watch(w, filter{}), watch(w, filter{LabelSelector: "k=x"})
+		journals := []*journal{record(all), record(selected)}
+		w.start()
+		release := w.HoldWatches()
+		w.put("a", "2")
+		w.put("a", "3", "k=x")
+		w.ok(all.Delete(w.Context(), cm))
+		w.put("a", "successor", "k=x")
+		release()
+		for _, events := range journals {
+			w.expect(events, "add a=1", "delete a=1 Gone", "add a=successor")
+		}
+	})
+}
+
 func TestAWriteIsJudgedAgainstAFieldSelector(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		pods := watch(w, informer.Filter[*corev1.Pod]{FieldSelector: "spec.nodeName=here"})

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -38,6 +39,12 @@ func NewWriter[T Object](c *Client) *Writer[T] {
 	return w
 }
 
+// NewDynamicWriter returns a Writer for one resource that has no Go type. Unlike
+// NewWriter's, it can GetLive.
+func NewDynamicWriter(c *Client, r schema.GroupVersionResource) *Writer[*unstructured.Unstructured] {
+	return writerFor[*unstructured.Unstructured](c, r)
+}
+
 func writerFor[T Object](c *Client, r schema.GroupVersionResource) *Writer[T] {
 	t := target{GroupVersion: r.GroupVersion(), plural: r.Resource}
 	return &Writer[T]{client: c, target: t, err: t.validate()}
@@ -45,7 +52,7 @@ func writerFor[T Object](c *Client, r schema.GroupVersionResource) *Writer[T] {
 
 // GetLive reads an object from the server, whatever the caches and filters say. It
 // returns nil and no error if the object is absent. It needs to know the resource,
-// so for Unstructured call it on an informer from NewDynamic.
+// so for Unstructured use NewDynamicWriter or NewDynamic.
 func (w *Writer[T]) GetLive(ctx context.Context, key types.NamespacedName) (obj T, err error) {
 	c := &call[T]{Writer: w, verb: getting, key: key}
 	if err = c.prepare(ctx, schema.GroupVersionKind{}, nil); err == nil {

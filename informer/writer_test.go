@@ -117,6 +117,9 @@ func TestAnUnstructuredWriterGoesByEachObjectsKind(t *testing.T) {
 		node := must(writer.Apply(w.Context(), parse(`{apiVersion: v1, kind: Node, metadata: {name: n1}}`), "me"))
 		w.ok(writer.Delete(w.Context(), node))
 		w.equal(w.TakeWrites(), []string{"create secrets ns/s", "patch nodes n1", "delete nodes n1"})
+
+		secrets := informer.NewDynamicWriter(w.client, corev1.SchemeGroupVersion.WithResource("secrets"))
+		w.equal(must(secrets.GetLive(w.Context(), key("s"))).GetKind(), "Secret")
 	})
 }
 
