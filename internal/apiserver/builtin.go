@@ -57,8 +57,9 @@ var kindsWith = map[traits][]string{
 		VolumeAttachment`),
 	createsOnUpdate: strings.Fields(`ClusterRole ClusterRoleBinding Endpoints Event Lease LimitRange Role
 		RoleBinding RuntimeClass Service`),
-	returnsDeleted: strings.Fields(`CSIDriver CSINode PersistentVolume PersistentVolumeClaim Pod PodTemplate
-		ResourceClaim ResourceClaimTemplate ResourceQuota Service ServiceAccount StorageClass VolumeAttachment`),
+	returnsDeleted: strings.Fields(`CSIDriver CSINode DeviceClass PersistentVolume PersistentVolumeClaim Pod
+		PodTemplate ResourceClaim ResourceClaimTemplate ResourceQuota ResourceSlice Service ServiceAccount
+		StorageClass VolumeAttachment`),
 	orphansByDefault: {"Job", "ReplicationController"},
 	notStored: strings.Fields(`LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectReview
 		SelfSubjectRulesReview SubjectAccessReview TokenReview`),

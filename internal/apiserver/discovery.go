@@ -99,7 +99,7 @@ func (c *catalog) resourceList(gv schema.GroupVersion) (*metav1.APIResourceList,
 		}
 	}
 	if len(list.APIResources) == 0 {
-		return nil, errNoPage
+		return nil, notServed(gv.Group)
 	}
 	slices.SortFunc(list.APIResources, func(a, b metav1.APIResource) int { return cmp.Compare(a.Name, b.Name) })
 	return list, nil

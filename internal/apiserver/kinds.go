@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // firstPhases are the phases that new objects start in.
@@ -33,29 +34,24 @@ func prepareKind(res *resource, obj *object) error {
 	return nil
 }
 
-// restrictCSR undoes the changes that a write may not make to a signing request:
-// any to the spec, a decision except through approval, and a certificate except
-// through status.
-func restrictCSR(subresource string, old, obj *object) {
+// restrictCSR holds a write to a signing request to its part: the spec never
+// changes, only approval decides, and only status sets the certificate.
+func restrictCSR(req *request, old, obj *object) error {
 	copyField(obj, old, "spec")
-	switch subresource {
-	case subApproval:
+	if req.subresource == subApproval {
 		setIn(obj, "status", "certificate", get[any](old.Object, "status", "certificate"))
-	case subStatus:
-		isDecision := func(condition any) bool {
-			kind := certv1.RequestConditionType(get[string](condition, "type"))
-			return kind == certv1.CertificateApproved || kind == certv1.CertificateDenied
-		}
-		conditions := slices.DeleteFunc(slices.Clone(get[[]any](obj.Object, "status", "conditions")), isDecision)
-		for i, condition := range get[[]any](old.Object, "status", "conditions") {
-			if isDecision(condition) {
-				conditions = slices.Insert(conditions, min(i, len(conditions)), condition)
-			}
-		}
-		if len(conditions) == 0 {
-			setIn(obj, "status", "conditions", nil)
-		} else {
-			setIn(obj, "status", "conditions", conditions)
+	} else if !slices.Equal(decisions(old), decisions(obj)) {
+		return invalid(req.res, req.name, field.Forbidden(field.NewPath("status", "conditions"), "only approval may add or remove Approved and Denied"))
+	}
+	return nil
+}
+
+func decisions(csr *object) (found []certv1.RequestConditionType) {
+	for _, condition := range get[[]any](csr.Object, "status", "conditions") {
+		switch kind := certv1.RequestConditionType(get[string](condition, "type")); kind {
+		case certv1.CertificateApproved, certv1.CertificateDenied:
+			found = append(found, kind)
 		}
 	}
+	return found
 }

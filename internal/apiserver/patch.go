@@ -16,6 +16,11 @@ import (
 // maxOperations is a real server's limit on a JSON patch.
 const maxOperations = 10000
 
+func (r *resource) accepts(patch types.PatchType) bool {
+	return patch == types.JSONPatchType || patch == types.MergePatchType || patch == types.ApplyYAMLPatchType ||
+		patch == types.StrategicMergePatchType && r.typed
+}
+
 func (s *store) patch(req *request, old *object) (*object, error) {
 	data, err := json.Marshal(old.Object)
 	if err != nil {
@@ -44,16 +49,14 @@ func patchJSON(req *request, original []byte) (patched []byte, err error) {
 			err = badRequest("invalid patch: %v", r)
 		}
 	}()
-	switch {
-	case req.patchType == types.JSONPatchType:
+	switch req.patchType {
+	case types.JSONPatchType:
 		return applyOperations(req.patch, original)
-	case req.patchType == types.MergePatchType:
+	case types.MergePatchType:
 		patched, err = jsonpatch.MergePatch(original, req.patch)
-	case req.patchType == types.StrategicMergePatchType && req.res.typed:
-		goType, _ := builtInScheme().New(req.res.kind) // typed says that it has one
-		patched, err = strategicpatch.StrategicMergePatch(original, req.patch, goType)
 	default:
-		return nil, unsupportedMedia(string(req.patchType), req.res)
+		goType, _ := builtInScheme().New(req.res.kind) // accepts has seen that there is one
+		patched, err = strategicpatch.StrategicMergePatch(original, req.patch, goType)
 	}
 	if err != nil {
 		return nil, badRequest("invalid patch: %v", err)

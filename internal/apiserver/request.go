@@ -177,9 +177,9 @@ func (r *request) parseQuery(raw string) error {
 func (r *request) resolve(c *catalog, gv schema.GroupVersion) error {
 	r.res = c.lookup(gv.WithResource(r.plural))
 	switch {
-	case r.res == nil && len(c.all(func(r *resource) bool { return r.typed && r.GroupVersion() == gv })) == 0:
-		return errNoPage
-	case r.res == nil, slices.Contains(r.path, ""), !r.res.namespaced && r.namespace != "":
+	case r.res == nil:
+		return notServed(gv.Group)
+	case slices.Contains(r.path, ""), !r.res.namespaced && r.namespace != "":
 		return errNoResource
 	case r.res.namespaced && r.namespace == "" && r.name != "":
 		return errNoResource
@@ -207,6 +207,9 @@ func (r *request) parseBody(from *http.Request, c *catalog) error {
 	switch r.verb {
 	case verbPatch:
 		r.patch, r.patchType = data, types.PatchType(mediaType)
+		if !r.res.accepts(r.patchType) {
+			return unsupportedMedia(mediaType, r.res)
+		}
 		return nil
 	case verbDelete, verbDeleteCollection:
 		return decodeDeleteOptions(data, mediaType, &r.deleteOptions)

@@ -11,12 +11,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// A real server has two answers for a path that it does not serve: a Status
-// inside a built-in group version, and plain text elsewhere.
 var (
 	errNoResource = statusError(http.StatusNotFound, metav1.StatusReasonNotFound, "the server could not find the requested resource")
 	errNoPage     = errors.New("404 page not found")
 )
+
+// notServed returns a real server's answer for a path that it does not serve: a
+// Status inside a built-in group, and plain text elsewhere.
+func notServed(group string) error {
+	if builtInScheme().IsGroupRegistered(group) {
+		return errNoResource
+	}
+	return errNoPage
+}
 
 func statusError(code int32, reason metav1.StatusReason, format string, args ...any) error {
 	return &apierrors.StatusError{ErrStatus: metav1.Status{

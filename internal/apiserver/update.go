@@ -16,6 +16,11 @@ func (s *store) update(req *request, old, obj *object) (*object, error) {
 		return nil, err
 	}
 	obj = restrict(req, old, obj)
+	if res.is(csrs) {
+		if err := restrictCSR(req, old, obj); err != nil {
+			return nil, err
+		}
+	}
 	if err := prepareKind(res, obj); err != nil {
 		return nil, err
 	}
@@ -70,9 +75,6 @@ func restrict(req *request, old, obj *object) *object {
 		}
 	} else if req.res.status {
 		copyField(obj, old, "status")
-	}
-	if req.res.is(csrs) {
-		restrictCSR(req.subresource, old, obj)
 	}
 	return obj
 }

@@ -85,7 +85,7 @@ func TestOnlyApprovalDecidesASigningRequestAndOnlyStatusSignsIt(t *testing.T) {
 
 		csr.Spec.SignerName, csr.Status.Conditions = "example.com/other", approved
 		equal(t, "spec", must(csrs.Update(t.Context(), csr, update)).Spec.SignerName, "")
-		equal(t, "approved through status", must(csrs.UpdateStatus(t.Context(), csr, update)).Status.Conditions, nil)
+		refused(t, 422, errOf(csrs.UpdateStatus(t.Context(), csr, update)))
 		csr.Status.Certificate = []byte("signed")
 		equal(t, "through approval", must(csrs.UpdateApproval(t.Context(), "a", csr, update)).Status,
 			certv1.CertificateSigningRequestStatus{Conditions: approved})
