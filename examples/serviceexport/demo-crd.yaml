@@ -1,0 +1,16 @@
+# A stand-in for the demo and the tests. A real cluster gets this CRD from its
+# multi-cluster Services implementation.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: serviceexports.multicluster.x-k8s.io
+spec:
+  group: multicluster.x-k8s.io
+  names: {kind: ServiceExport, plural: serviceexports}
+  scope: Namespaced
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema: {type: object}
