@@ -1,0 +1,178 @@
+package main
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/yaml"
+
+	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/apiserver"
+)
+
+//go:embed crd.yaml
+var crdYAML []byte
+
+func demo(ctx context.Context, d *app.Demo) error {
+	u, err := newUser(ctx, d.Config)
+	if err != nil {
+		return err
+	}
+	if err := d.Start(ctx); err != nil {
+		return err
+	}
+	const up = "; ServiceAccount; Deployment of proxy:1; Service on 80, 443"
+	for _, step := range []struct {
+		line string
+		act  func() error
+		want string
+	}{
+		{"The Gateway edge is created.", func() error { return u.create(ctx) }, "generation 1 is Applied" + up},
+		{"Its Pods start.", func() error { return u.rollOut(ctx) }, "generation 1 is Applied and Ready" + up},
+		{"Someone deletes its Service, which returns.", func() error {
+			return u.CoreV1().Services(edge.Namespace).Delete(ctx, edge.Name, metav1.DeleteOptions{})
+		}, "generation 1 is Applied and Ready" + up},
+		{"Someone changes the Deployment's image, which is changed back.", func() error {
+			return u.setImage(ctx, "rogue")
+		}, "generation 1 is Applied" + up},
+		{"The Gateway gets a new image, and gives up its ports.", func() error {
+			return u.patch(ctx, `{"spec": {"image": "proxy:2", "ports": null}}`)
+		}, "generation 2 is Applied; ServiceAccount; Deployment of proxy:2"},
+		{"The Gateway is deleted.", func() error { return u.gateways.Delete(ctx, newGateway()) }, "nothing"},
+	} {
+		d.Say("%s", step.line)
+		if err := step.act(); err != nil {
+			return err
+		}
+		err := d.Await(ctx, step.want, func() error {
+			got, err := u.describe(ctx)
+			if err == nil && got != step.want {
+				err = errors.New(got)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		d.Say("  %s", step.want)
+	}
+	if !d.StaysUp {
+		return nil
+	}
+	d.Say("The Gateway is created again, but the server will refuse its Service.")
+	if _, err := d.Server.Fail(apiserver.Fault{Verb: "patch", Resource: "services"}); err != nil {
+		return err
+	}
+	return u.create(ctx)
+}
+
+var edge = types.NamespacedName{Namespace: "shop", Name: "edge"}
+
+func newGateway() *Gateway {
+	return &Gateway{
+		ObjectMeta: metav1.ObjectMeta{Namespace: edge.Namespace, Name: edge.Name},
+		Spec:       GatewaySpec{Image: "proxy:1", Replicas: new(int32(2)), Ports: []int32{80, 443}},
+	}
+}
+
+// A user works on the Gateway edge and its objects.
+type user struct {
+	kubernetes.Interface
+	gateways *informer.Writer[*Gateway]
+}
+
+// newUser installs the CRD.
+func newUser(ctx context.Context, cfg *rest.Config) (user, error) {
+	var crd unstructured.Unstructured
+	kube, err1 := kubernetes.NewForConfig(cfg)
+	client, err2 := informer.NewClient(cfg, informer.WithScheme(newScheme()))
+	if err := errors.Join(err1, err2, yaml.Unmarshal(crdYAML, &crd)); err != nil {
+		return user{}, err
+	}
+	_, err := informer.NewWriter[*unstructured.Unstructured](client).Create(ctx, &crd)
+	return user{kube, informer.NewWriter[*Gateway](client)}, err
+}
+
+func (u user) create(ctx context.Context) error {
+	_, err := u.gateways.Create(ctx, newGateway())
+	return err
+}
+
+func (u user) patch(ctx context.Context, patch string) error {
+	_, err := u.gateways.Patch(ctx, newGateway(), types.MergePatchType, []byte(patch))
+	return err
+}
+
+func (u user) setImage(ctx context.Context, image string) error {
+	deployments := u.AppsV1().Deployments(edge.Namespace)
+	deployment, err := deployments.Get(ctx, edge.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	deployment.Spec.Template.Spec.Containers[0].Image = image
+	_, err = deployments.Update(ctx, deployment, metav1.UpdateOptions{})
+	return err
+}
+
+// rollOut plays the Deployment's controller.
+func (u user) rollOut(ctx context.Context) error {
+	deployments := u.AppsV1().Deployments(edge.Namespace)
+	deployment, err := deployments.Get(ctx, edge.Name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	s, n := &deployment.Status, *deployment.Spec.Replicas
+	s.ObservedGeneration, s.Replicas, s.UpdatedReplicas, s.AvailableReplicas = deployment.Generation, n, n, n
+	_, err = deployments.UpdateStatus(ctx, deployment, metav1.UpdateOptions{})
+	return err
+}
+
+// describe sums up the Gateway and the objects of its name in a line.
+func (u user) describe(ctx context.Context) (string, error) {
+	var parts []string
+	gw, err := u.gateways.GetLive(ctx, edge)
+	if gw != nil {
+		state := "is not Applied"
+		if meta.IsStatusConditionTrue(gw.Status.Conditions, applied) {
+			state = "is Applied"
+		}
+		if meta.IsStatusConditionTrue(gw.Status.Conditions, ready) {
+			state += " and Ready"
+		}
+		parts = append(parts, fmt.Sprintf("generation %d %s", gw.Status.ObservedGeneration, state))
+	}
+	found := func(getErr error) bool {
+		if !apierrors.IsNotFound(getErr) {
+			err = errors.Join(err, getErr)
+		}
+		return getErr == nil
+	}
+	if _, err := u.CoreV1().ServiceAccounts(edge.Namespace).Get(ctx, edge.Name, metav1.GetOptions{}); found(err) {
+		parts = append(parts, "ServiceAccount")
+	}
+	if deployment, err := u.AppsV1().Deployments(edge.Namespace).Get(ctx, edge.Name, metav1.GetOptions{}); found(err) {
+		parts = append(parts, "Deployment of "+deployment.Spec.Template.Spec.Containers[0].Image)
+	}
+	if service, err := u.CoreV1().Services(edge.Namespace).Get(ctx, edge.Name, metav1.GetOptions{}); found(err) {
+		var ports []string
+		for _, p := range service.Spec.Ports {
+			ports = append(ports, fmt.Sprint(p.Port))
+		}
+		parts = append(parts, "Service on "+strings.Join(ports, ", "))
+	}
+	if len(parts) == 0 {
+		return "nothing", err
+	}
+	return strings.Join(parts, "; "), err
+}

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+)
+
+func TestTheFinalizerComesFirstAndARestartChangesNothing(t *testing.T) {
+	test(t, func(r rig) {
+		stop := r.start()
+		r.expect(deployed)
+		if first := r.TakeWrites()[0]; first != "patch gateways shop/edge" {
+			r.t.Errorf("the first write is %q", first)
+		}
+		gw, deployment := r.gateway(), r.deployment()
+		if !slices.Contains(gw.Finalizers, finalizer) || !metav1.IsControlledBy(deployment, gw) {
+			r.t.Errorf("finalizers %v, owners %v", gw.Finalizers, deployment.OwnerReferences)
+		}
+
+		stop()
+		time.Sleep(time.Hour)
+		r.start()
+		r.expect(deployed)
+		if r.gateway().ResourceVersion != gw.ResourceVersion || r.deployment().ResourceVersion != deployment.ResourceVersion {
+			r.t.Errorf("something changed: %q", r.TakeWrites())
+		}
+	})
+}
+
+func TestReadyFollowsTheRolloutOfEachGeneration(t *testing.T) {
+	testDeployed(t, func(r rig) {
+		must(0, r.rollOut(r.t.Context()))
+		r.expect("generation 1 is Applied and Ready; ServiceAccount; Deployment of proxy:1; Service on 80, 443")
+		r.patchGateway(`{"spec": {"image": "proxy:2", "ports": [8080]}}`)
+		r.expect("generation 2 is Applied; ServiceAccount; Deployment of proxy:2; Service on 8080")
+		must(0, r.rollOut(r.t.Context()))
+		r.expect("generation 2 is Applied and Ready; ServiceAccount; Deployment of proxy:2; Service on 8080")
+		if c := r.condition(ready); c.ObservedGeneration != 2 {
+			r.t.Errorf("Ready: %+v", c)
+		}
+	})
+}
+
+func TestDriftIsRepaired(t *testing.T) {
+	for name, drift := range map[string]func(rig){
+		"an image":   func(r rig) { must(0, r.setImage(r.t.Context(), "rogue")) },
+		"replicas":   func(r rig) { r.patchDeployment(`{"spec": {"replicas": 9}}`) },
+		"the labels": func(r rig) { r.patchDeployment(`{"metadata": {"labels": null}}`) },
+		"the owner":  func(r rig) { r.patchDeployment(`{"metadata": {"ownerReferences": null}}`) },
+		"a port's number": func(r rig) {
+			r.patchService(`{"spec": {"ports": [{"name": "tcp-80", "protocol": "TCP", "port": 81}]}}`)
+		},
+		"the finalizer": func(r rig) { r.patchGateway(`{"metadata": {"finalizers": null}}`) },
+		"a deleted account": func(r rig) {
+			must(0, r.CoreV1().ServiceAccounts("shop").Delete(r.t.Context(), "edge", metav1.DeleteOptions{}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testDeployed(t, func(r rig) {
+				drift(r)
+				r.expect(deployed)
+				gw, d := r.gateway(), r.deployment()
+				if *d.Spec.Replicas != 2 || d.Labels[managedByLabel] != manager || !metav1.IsControlledBy(d, gw) || len(gw.Finalizers) != 1 {
+					r.t.Errorf("finalizers %v, Deployment %+v", gw.Finalizers, d)
+				}
+			})
+		})
+	}
+}
+
+func TestWhatTheGatewayLeavesOutBelongsToOthers(t *testing.T) {
+	testDeployed(t, func(r rig) {
+		r.patchGateway(`{"spec": {"replicas": null}}`)
+		r.Settle()
+		r.patchDeployment(`{"metadata": {"labels": {"team": "a"}}, "spec": {"replicas": 9}}`)
+		r.Settle()
+		if d := r.deployment(); *d.Spec.Replicas != 9 || d.Labels["team"] != "a" {
+			r.t.Errorf("%d replicas, labels %v", *d.Spec.Replicas, d.Labels)
+		}
+	})
+}
+
+func TestWhatIsNoLongerWantedIsPruned(t *testing.T) {
+	testDeployed(t, func(r rig) {
+		r.patchGateway(`{"spec": {"ports": null, "serviceAccountName": "shared"}}`)
+		r.expect("generation 2 is Applied; Deployment of proxy:1")
+		if account := r.deployment().Spec.Template.Spec.ServiceAccountName; account != "shared" {
+			r.t.Errorf("the Pods run as %q", account)
+		}
+	})
+}
+
+func TestAStrangersObjectIsReportedAndNeitherSeizedNorDeleted(t *testing.T) {
+	theirs := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "edge"},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 22}}},
+	}
+	test(t, func(r rig) {
+		r.start()
+		time.Sleep(time.Minute)
+		r.expectNow("generation 1 is not Applied; ServiceAccount; Deployment of proxy:1; Service on 22")
+		if c := r.condition(applied); c.Message != "a Service named edge exists and is not this Gateway's" {
+			r.t.Errorf("Applied: %+v", c)
+		}
+		r.patchGateway(`{"spec": {"ports": null}}`)
+		r.expect("generation 2 is Applied; ServiceAccount; Deployment of proxy:1; Service on 22")
+		must(0, r.gateways.Delete(r.t.Context(), newGateway()))
+		r.expect("Service on 22")
+	}, theirs)
+}
+
+func TestAFailureIsReportedAndRetried(t *testing.T) {
+	test(t, func(r rig) {
+		lift := r.Fail(informertest.Fault{Verb: "patch", Resource: "deployments", Err: errors.New("the line is down")})
+		r.start()
+		time.Sleep(time.Minute)
+		r.expectNow("generation 1 is not Applied; ServiceAccount")
+		if c := r.condition(applied); !strings.Contains(c.Message, "the line is down") {
+			r.t.Errorf("Applied: %+v", c)
+		}
+		lift()
+		r.expect(deployed)
+	})
+}
+
+func TestAnIgnoredGatewayGetsNoWritesUntilTheAnnotationGoes(t *testing.T) {
+	testDeployed(t, func(r rig) {
+		r.patchGateway(`{"metadata": {"annotations": {"` + ignoreAnnotation + `": "true"}}, "spec": {"ports": null}}`)
+		r.Settle()
+		must(0, r.setImage(r.t.Context(), "debug"))
+		r.Settle()
+		if writes := r.TakeWrites(); len(writes) != 2 {
+			r.t.Errorf("writes beyond the test's two: %q", writes)
+		}
+		r.patchGateway(`{"metadata": {"annotations": null}}`)
+		r.expect("generation 2 is Applied; ServiceAccount; Deployment of proxy:1")
+	})
+}
+
+func TestThePodsOutlastTheServiceEvenOfAnIgnoredGateway(t *testing.T) {
+	testDeployed(t, func(r rig) {
+		r.patchService(`{"metadata": {"finalizers": ["example.com/load-balancer"]}}`)
+		r.patchGateway(`{"metadata": {"annotations": {"` + ignoreAnnotation + `": "true"}}}`)
+		must(0, r.gateways.Delete(r.t.Context(), newGateway()))
+		time.Sleep(time.Hour)
+		r.expect(deployed)
+		r.expectDeletes("delete gateways shop/edge", "delete services shop/edge")
+
+		r.patchService(`{"metadata": {"finalizers": null}}`)
+		r.expect("nothing")
+		r.expectDeletes("delete deployments shop/edge", "delete serviceaccounts shop/edge")
+	})
+}
+
+func TestOrphansAreKeptAndThenAdopted(t *testing.T) {
+	testDeployed(t, func(r rig) {
+		must(0, r.gateways.Delete(r.t.Context(), newGateway(), informer.Propagation(metav1.DeletePropagationOrphan)))
+		r.expect("ServiceAccount; Deployment of proxy:1; Service on 80, 443")
+		must(0, r.create(r.t.Context()))
+		r.expect(deployed)
+		if d := r.deployment(); !metav1.IsControlledBy(d, r.gateway()) {
+			r.t.Errorf("owners: %v", d.OwnerReferences)
+		}
+	})
+}
+
+func TestACopyOfAGatewaySharesNothing(t *testing.T) {
+	original := newGateway()
+	original.Labels, original.Status.Conditions = map[string]string{"a": "b"}, []metav1.Condition{{Type: ready}}
+	c := original.DeepCopyObject().(*Gateway)
+	c.Labels["a"], *c.Spec.Replicas, c.Spec.Ports[0], c.Status.Conditions[0].Type = "", 0, 0, ""
+	if original.Labels["a"] == "" || *original.Spec.Replicas == 0 || original.Spec.Ports[0] == 0 || original.Status.Conditions[0].Type == "" {
+		t.Errorf("the original changed: %+v", original)
+	}
+}
