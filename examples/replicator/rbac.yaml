@@ -16,7 +16,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, patch, delete] # Delete reads the live object after a conflict
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]

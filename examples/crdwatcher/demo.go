@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/internal/apiserver"
+)
+
+const demoAnnotation = "example.com/version"
+
+var widgets = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
+
+func (o *options) demo(ctx context.Context, d *app.Demo) error {
+	var printed transcript
+	*o = options{group: widgets.Group, annotation: demoAnnotation, minVersion: "v1.2.0", out: &printed}
+	user, err := dynamic.NewForConfig(d.Config)
+	if err := errors.Join(err, d.Start(ctx)); err != nil {
+		return err
+	}
+	apply := func(r schema.GroupVersionResource, obj *unstructured.Unstructured) error {
+		_, err := user.Resource(r).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "user"})
+		return err
+	}
+	expect := func(want ...string) error {
+		var got []string
+		return d.Await(ctx, fmt.Sprintf("the watcher prints %q", want), func() error {
+			if got = append(got, printed.take()...); !slices.Equal(got, want) {
+				return fmt.Errorf("it printed %q", got)
+			}
+			d.Say("  %s", strings.Join(got, "\n  "))
+			return nil
+		})
+	}
+
+	d.Say("The widget CRD is installed at v1.1.0, below the minimum of %s, and a widget is made.", o.minVersion)
+	if err := errors.Join(apply(crdResource, widgetCRD("v1.1.0", "v1")), apply(widgets, widget("first"))); err != nil {
+		return err
+	}
+	d.Say("The CRD is upgraded to v1.10.0.")
+	if err := errors.Join(apply(crdResource, widgetCRD("v1.10.0", "v1")),
+		expect("widgets.example.com: watching v1", "widgets.example.com: Added first")); err != nil {
+		return err
+	}
+	d.Say("The widget is deleted.")
+	if err := errors.Join(user.Resource(widgets).Delete(ctx, "first", metav1.DeleteOptions{}),
+		expect("widgets.example.com: Deleted first")); err != nil {
+		return err
+	}
+	d.Say("The CRD is removed.")
+	if err := errors.Join(user.Resource(crdResource).Delete(ctx, "widgets.example.com", metav1.DeleteOptions{}),
+		expect("widgets.example.com: stopped watching v1")); err != nil || !d.StaysUp {
+		return err
+	}
+	d.Say("The CRD returns, and the server will fail every attempt to read it.")
+	_, err = d.Server.Fail(apiserver.Fault{Verb: "get", Resource: crdResource.Resource})
+	return errors.Join(err, apply(crdResource, widgetCRD("v1.10.0", "v1")))
+}
+
+// widgetCRD returns a release of a CRD that stores v1, and serves the given ones of v1 and v2.
+func widgetCRD(release string, served ...string) *unstructured.Unstructured {
+	var versions []any
+	for _, name := range []string{"v2", "v1"} {
+		versions = append(versions, map[string]any{"name": name, "served": slices.Contains(served, name), "storage": name == "v1"})
+	}
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": crdResource.GroupVersion().String(),
+		"kind":       "CustomResourceDefinition",
+		"metadata":   map[string]any{"name": "widgets.example.com", "annotations": map[string]any{demoAnnotation: release}},
+		"spec": map[string]any{
+			"group": widgets.Group, "scope": "Cluster", "versions": versions,
+			"names": map[string]any{"kind": "Widget", "plural": widgets.Resource},
+		},
+	}}
+}
+
+func widget(name string) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": widgets.GroupVersion().String(), "kind": "Widget", "metadata": map[string]any{"name": name},
+	}}
+}
+
+// A transcript collects what the watcher prints, which is one line a write.
+type transcript struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (t *transcript) Write(line []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lines = append(t.lines, strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
+func (t *transcript) take() (lines []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lines, t.lines = t.lines, nil
+	return lines
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"log"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
+)
+
+type metadata = metav1.PartialObjectMetadata
+
+type watcher struct {
+	registry
+	client      *informer.Client
+	crds        *informer.Informer[*metadata]
+	definitions *informer.Writer[*definition]
+	minimum     minimum
+	out         *log.Logger
+	watches     map[schema.GroupResource]watch // only the queue's one worker uses it
+}
+
+type watch struct {
+	version string
+	objects *informer.Informer[*metadata]
+}
+
+func newWatcher(client *informer.Client, group string, m minimum, out *log.Logger) (*watcher, informer.Runner) {
+	w := &watcher{client: client, minimum: m, out: out, watches: map[schema.GroupResource]watch{}}
+	w.definitions = informer.NewWriter[*definition](client)
+	w.crds = informer.NewMetadata(client, crdResource, informer.Filter[*metadata]{
+		ObjectFilter: func(crd *metadata) bool { return schema.ParseGroupResource(crd.Name).Group == group },
+	})
+	q := queue.New("crds", queue.WithReconciler(w.reconcile))
+	w.crds.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	return w, q
+}
+
+func (w *watcher) reconcile(ctx context.Context, key types.NamespacedName) error {
+	version, err := w.versionToWatch(ctx, key)
+	resource := schema.ParseGroupResource(key.Name) // a CRD's name is plural.group
+	old := w.watches[resource]
+	if err != nil || version == old.version {
+		return err
+	}
+	if old.objects != nil {
+		old.objects.Close()
+		delete(w.watches, resource)
+		w.out.Printf("%s: stopped watching %s", resource, old.version)
+	}
+	if version != "" {
+		w.out.Printf("%s: watching %s", resource, version)
+		// Optional, since discovery may lag behind the CRD, in coming and in going.
+		objects := informer.NewMetadata(w.client, resource.WithVersion(version), informer.Filter[*metadata]{}, informer.Optional())
+		objects.AddEventHandler(handler.Events(func(e handler.Event[*metadata]) {
+			w.out.Printf("%s: %v %s", resource, e.Type, cache.MetaObjectToName(cmp.Or(e.New, e.Old)))
+		}))
+		w.watches[resource] = watch{version, objects}
+	}
+	w.setKnown(resource, version != "")
+	return nil
+}
+
+// versionToWatch returns "" for a CRD that is gone, too old or not served.
+func (w *watcher) versionToWatch(ctx context.Context, key types.NamespacedName) (string, error) {
+	crd, err := w.crds.Get(key)
+	if crd == nil {
+		return "", err
+	}
+	if reason := w.minimum.check(crd.Annotations); reason != nil {
+		klog.FromContext(ctx).Info("Ignoring a CRD", "reason", reason)
+		return "", nil
+	}
+	// Metadata cannot say what is served, but a change to that is an event too.
+	live, err := w.definitions.GetLive(ctx, key)
+	return live.servedVersion(), err
+}

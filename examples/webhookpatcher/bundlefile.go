@@ -1,0 +1,61 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"go.uber.org/atomic"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/examples/internal/pemfile"
+)
+
+const readPeriod = time.Second
+
+// A bundleFile follows the certificates in a file while it runs.
+//
+// It polls. Notifications are tied to an inode, so they miss a symlink that is
+// swapped in another folder, a folder that is replaced, and a network's changes.
+type bundleFile struct {
+	path      string
+	listeners []func()
+	current   atomic.Pointer[[]byte]
+}
+
+// onChange has f called after each new bundle, the first included. Call it before Run.
+func (b *bundleFile) onChange(f func()) { b.listeners = append(b.listeners, f) }
+
+// bundle returns the last good bundle, or nil if this Run has yet to read one.
+func (b *bundleFile) bundle() []byte {
+	if current := b.current.Load(); current != nil {
+		return *current
+	}
+	return nil
+}
+
+func (b *bundleFile) Run(ctx context.Context) error {
+	defer b.current.Store(nil) // the next term as leader may be many rotations away
+	log := klog.FromContext(ctx)
+	var reported string
+	wait.UntilWithContext(ctx, func(context.Context) {
+		certs, err := pemfile.Certificates(b.path)
+		if err != nil {
+			if err.Error() != reported {
+				log.Error(err, "Ignoring an invalid CA bundle")
+			}
+			reported = err.Error()
+			return
+		}
+		reported = ""
+		if bundle := pemfile.Encode(certs...); !bytes.Equal(bundle, b.bundle()) {
+			log.Info("Read a new CA bundle", "certificates", len(certs))
+			b.current.Store(&bundle)
+			for _, f := range b.listeners {
+				f()
+			}
+		}
+	}, readPeriod)
+	return nil
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/reconq/reconq/examples/internal/pemfile"
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
+)
+
+const (
+	revisionLabel = "reconq.example.com/revision"
+
+	// A stale bundle can block every write to a cluster, so retries never end.
+	fastRetries = 5
+	fastDelay   = 500 * time.Millisecond
+	slowDelay   = time.Minute
+)
+
+type (
+	mutating   = admissionv1.MutatingWebhookConfiguration
+	validating = admissionv1.ValidatingWebhookConfiguration
+)
+
+type configuration interface {
+	*mutating | *validating
+	informer.Object
+}
+
+type options struct{ caBundle, revision string }
+
+func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
+	selector, err := labels.ValidatedSelectorFromSet(labels.Set{revisionLabel: o.revision})
+	if err != nil {
+		return nil, fmt.Errorf("-revision: %w", err)
+	}
+	if _, err := pemfile.Certificates(o.caBundle); err != nil {
+		return nil, fmt.Errorf("-ca-bundle: %w", err)
+	}
+	file := &bundleFile{path: o.caBundle}
+	return []informer.Runner{
+		file,
+		newPatcher("mutating", client, selector, file, func(c *mutating, bundle []byte) {
+			for i := range c.Webhooks {
+				c.Webhooks[i].ClientConfig.CABundle = bundle
+			}
+		}),
+		newPatcher("validating", client, selector, file, func(c *validating, bundle []byte) {
+			for i := range c.Webhooks {
+				c.Webhooks[i].ClientConfig.CABundle = bundle
+			}
+		}),
+	}, nil
+}
+
+// newPatcher returns the queue for one kind of configuration.
+func newPatcher[T configuration](name string, client *informer.Client, selector labels.Selector, file *bundleFile, set func(T, []byte)) informer.Runner {
+	configs := informer.NewFiltered(client, informer.Filter[T]{LabelSelector: selector.String()})
+	reconcile := func(ctx context.Context, key types.NamespacedName) error {
+		config, err := configs.Get(key)
+		bundle := file.bundle()
+		if config == nil || bundle == nil { // the file's first reading queues every key
+			return err
+		}
+		_, err = configs.Modify(ctx, config, func(config T) { set(config, bundle) })
+		return err
+	}
+	q := queue.New(name, queue.WithReconciler(reconcile), queue.WithMinInterval(fastDelay),
+		queue.WithRateLimiter(workqueue.NewTypedItemFastSlowRateLimiter[types.NamespacedName](fastDelay, slowDelay, fastRetries)))
+	configs.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	file.onChange(func() {
+		all, _ := configs.List("", nil) // one that cannot be read now has an event when it can
+		for _, config := range all {
+			q.Add(types.NamespacedName{Name: config.GetName()})
+		}
+	})
+	return q
+}
