@@ -121,7 +121,7 @@ type request struct {
 
 // locate does the part of finding a key's place that needs no lock, and may panic.
 func (q *Queue[K]) locate(key K) (hash uint32, group string) {
-	if q.mayHoldNaN && key != key { //nolint:staticcheck,gocritic // NaN is not equal to itself.
+	if q.mayHoldNaN && key != key { //nolint:gocritic // NaN is not equal to itself.
 		panic(fmt.Sprintf("queue %q: key %v is not equal to itself", q.name, key))
 	}
 	return hashOf(key), q.group(key)

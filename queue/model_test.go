@@ -71,8 +71,8 @@ func newModel(t *testing.T, seed uint64) *model {
 	t.Logf("%+v", m.rules)
 
 	opts := []queue.Option{
-		queue.WithWorkers(m.rules.workers), retryEvery(ticks(m.rules.backoff)), queue.WithRetryRate(rate.Inf, 0),
-		queue.WithDebounce(ticks(m.rules.quiet), ticks(m.rules.limit)), queue.WithMinInterval(ticks(m.rules.minInterval)),
+		queue.WithWorkers(m.rules.workers), retryEvery(seconds(m.rules.backoff)), queue.WithRetryRate(rate.Inf, 0),
+		queue.WithDebounce(seconds(m.rules.quiet), seconds(m.rules.limit)), queue.WithMinInterval(seconds(m.rules.minInterval)),
 		queue.WithFairness(func(key string) string { return key[:1] }),
 		queue.WithGiveUp(func(context.Context, string, error) { m.giveUps.Inc() }),
 	}
@@ -92,8 +92,7 @@ func newModel(t *testing.T, seed uint64) *model {
 	return m
 }
 
-func modelKey(i int) string     { return fmt.Sprint(i%modelGroups, "/", i) }
-func ticks(n int) time.Duration { return time.Duration(n) * time.Second }
+func modelKey(i int) string { return fmt.Sprint(i%modelGroups, "/", i) }
 
 // obey is the reconciler.
 func (m *model) obey(ctx context.Context, key string) error {
@@ -117,7 +116,7 @@ func (m *model) act() {
 		m.add(key)
 	case n < 30:
 		d := 1 + m.rng.IntN(8)
-		m.AddAfter(key, ticks(d))
+		m.AddAfter(key, seconds(d))
 		m.keys[key].addAfter(m.now + d)
 	case n < 33:
 		m.Cancel(key)
@@ -252,9 +251,9 @@ func (m *model) end(key string, end ending, delay int) {
 			runtime.Goexit()
 		}
 		return true, map[ending]error{
-			endRequeue:    queue.RequeueAfter(ticks(delay)),
+			endRequeue:    queue.RequeueAfter(seconds(delay)),
 			endError:      errFailed,
-			endRetryAfter: queue.RetryAfter(errFailed, ticks(delay)),
+			endRetryAfter: queue.RetryAfter(errFailed, seconds(delay)),
 			endPermanent:  queue.Permanent(errFailed),
 		}[end]
 	}
@@ -315,7 +314,7 @@ func (m *model) checkKey(key string, got queue.KeyStatus, workerFree bool) {
 	case got.State != want,
 		got.Dependencies != len(k.topics),
 		k.wanted && got.Priority != k.priority,
-		k.due() > m.now && !got.NextRun.Equal(m.epoch.Add(ticks(k.due()-1))):
+		k.due() > m.now && !got.NextRun.Equal(m.epoch.Add(seconds(k.due()-1))):
 		m.t.Fatalf("at %d, %s is\n%+v\nwant %s\n%+v", m.now, key, got, want, k)
 	}
 }

@@ -25,8 +25,8 @@ func (emptyWrapperError) Unwrap() error { return nil }
 func TestErrorDecidesWhatFollows(t *testing.T) {
 	wrap := func(err error) error { return fmt.Errorf("wrapped: %w", err) }
 	permanent := queue.Permanent(errFailed)
-	retryIn := func(s time.Duration) error { return queue.RetryAfter(errFailed, s*time.Second) }
-	requeueIn := func(s time.Duration) error { return queue.RequeueAfter(s * time.Second) }
+	retryIn := func(s int) error { return queue.RetryAfter(errFailed, seconds(s)) }
+	requeueIn := func(s int) error { return queue.RequeueAfter(seconds(s)) }
 
 	for name, test := range map[string]struct {
 		err     error

@@ -156,6 +156,8 @@ func contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
+func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
+
 // pass lets d go by, and all that is due by then happen.
 func pass(d time.Duration) {
 	time.Sleep(d)

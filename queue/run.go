@@ -13,8 +13,8 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// ErrAbort, as the cause with which Run's context is cancelled, stops the queue
-// with no grace period. See [context.WithCancelCause].
+// ErrAbort stops a queue with no grace period, if it is the cause with which Run's
+// context is cancelled. See [context.WithCancelCause].
 var ErrAbort = errors.New("queue aborted")
 
 var errGraceOver = errors.New("queue stopped, and its grace period is over")
