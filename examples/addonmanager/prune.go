@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
+)
+
+// prune deletes an object that f does not define, unless there is any reason not to.
+func (m *manager) prune(ctx context.Context, f *folder, k key) error {
+	kind, allowed := m.prunable.find(k.kind)
+	if !allowed {
+		return nil
+	}
+	w, err := m.watches.of(ctx, kind)
+	var live *object
+	if err == nil {
+		live, err = w.Get(types.NamespacedName{Namespace: k.namespace, Name: k.name})
+	}
+	if errors.Is(err, informer.ErrNotServed) {
+		return nil
+	}
+	if live == nil || !isOurs(live) || optedOut(live) || live.GetDeletionTimestamp() != nil {
+		return err
+	}
+	if f.doubt != nil {
+		return queue.Permanent(fmt.Errorf("not pruned: %w", f.doubt))
+	}
+	for _, other := range f.manifests {
+		if err := m.objection(ctx, other, live); err != nil {
+			return fmt.Errorf("not pruned: %s: %w", other.source, err)
+		}
+	}
+	if !slices.Equal(f.files, readFiles(m.dir)) {
+		return fmt.Errorf("not pruned: %s is changing", m.dir)
+	}
+	// The cache may be behind, so the server checks that this is what was judged.
+	err = w.Delete(ctx, live, m.writeOptions(informer.IfUnchanged(), informer.Propagation(metav1.DeletePropagationBackground))...)
+	if err == nil {
+		m.say(ctx, "Pruned", "Would prune")
+	}
+	return err
+}
+
+// objection returns the reason, if other gives one, to keep live.
+func (m *manager) objection(ctx context.Context, other manifest, live *object) error {
+	switch k := keyOf(live); {
+	case k.kind == namespaceKind && other.GetNamespace() == k.name:
+		return errors.New("this object would go with its namespace")
+
+	case k.kind == crdKind:
+		w, err := m.watches.of(ctx, other.GroupVersionKind())
+		if err == nil && w.Resource.GroupResource().String() == k.name {
+			return errors.New("this object would go with its CRD")
+		}
+		return err
+
+	case other.GetName() == k.name:
+		// It may be live's own manifest, with a slip in its apiVersion, kind or namespace.
+		w, err := m.watches.of(ctx, other.GroupVersionKind())
+		if err != nil {
+			return err
+		}
+		successor, err := w.getLive(ctx, w.scope(keyOf(other.object)))
+		switch {
+		case err != nil:
+			return err
+		case successor == nil && !m.dryRun:
+			return errors.New("this object has the same name, and does not exist yet")
+		case successor != nil && successor.GetUID() == live.GetUID():
+			return errors.New("this is the same object, in another API group")
+		}
+	}
+	return nil
+}

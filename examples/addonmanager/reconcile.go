@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/reconq/reconq/queue"
+)
+
+func (m *manager) reconcile(ctx context.Context, k key) error {
+	f := m.folder.Load()
+	if f == nil {
+		return nil // every key is queued once the folder has settled
+	}
+	defined := f.byKey[k]
+	if len(defined) == 0 {
+		return m.prune(ctx, f, k)
+	}
+	err := m.install(ctx, k, defined)
+	if m.dryRun && f.wouldMend(defined[0], err) {
+		m.say(ctx, "Created", "Would create")
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", defined[0].source, redact(k, err))
+	}
+	return nil
+}
+
+func (m *manager) install(ctx context.Context, k key, defined []manifest) error {
+	w, err := m.watches.of(ctx, defined[0].GroupVersionKind())
+	if err != nil {
+		return err
+	}
+	if scoped := w.scope(k); scoped != k {
+		m.queue.Add(scoped) // the key that the object's events have
+		return nil
+	}
+	if len(defined) > 1 {
+		return queue.Permanent(fmt.Errorf("%v is defined again at %s", k, defined[1].source))
+	}
+	want := defined[0].DeepCopy()
+	want.SetNamespace(k.namespace)
+
+	live, err := w.getLive(ctx, k) // the cache lacks an object that has no label
+	switch {
+	case err != nil || live != nil && optedOut(live):
+		return err
+	case want.GetLabels()[modeLabel] == reconcileMode:
+		return m.apply(ctx, w, want, live)
+	case live == nil:
+		return m.create(ctx, w, want)
+	case isOurs(live):
+		return m.release(ctx, w, live)
+	}
+	return nil
+}
+
+func optedOut(live *object) bool {
+	return live.GroupVersionKind().Group == rbacv1.GroupName && live.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "false"
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/informer"
+)
+
+// follow queues everything whenever the folder has changed, and every period.
+func (m *manager) follow(ctx context.Context) error {
+	defer m.folder.Store(nil) // a later term of leadership must not act on it
+	var due time.Time
+	for {
+		changed, err := m.load(ctx)
+		if err != nil {
+			return nil //nolint:nilerr // ctx has ended
+		}
+		if changed || !time.Now().Before(due) {
+			due = time.Now().Add(m.period)
+			m.queueAll(ctx)
+		}
+	}
+}
+
+func (m *manager) runOnce(ctx context.Context) error {
+	_, err := m.load(ctx)
+	if err == nil {
+		m.failed.Add(int64(m.queueAll(ctx)))
+		err = m.queue.WaitIdle(ctx)
+	}
+	switch n := m.failed.Load(); {
+	case err != nil:
+		return errors.New("interrupted before the work was done")
+	case n > 0:
+		return fmt.Errorf("%d of the files, kinds and objects failed, as logged above", n)
+	}
+	return app.ErrDone
+}
+
+func (m *manager) countFailure(context.Context, key, error) { m.failed.Inc() }
+
+// load reads the folder until two readings in a row agree, and makes that current.
+// One reading alone may catch a file half written, or a ConfigMap half swapped.
+func (m *manager) load(ctx context.Context) (changed bool, err error) {
+	files := readFiles(m.dir)
+	for settled := false; !settled; {
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(m.settle):
+		}
+		again := readFiles(m.dir)
+		files, settled = again, slices.Equal(files, again)
+	}
+	old := m.folder.Load()
+	if old != nil && slices.Equal(old.files, files) {
+		return false, nil
+	}
+	f := parseFolder(files)
+	if len(files) == 0 && (old == nil || old.doubt != nil) { // nobody was seen to empty it
+		f.doubt = fmt.Errorf("%s has no manifest files; to prune everything, add one that holds only a comment", m.dir)
+	}
+	m.folder.Store(f)
+	klog.FromContext(ctx).Info("Read the folder", "files", len(files), "objects", len(f.manifests))
+	return true, nil
+}
+
+// queueAll queues what the folder defines and what may need pruning. It logs what
+// it cannot read, and returns how many such failures there were.
+func (m *manager) queueAll(ctx context.Context) (failures int) {
+	f, log := m.folder.Load(), klog.FromContext(ctx)
+	for _, err := range f.problems {
+		log.Error(err, "Skipped a file or folder; nothing is pruned until it is mended")
+		failures++
+	}
+	for _, manifest := range f.manifests {
+		m.queue.Add(keyOf(manifest.object))
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for _, kind := range m.prunable {
+		w, err := m.watches.of(ctx, kind)
+		var live []*object
+		if err == nil {
+			live, err = w.list(ctx)
+		}
+		for _, obj := range live { // what a partial list lacks is merely kept
+			if k := keyOf(obj); len(f.byKey[k]) == 0 {
+				m.queue.Add(k)
+			}
+		}
+		if errors.Is(err, informer.ErrNotServed) { // its CRD may be on its way
+			log.Info("Nothing to prune of a kind that is not served", "kind", kind)
+		} else if err != nil {
+			log.Error(err, "Cannot list all that may need pruning", "kind", kind)
+			failures++
+		}
+	}
+	return failures
+}
