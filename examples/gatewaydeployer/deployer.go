@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -37,6 +38,9 @@ func (d *deployer) reconcile(ctx context.Context, key types.NamespacedName) erro
 
 func (d *deployer) deploy(ctx context.Context, gw *Gateway) error {
 	deployment, err := d.converge(ctx, gw)
+	if apierrors.IsConflict(err) {
+		return err // a cache is behind, which is no news for the user
+	}
 	_, statusErr := d.gateways.ModifyStatus(ctx, gw, func(gw *Gateway) { setStatus(gw, deployment, err) })
 	return errors.Join(err, statusErr)
 }
@@ -44,11 +48,11 @@ func (d *deployer) deploy(ctx context.Context, gw *Gateway) error {
 // converge makes each object before what needs it, and prunes it after.
 func (d *deployer) converge(ctx context.Context, gw *Gateway) (*appsv1.Deployment, error) {
 	if gw.Spec.ServiceAccountName == "" {
-		if _, err := d.accounts.apply(ctx, gw, accountFor(gw)); err != nil {
+		if _, err := apply(ctx, d.accounts, gw, accountFor(gw)); err != nil {
 			return nil, err
 		}
 	}
-	deployment, err := d.deployments.apply(ctx, gw, deploymentFor(gw))
+	deployment, err := apply(ctx, d.deployments, gw, deploymentFor(gw))
 	if err != nil {
 		return nil, err
 	}

@@ -118,6 +118,22 @@ func TestAStrangersObjectIsReportedAndNeitherSeizedNorDeleted(t *testing.T) {
 	}, theirs)
 }
 
+func TestAStrangersObjectIsSafeBehindALaggingCache(t *testing.T) {
+	testDeployed(t, func(r rig) {
+		r.HoldWatches("services")
+		r.patchService(`{"metadata": {"labels": null, "ownerReferences": null}, "spec": {"type": "NodePort"}}`)
+		r.patchGateway(`{"spec": {"image": "proxy:2"}}`)
+		time.Sleep(time.Second)
+		service := must(r.CoreV1().Services("shop").Get(r.t.Context(), "edge", metav1.GetOptions{}))
+		if service.Spec.Type != corev1.ServiceTypeNodePort || len(service.OwnerReferences) > 0 {
+			r.t.Errorf("the Service was seized: %+v", service)
+		}
+		if c := r.condition(applied); c.Status != metav1.ConditionTrue {
+			r.t.Errorf("a conflict was reported: %+v", c)
+		}
+	})
+}
+
 func TestAFailureIsReportedAndRetried(t *testing.T) {
 	test(t, func(r rig) {
 		lift := r.Fail(informertest.Fault{Verb: "patch", Resource: "deployments", Err: errors.New("the line is down")})
@@ -163,7 +179,10 @@ func TestThePodsOutlastTheServiceEvenOfAnIgnoredGateway(t *testing.T) {
 
 func TestOrphansAreKeptAndThenAdopted(t *testing.T) {
 	testDeployed(t, func(r rig) {
+		release := r.HoldWatches("gateways") // the operator sees orphans before it sees why
 		must(0, r.gateways.Delete(r.t.Context(), newGateway(), informer.Propagation(metav1.DeletePropagationOrphan)))
+		time.Sleep(time.Second)
+		release()
 		r.expect("ServiceAccount; Deployment of proxy:1; Service on 80, 443")
 		must(0, r.create(r.t.Context()))
 		r.expect(deployed)

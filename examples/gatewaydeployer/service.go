@@ -27,7 +27,7 @@ func (d *deployer) applyService(ctx context.Context, gw *Gateway) error {
 			return err
 		}
 	}
-	_, err = d.services.apply(ctx, gw, serviceFor(gw))
+	_, err = apply(ctx, d.services, gw, serviceFor(gw))
 	return err
 }
 
