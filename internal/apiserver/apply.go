@@ -47,7 +47,6 @@ func (s *store) apply(req *request, old *object) (*object, error) {
 	case obj.GetUID() != "":
 		return nil, conflict(req.res, req.name, "uid mismatch: the provided object specified UID %s, and no existing object was found", obj.GetUID())
 	default:
-		obj.SetResourceVersion("")
 		return s.create(req, obj)
 	}
 }

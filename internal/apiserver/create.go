@@ -15,7 +15,7 @@ import (
 
 func (s *store) create(req *request, obj *object) (*object, error) {
 	res := req.res
-	if obj.GetResourceVersion() != "" {
+	if req.verb == verbCreate && obj.GetResourceVersion() != "" {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
 	obj.SetUID("")

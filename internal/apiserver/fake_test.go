@@ -32,10 +32,11 @@ func TestTheFakeRecordsTheActionsThatItsOwnClientWould(t *testing.T) {
 			must(maps.Patch(t.Context(), "a", types.MergePatchType, []byte(`{}`), patch))
 			check(maps.Delete(t.Context(), "a", remove))
 		}
-		if got, want := behind.Actions(), direct.Actions(); !reflect.DeepEqual(got, want) {
-			t.Errorf("got  %+v\nwant %+v", got, want)
-		}
 	})
+	if got, want := behind.Actions(), direct.Actions(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+	equal(t, "objects, once the server has gone", must(behind.CoreV1().ConfigMaps(ns).List(t.Context(), all)).Items, nil)
 }
 
 func TestAWatchOnTheFakeMissesNothingSinceTheListAndHonoursSelectors(t *testing.T) {

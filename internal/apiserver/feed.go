@@ -76,6 +76,10 @@ func (f *fakeBackend) close() {
 		fd.source.Stop()
 		<-fd.done
 	}
+	// The clientset, and so flush, may outlive the synctest bubble of the feeds.
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.feeds = nil
 }
 
 // mirror makes the journal follow a resource, and returns its current version.

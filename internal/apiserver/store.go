@@ -95,7 +95,6 @@ func (s *store) do(req *request) (runtime.Object, error) {
 	case req.verb == verbCreate && req.subresource == "":
 		return s.create(req, req.body)
 	case old == nil && req.subresource == "" && req.verb == verbUpdate && req.res.has(createsOnUpdate):
-		req.body.SetResourceVersion("")
 		return s.create(req, req.body)
 	case req.patchType == types.ApplyYAMLPatchType && (old != nil || req.subresource == ""):
 		return s.apply(req, old)
