@@ -20,10 +20,11 @@ import (
 // resourceVersion, if it has one; on a conflict, return the error and let the
 // queue retry.
 //
-// Fields that T does not know survive, inside list items too. For that, a change
-// to a list of objects first reads the live object, and fails if it cannot tell
-// which item such a field belongs to. If the Client has a Transform for T, change
-// is given the live object in any case. Both need the right to get it.
+// Fields that T does not know survive, unless change removes the list item, map
+// entry or pointer that they lie under. For that, changing a list of objects or
+// zeroing an omitzero struct first reads the live object, and fails if it cannot
+// tell which item such a field belongs to. If the Client has a Transform for T,
+// change is given the live object in any case. Both need the right to get it.
 func (w *Writer[T]) Modify(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
 	return w.write(ctx, patching, obj, opts, func(c *call[T]) (T, error) {
 		c.base = obj.GetResourceVersion()
@@ -54,21 +55,22 @@ func (c *call[T]) modify(ctx context.Context, obj T, change func(T)) (none T, er
 	if err := errors.Join(err1, err2); err != nil {
 		return none, err
 	}
-	patch := mergepatch.Diff(before, after)
-	if len(patch) == 0 {
+	edit := mergepatch.Edit{Before: before, After: after, Decode: fromUnstructured[T]}
+	if len(edit.Patch()) == 0 {
 		return changed, nil
 	}
 
-	if formOf[T]() != dynamicForm && mergepatch.ReplacesItems(patch, before) {
+	if formOf[T]() != dynamicForm && edit.MayLoseFields() {
 		if live == nil {
 			if _, live, err = c.readLive(ctx); err != nil {
 				return none, err
 			}
 		}
-		if err := mergepatch.Restore(patch, before, live); err != nil {
+		if err := edit.Restore(live); err != nil {
 			return none, err
 		}
 	}
+	patch := edit.Patch()
 	if version := obj.GetResourceVersion(); version != "" {
 		if err := unstructured.SetNestedField(patch, version, "metadata", "resourceVersion"); err != nil {
 			return none, err
@@ -79,6 +81,12 @@ func (c *call[T]) modify(ctx context.Context, obj T, change func(T)) (none T, er
 		return none, err
 	}
 	return c.send(ctx, http.MethodPatch, string(types.MergePatchType), body)
+}
+
+func fromUnstructured[T Object](content map[string]any) any {
+	obj := newObject[T]()
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj) // it came from a T
+	return obj
 }
 
 // readLive returns the server's object, as a T and with every field, provided

@@ -1,6 +1,7 @@
 package mergepatch_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -23,10 +24,23 @@ func parse(t *testing.T, text string) (doc map[string]any) {
 	return doc
 }
 
-func TestDiffNamesOnlyWhatChanged(t *testing.T) {
+// edit is made through a Go type in which z is an omitzero struct, and every other
+// object a pointer.
+func edit(t *testing.T, before, after string) mergepatch.Edit {
+	t.Helper()
+	return mergepatch.Edit{Before: parse(t, before), After: parse(t, after), Decode: func(doc map[string]any) any {
+		text := strings.ReplaceAll(fmt.Sprint(doc), " ", "")
+		for strings.Contains(text, "z:map[]") {
+			text = strings.ReplaceAll(text, "z:map[]", "")
+		}
+		return text
+	}}
+}
+
+func TestThePatchNamesOnlyWhatChanged(t *testing.T) {
 	for _, c := range []struct {
 		before, after, want string
-		replacesItems       bool
+		mayLose             bool
 	}{
 		{`{a: 1, b: {c: [1]}, d: null}`, `{a: 1, b: {c: [1]}}`, `{}`, false},
 		{`{a: 1, b: {c: 2, d: 3}}`, `{b: {c: 2, d: 4}, e: {}}`, `{a: null, b: {d: 4}, e: {}}`, false},
@@ -35,14 +49,15 @@ func TestDiffNamesOnlyWhatChanged(t *testing.T) {
 		{`{}`, `{a: [{b: 1}]}`, `{a: [{b: 1}]}`, false},
 		{`{a: [{b: 1}]}`, `{}`, `{a: null}`, false},
 		{`{s: {a: [{b: 1}]}}`, `{s: {a: [{b: 2}]}}`, `{s: {a: [{b: 2}]}}`, true},
+		{`{p: {a: 1}}`, `{}`, `{p: null}`, false},
+		{`{z: {a: 1}}`, `{}`, `{z: null}`, true},
 	} {
-		before := parse(t, c.before)
-		patch := mergepatch.Diff(before, parse(t, c.after))
-		if diff := cmp.Diff(parse(t, c.want), patch); diff != "" {
+		e := edit(t, c.before, c.after)
+		if diff := cmp.Diff(parse(t, c.want), e.Patch()); diff != "" {
 			t.Errorf("%s to %s:\n%s", c.before, c.after, diff)
 		}
-		if got := mergepatch.ReplacesItems(patch, before); got != c.replacesItems {
-			t.Errorf("%s to %s: ReplacesItems is %v", c.before, c.after, got)
+		if got := e.MayLoseFields(); got != c.mayLose {
+			t.Errorf("%s to %s: MayLoseFields is %v", c.before, c.after, got)
 		}
 	}
 }
@@ -68,17 +83,35 @@ func TestRestoreKeepsUnknownFieldsWithTheirItems(t *testing.T) {
 		"not the server's list":    {plain, `[{v: 1}]`, `[{v: 3}]`, "error: not as the server has it"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			doc := func(list string) map[string]any { return parse(t, "{list: "+list+"}") }
-			patch, live := doc(c.after), doc(c.live)
+			doc := func(list string) string { return "{list: " + list + "}" }
+			e, live := edit(t, doc(c.before), doc(c.after)), parse(t, doc(c.live))
 			live["x"] = "outside any list, and so never in the patch"
-			err := mergepatch.Restore(patch, doc(c.before), live)
+			err := e.Restore(live)
+			patch := e.Patch()
 			if text, fails := strings.CutPrefix(c.want, "error: "); fails {
 				if err == nil || !strings.Contains(err.Error(), text) {
 					t.Errorf("got %v and %v, want an error with %q", patch, err, text)
 				}
-			} else if diff := cmp.Diff(doc(c.want), patch); err != nil || diff != "" {
+			} else if diff := cmp.Diff(parse(t, doc(c.want)), patch); err != nil || diff != "" {
 				t.Errorf("%v\n%s", err, diff)
 			}
 		})
+	}
+}
+
+func TestAZeroedStructKeepsItsUnknownFields(t *testing.T) {
+	for name, c := range map[string]struct{ before, live, after, want string }{
+		"with some":      {`{z: {v: 1}}`, `{z: {v: 1, x: X}}`, `{}`, `{z: {v: null}}`},
+		"with none":      {`{z: {v: 1}}`, `{z: {v: 1}}`, `{}`, `{z: null}`},
+		"nested":         {`{z: {z: {v: 1}}}`, `{z: {z: {v: 1, x: X}}}`, `{}`, `{z: {z: {v: null}}}`},
+		"a nil pointer":  {`{p: {v: 1}}`, `{p: {v: 1, x: X}}`, `{}`, `{p: null}`},
+		"in a list item": {`{l: [{name: a, z: {v: 1}}]}`, `{l: [{name: a, z: {v: 1, x: X}}]}`, `{l: [{name: a}]}`, `{l: [{name: a, z: {x: X}}]}`},
+		"beside a list":  {`{z: {v: 1}, l: [{v: 1}]}`, `{z: {v: 1}, l: [{v: 1, x: X}]}`, `{l: [{v: 1}]}`, `{z: null}`},
+	} {
+		e := edit(t, c.before, c.after)
+		err := e.Restore(parse(t, c.live))
+		if diff := cmp.Diff(parse(t, c.want), e.Patch()); err != nil || diff != "" {
+			t.Errorf("%s: %v\n%s", name, err, diff)
+		}
 	}
 }

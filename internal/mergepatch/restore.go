@@ -10,42 +10,49 @@ import (
 // the order in which they are tried.
 var identities = []string{"uid", "name", "type", "key", "id", "mountPath", "containerPort", "port", "ip"}
 
-// Restore adds to the lists in patch what live has and before lacks. before is
-// live as the Go type sees it. It fails if an item has such fields and there is
-// no telling which new item, if any, it became.
-func Restore(patch, before, live map[string]any) error {
-	return restoreMap("", patch, before, live, false)
+// Restore adds to After what the patch would otherwise take from live, of which
+// Before is the Go type's view. It fails if a list item has such fields and there
+// is no telling which new item, if any, it became.
+func (e Edit) Restore(live map[string]any) error {
+	return e.restoreMap("", e.After, e.Before, live, false)
 }
 
-// restoreMap works on the patch itself or, inside a list, on a whole object.
-func restoreMap(path string, after, before, live map[string]any, whole bool) error {
+// restoreMap copies unknown fields only inside a list, which is sent whole.
+func (e Edit) restoreMap(path string, after, before, live map[string]any, whole bool) error {
 	for name, liveValue := range live {
-		_, known := before[name]
-		value, set := after[name]
-		if whole && !known && !set {
+		old, known := before[name]
+		if _, set := after[name]; whole && !known && !set {
 			after[name] = liveValue
-		} else if err := restore(path+"."+name, value, before[name], liveValue, whole); err != nil {
+			continue
+		}
+		if !whole && reflect.DeepEqual(after[name], old) {
+			continue // not in the patch
+		}
+		if _, wasMap := old.(map[string]any); wasMap && hasUnknown(old, liveValue) && e.omits(after, name) {
+			after[name] = map[string]any{}
+		}
+		if err := e.restore(path+"."+name, after[name], old, liveValue, whole); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func restore(path string, after, before, live any, whole bool) error {
+func (e Edit) restore(path string, after, before, live any, whole bool) error {
 	switch after := after.(type) {
 	case map[string]any:
 		before, _ := before.(map[string]any)
 		live, _ := live.(map[string]any)
-		return restoreMap(path, after, before, live, whole)
+		return e.restoreMap(path, after, before, live, whole)
 	case []any:
 		before, _ := before.([]any)
 		live, _ := live.([]any)
-		return restoreList(path, after, before, live)
+		return e.restoreList(path, after, before, live)
 	}
 	return nil
 }
 
-func restoreList(path string, after, before, live []any) error {
+func (e Edit) restoreList(path string, after, before, live []any) error {
 	if len(before) != len(live) {
 		return fmt.Errorf("the list %s is not as the server has it", path)
 	}
@@ -59,7 +66,7 @@ func restoreList(path string, after, before, live []any) error {
 		if from < 0 {
 			continue
 		}
-		if err := restore(fmt.Sprintf("%s[%d]", path, from), after[to], before[from], live[from], true); err != nil {
+		if err := e.restore(fmt.Sprintf("%s[%d]", path, from), after[to], before[from], live[from], true); err != nil {
 			return err
 		}
 	}
