@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -79,13 +81,18 @@ func (c *call[T]) request(method string) *rest.Request {
 
 func (c *call[T]) do(ctx context.Context, req *rest.Request) ([]byte, error) {
 	body, err := do(ctx, req)
-	if isResourceNotFound(err) {
-		if c.subresource != "" {
-			return nil, fmt.Errorf("the resource or its subresource %q is %w", c.subresource, ErrNotServed)
+	if isResourceNotFound(err) || apierrors.IsNotFound(err) && c.lacksSubresource() {
+		if err = c.client.notServed(c.resource); c.subresource != "" {
+			err = fmt.Errorf("the resource or its subresource %q is %w", c.subresource, ErrNotServed)
 		}
-		return nil, c.client.notServed(c.resource)
 	}
 	return body, err
+}
+
+// lacksSubresource is needed because a CRD answers for a subresource that it does
+// not have as it would for a missing object.
+func (c *call[T]) lacksSubresource() bool {
+	return c.subresource != "" && formOf[T]() != builtInForm && !slices.Contains(c.resource.subresources, c.subresource)
 }
 
 func (c *call[T]) get(ctx context.Context) (obj T, raw wire.Object, err error) {
@@ -159,6 +166,10 @@ func (c *call[T]) send(ctx context.Context, method, contentType string, body []b
 		}
 		before.checkNew(version)
 	}
-	showWrite(ctx, c.client, c.resource, obj, raw)
+	if isFinalized(c.resource, obj) {
+		showDelete(c.client, c.resource, c.key, obj.GetUID(), version, past[T](nil))
+	} else {
+		showWrite(ctx, c.client, c.resource, obj, raw)
+	}
 	return obj, nil
 }

@@ -102,7 +102,9 @@ func (c *call[T]) showDeletion(ctx context.Context, answer []byte) (uid types.UI
 	switch {
 	case err != nil:
 		return "", false // it is deleted all the same, as the watch will tell
-	case obj.GetDeletionTimestamp() == nil || isFinalized(c.resource, obj):
+	case obj.GetDeletionTimestamp() == nil:
+		return obj.GetUID(), true
+	case isFinalized(c.resource, obj) && !c.resource.isNamespaces(): // a first delete only marks one
 		return obj.GetUID(), true
 	}
 	showWrite(ctx, c.client, c.resource, obj, raw)

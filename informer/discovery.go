@@ -41,7 +41,8 @@ func (t target) String() string {
 // A resource is a target that the server has confirmed, with both its names.
 type resource struct {
 	target
-	namespaced bool
+	namespaced   bool
+	subresources []string
 }
 
 func (r *resource) gvk() schema.GroupVersionKind { return r.WithKind(r.kind) }
@@ -114,17 +115,27 @@ func (c *Client) discover(ctx context.Context, t target) (*resource, error) {
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("discovering %s: %w", t.GroupVersion, err)
 	}
-	var served []*resource
-	for _, r := range list.APIResources {
-		if !strings.Contains(r.Name, "/") { // not a subresource
-			served = append(served, &resource{target{t.GroupVersion, r.Kind, r.Name}, r.Namespaced})
-		}
-	}
+	served := resourcesIn(t.GroupVersion, list)
 	c.catalog.set(t.GroupVersion, served)
 	if r := findResource(served, t); r != nil {
 		return r, nil
 	}
 	return nil, t.notServed()
+}
+
+func resourcesIn(gv schema.GroupVersion, list metav1.APIResourceList) (served []*resource) {
+	subresources := map[string][]string{}
+	for _, r := range list.APIResources {
+		if plural, name, ok := strings.Cut(r.Name, "/"); ok {
+			subresources[plural] = append(subresources[plural], name)
+		} else {
+			served = append(served, &resource{target: target{gv, r.Kind, r.Name}, namespaced: r.Namespaced})
+		}
+	}
+	for _, r := range served {
+		r.subresources = subresources[r.plural]
+	}
+	return served
 }
 
 func (t target) notServed() error {

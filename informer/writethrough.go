@@ -3,6 +3,8 @@ package informer
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/event"
@@ -60,10 +62,6 @@ func (p past[T]) checkNew(version string) {
 // showWrite puts a write's result in every cache that it belongs in. obj is raw,
 // decoded.
 func showWrite[T Object](ctx context.Context, c *Client, r *resource, obj T, raw wire.Object) {
-	if isFinalized(r, obj) {
-		showDelete(c, r, keyOf(obj), obj.GetUID(), obj.GetResourceVersion(), past[T](nil))
-		return
-	}
 	eachFeed(c, r, obj.GetNamespace(), func(f *feed[T]) {
 		matches, sure := f.selectors.match(obj)
 		result := change[T]{newEntry[T](obj), event.LeftFilter}
@@ -98,9 +96,18 @@ func showDelete[T Object](c *Client, r *resource, key types.NamespacedName, uid 
 // isFinalized reports whether a response shows an object that nothing holds back
 // any longer, and which the server has therefore removed.
 func isFinalized(r *resource, obj Object) bool {
-	if r.Group == "" && r.kind == "Namespace" {
-		return false // its spec has finalizers too
-	}
 	grace := obj.GetDeletionGracePeriodSeconds()
-	return obj.GetDeletionTimestamp() != nil && len(obj.GetFinalizers()) == 0 && (grace == nil || *grace == 0)
+	if obj.GetDeletionTimestamp() == nil || len(obj.GetFinalizers()) > 0 || grace != nil && *grace != 0 {
+		return false
+	}
+	switch obj := obj.(type) { // a Namespace has finalizers in its spec too
+	case *corev1.Namespace:
+		return len(obj.Spec.Finalizers) == 0
+	case *unstructured.Unstructured:
+		finalizers, _, _ := unstructured.NestedStringSlice(obj.Object, "spec", "finalizers")
+		return !r.isNamespaces() || len(finalizers) == 0
+	}
+	return !r.isNamespaces()
 }
+
+func (r *resource) isNamespaces() bool { return r.Group == "" && r.plural == "namespaces" }

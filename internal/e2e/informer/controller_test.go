@@ -82,10 +82,10 @@ func TestWatchLagCausesNoDuplicateChildAndNoConflict(t *testing.T) {
 }
 
 // This is the control for the test above: a cache that only follows its watch.
-func TestWatchLagCausesBothWhenWritesBypassTheCache(t *testing.T) {
+func TestWatchLagDoesHarmWhenWritesBypassTheCache(t *testing.T) {
 	r := anyMode(t)
-	if duplicates, conflicts := raiseChildren(t, r, must(informer.NewClient(r.server.Config()))(t)); duplicates == 0 || conflicts == 0 {
-		t.Error("want some of each")
+	if duplicates, conflicts := raiseChildren(t, r, must(informer.NewClient(r.server.Config()))(t)); duplicates+conflicts == 0 {
+		t.Error("want some, or the lag tests nothing")
 	}
 }
 

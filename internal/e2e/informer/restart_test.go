@@ -38,9 +38,9 @@ func TestARestartThatForcesARelistLosesAndInventsNoEvent(t *testing.T) {
 		compact(t, s, r.put(r.configMap("added")).ResourceVersion)
 		s.Kill(t)
 		r.proxy.CutWatches()
+		r.await("Err tells of the outage", func() bool { return maps.Err() != nil })
 		release()
 
-		r.await("Err tells of the outage", func() bool { return maps.Err() != nil })
 		equal(t, "the cache in the outage", len(must(maps.List("", nil))(t)), 5)
 		r.requests.take()
 		s.Restart(t)
@@ -54,7 +54,8 @@ func TestARestartThatForcesARelistLosesAndInventsNoEvent(t *testing.T) {
 		r.put(r.configMap("last"))
 		r.await("the last event has come", func() bool { return slices.Contains(events.all(), "add last") })
 		got := events.take()
-		slices.SortStableFunc(got, func(a, b string) int { return strings.Compare(strings.Fields(a)[1][:4], strings.Fields(b)[1][:4]) })
+		name := func(event string) string { return strings.TrimSuffix(strings.Fields(event)[1], ":") }
+		slices.SortStableFunc(got, func(a, b string) int { return strings.Compare(name(a), name(b)) })
 		equal(t, "events", got, []string{"add added", "update changed", "delete deleted: Gone", "add last", "delete replaced: Gone", "add replaced"})
 
 		var want []*corev1.ConfigMap
