@@ -1,14 +1,16 @@
 package informertest
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
 // TakeWrites returns the requests to write that any client has made since the
-// last call, in the order in which they ended. One that failed has its status:
+// last call, in the order in which they began. One that failed has its status:
 //
 //	create configmaps default/a
 //	patch pods/status default/web: 409
@@ -19,8 +21,12 @@ import (
 func (c *Cluster) TakeWrites() []string {
 	c.writes.mu.Lock()
 	defer c.writes.mu.Unlock()
-	lines := c.writes.lines
-	c.writes.lines = nil
+	slices.SortFunc(c.writes.ended, func(a, b apiserver.Write) int { return cmp.Compare(a.Arrival, b.Arrival) })
+	var lines []string
+	for _, w := range c.writes.ended {
+		lines = append(lines, w.String())
+	}
+	c.writes.ended = nil
 	return lines
 }
 
@@ -33,17 +39,16 @@ const (
 
 type writeLog struct {
 	mu      sync.Mutex
-	lines   []string
+	ended   []apiserver.Write
 	observe func(line string) // during Settle
 }
 
 func (l *writeLog) add(w apiserver.Write) {
-	line := w.String()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lines = append(l.lines, line)
+	l.ended = append(l.ended, w)
 	if l.observe != nil {
-		l.observe(line)
+		l.observe(w.String())
 	}
 }
 

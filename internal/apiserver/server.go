@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	k8stesting "k8s.io/client-go/testing"
@@ -66,6 +67,7 @@ type Server struct {
 	faults    faults
 	streaming bool
 	onWrite   func(Write)
+	arrivals  atomic.Uint64
 }
 
 // New returns a server that is ready for requests. Close it after use.
@@ -135,13 +137,14 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	s.Probe().Begin()
 	defer s.Probe().End()
 
+	arrival := s.arrivals.Inc()
 	req, malformed := s.parse(r)
 	resp, err := s.answer(req, malformed)
 	if resp != nil {
 		resp.Request = r
 	}
 	if s.onWrite != nil && req.writes() {
-		s.onWrite(describeWrite(req, resp))
+		s.onWrite(describeWrite(arrival, req, resp))
 	}
 	return resp, err
 }

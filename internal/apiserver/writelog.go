@@ -8,6 +8,10 @@ import (
 
 // A Write describes a request to write, and how it ended.
 type Write struct {
+	// Arrival rises from one request to the next. Unlike the order in which they
+	// end, it puts a write before any reaction to it.
+	Arrival uint64
+
 	Verb     string
 	Resource string // "pods" or "pods/status"
 	Object   string // "namespace/name" or "name"
@@ -15,8 +19,9 @@ type Write struct {
 	Code     int // the HTTP status; 0 if there was no response
 }
 
-func describeWrite(req *request, resp *http.Response) Write {
+func describeWrite(arrival uint64, req *request, resp *http.Response) Write {
 	w := Write{
+		Arrival:  arrival,
 		Verb:     req.verb,
 		Resource: path.Join(req.plural, req.subresource),
 		Object:   path.Join(req.namespace, req.name),
