@@ -85,13 +85,13 @@ func TestTimeoutCancelsARunAndItIsRetried(t *testing.T) {
 		var hookErr error
 		r := newRig(t, slowly(time.Hour, succeed[string]), queue.WithTimeout(time.Second), retryEvery(time.Second),
 			queue.WithMaxAttempts(2), queue.WithGiveUp(func(ctx context.Context, _ string, _ error) { hookErr = ctx.Err() }))
-		r.Meter()
+		meter.Read(r)
 		r.Add("a")
 		r.start()
 		pass(time.Minute)
 		r.expect("a#1@0s", "a#2@2s")
-		equal(t, "timeouts", r.Meter().Runs[meter.Timeout].Count, 1)
-		equal(t, "give-ups", r.Meter().Runs[meter.GaveUp].Count, 1)
+		equal(t, "timeouts", meter.Read(r).Runs[meter.Timeout].Count, 1)
+		equal(t, "give-ups", meter.Read(r).Runs[meter.GaveUp].Count, 1)
 		equal(t, "the hook's context", hookErr, nil)
 		equal(t, "lines", r.logged("ignores its timeout"), nil)
 	})

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq/internal/meter"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -114,7 +115,7 @@ func TestQueueHoldsNeitherObjectsNorErrors(t *testing.T) {
 func TestARunAllocatesOnlyItsContext(t *testing.T) {
 	ran := make(chan struct{})
 	q := queue.New("test", queue.WithReconciler(func(context.Context, types.NamespacedName) error { ran <- struct{}{}; return nil }))
-	q.Meter()
+	meter.Read(q)
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { _ = q.Run(ctx) })

@@ -6,23 +6,22 @@ import (
 	"github.com/reconq/reconq/internal/meter"
 )
 
-// Meter is for package monitor, and its result may change in any release. It
-// returns what the queue has measured since the first call; until then the queue
-// measures nothing.
-func (q *Queue[K]) Meter() meter.Reading {
+// Meter is for package monitor: no other module can name its argument's type. It
+// sets reading to what the queue has measured since the first call; until then the
+// queue measures nothing.
+func (q *Queue[K]) Meter(reading *meter.Reading) {
 	q.lockCurrent()
 	defer q.mu.Unlock()
 	now := q.now()
 	if q.totals == nil {
 		q.totals, q.meteredSince = new(meter.Totals), now
 	}
-	reading := meter.Reading{Totals: *q.totals, Name: q.name, Depth: q.counts[ready]}
+	*reading = meter.Reading{Totals: *q.totals, Name: q.name, Depth: q.counts[ready]}
 	for i := range q.inState(running) {
 		age := now.sub(q.record(i).since)
 		reading.Unfinished += age
 		reading.Longest = max(reading.Longest, age)
 	}
-	return reading
 }
 
 // meterAdd counts a key that has just been placed, if that made it ready.

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/atomic"
 	"golang.org/x/time/rate"
 
+	"github.com/reconq/reconq/internal/meter"
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
@@ -88,7 +89,7 @@ func newModel(t *testing.T, seed uint64) *model {
 		m.orders[modelKey(i)] = make(chan func(context.Context) (bool, error))
 	}
 	m.rig = newRig(t, m.obey, opts...)
-	m.Meter()
+	meter.Read(m)
 	return m
 }
 

@@ -60,7 +60,7 @@ func TestErrorDecidesWhatFollows(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, results(test.err), retryEvery(10*time.Second))
-				r.Meter()
+				meter.Read(r)
 				r.Add("a")
 				r.start()
 				pass(time.Hour)
@@ -68,7 +68,7 @@ func TestErrorDecidesWhatFollows(t *testing.T) {
 
 				want, got := map[string]int{"success": len(test.next)}, map[string]int{"success": 0}
 				want[test.outcome.String()]++
-				for outcome, runs := range r.Meter().Runs {
+				for outcome, runs := range meter.Read(r).Runs {
 					if runs.Count > 0 {
 						got[meter.Outcome(outcome).String()] = int(runs.Count)
 					}

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/atomic"
 	"k8s.io/klog/v2"
 
+	"github.com/reconq/reconq/internal/meter"
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
@@ -51,7 +52,7 @@ func TestConcurrentUseLosesNoAddAndOverlapsNoRun(t *testing.T) {
 					switch i % 500 {
 					case 0:
 						q.Search("1", 10)
-						q.Meter()
+						meter.Read(q)
 						p.change(run.Change{})
 						time.Sleep(ms)
 					case 1, 2, 3:

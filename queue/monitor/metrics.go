@@ -73,7 +73,7 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 }
 
 func collectQueue(out chan<- prometheus.Metric, q Queue) {
-	r := q.Meter()
+	r := meter.Read(q)
 	var all meter.Histogram
 	for outcome := range meter.Outcomes {
 		runs := &r.Runs[outcome]

@@ -22,6 +22,7 @@ package monitor
 import (
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"unicode/utf8"
 
@@ -43,7 +44,7 @@ type Config struct {
 	// Queues must have different names.
 	Queues []Queue
 
-	// Leader is left unset without leader election.
+	// Leader is nil without leader election. A nil *lease.Leader will do.
 	Leader Leader
 }
 
@@ -51,7 +52,7 @@ type Config struct {
 // implement it only by embedding one.
 type Queue interface {
 	Search(text string, maxKeys int) queue.Snapshot
-	Meter() meter.Reading
+	Meter(*meter.Reading)
 }
 
 // A Leader is a *lease.Leader, named by its methods so that a controller without
@@ -74,13 +75,16 @@ type Monitor struct {
 // New returns a Monitor, and turns on the queues' measurements: call it before
 // they run. It panics if a queue is nil, or its name is taken or is not UTF-8.
 func New(c Config) *Monitor {
+	if v := reflect.ValueOf(c.Leader); v.Kind() == reflect.Pointer && v.IsNil() {
+		c.Leader = nil
+	}
 	c.Queues = slices.Clone(c.Queues)
 	taken := map[string]bool{}
 	for i, q := range c.Queues {
 		if q == nil {
 			panic(fmt.Sprintf("monitor: Config.Queues[%d] is nil", i))
 		}
-		name := q.Meter().Name
+		name := meter.Read(q).Name
 		switch {
 		case taken[name]:
 			panic(fmt.Sprintf("monitor: two of Config.Queues are named %q", name))

@@ -16,8 +16,6 @@ import (
 	"github.com/reconq/reconq/queue/monitor"
 )
 
-var _ monitor.Leader = (*lease.Leader)(nil)
-
 type fixedLeader struct {
 	leading bool
 	err     error
@@ -84,6 +82,16 @@ func TestAnEmptyMonitorAnswersEveryRoute(t *testing.T) {
 	want(t, m, "/elsewhere", http.StatusNotFound)
 	if to := get(m, "/").Header().Get("Location"); to != "debug/queues" {
 		t.Errorf("/ redirects to %q, want the page", to)
+	}
+}
+
+func TestANilLeaderMeansNoElection(t *testing.T) {
+	var leader *lease.Leader
+	m := monitor.New(monitor.Config{Leader: leader})
+	for _, target := range []string{"/metrics", "/debug/queues?format=json"} {
+		if body := want(t, m, target, http.StatusOK); strings.Contains(body, "leader") {
+			t.Errorf("%s speaks of a leader:\n%s", target, body)
+		}
 	}
 }
 

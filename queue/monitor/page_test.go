@@ -99,6 +99,23 @@ func TestALongQueueIsCutShortAndCanBeSearched(t *testing.T) {
 	}
 }
 
+func TestAMassOfRetriesDoesNotHideAnAbandonedKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := queue.New("web", queue.WithReconciler(func(_ context.Context, key string) error {
+			if key == "broken" {
+				return queue.Permanent(errors.New("no such image"))
+			}
+			return queue.RetryAfter(errors.New("registry is down"), time.Hour)
+		}))
+		q.Add("broken")
+		for i := range 500 {
+			q.Add(fmt.Sprint("key-", i))
+		}
+		start(t, q)
+		want(t, monitorOf(q), "/debug/queues", http.StatusOK, "100 of 501 keys", "registry is down", "no such image")
+	})
+}
+
 func TestALimitKeepsTheInformersInTrouble(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := informertest.NewCluster(t)
