@@ -29,5 +29,5 @@ func main() {
 	flag.StringVar(&o.annotation, "version-annotation", "reconq.example.com/bundle-version", "`key` of the annotation that holds a CRD's version")
 	flag.StringVar(&o.minVersion, "min-version", "", "ignore CRDs whose annotation is missing or below this `version`, such as v1.2.0")
 	flag.StringVar(&o.await, "await", "", "exit once this `resource` is known, such as widgets.example.com")
-	app.Main(app.Example{Name: "crdwatcher", Setup: o.setup, Demo: o.demo, Scheme: newScheme()})
+	app.Main(app.Example{Name: "crdwatcher", Setup: o.setup, Demo: o.demo})
 }

@@ -6,6 +6,7 @@ import (
 	"log"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
@@ -16,13 +17,15 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
+var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
 type metadata = metav1.PartialObjectMetadata
 
 type watcher struct {
 	registry
 	client      *informer.Client
 	crds        *informer.Informer[*metadata]
-	definitions *informer.Writer[*definition]
+	definitions *informer.Writer[*unstructured.Unstructured]
 	minimum     minimum
 	out         *log.Logger
 	watches     map[schema.GroupResource]watch // only the queue's one worker uses it
@@ -35,7 +38,7 @@ type watch struct {
 
 func newWatcher(client *informer.Client, group string, m minimum, out *log.Logger) (*watcher, informer.Runner) {
 	w := &watcher{client: client, minimum: m, out: out, watches: map[schema.GroupResource]watch{}}
-	w.definitions = informer.NewWriter[*definition](client)
+	w.definitions = informer.NewDynamicWriter(client, crdResource)
 	w.crds = informer.NewMetadata(client, crdResource, informer.Filter[*metadata]{
 		ObjectFilter: func(crd *metadata) bool { return schema.ParseGroupResource(crd.Name).Group == group },
 	})
@@ -81,5 +84,8 @@ func (w *watcher) versionToWatch(ctx context.Context, key types.NamespacedName) 
 	}
 	// Metadata cannot say what is served, but a change to that is an event too.
 	live, err := w.definitions.GetLive(ctx, key)
-	return live.servedVersion(), err
+	if live == nil {
+		return "", err
+	}
+	return servedVersion(live)
 }

@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -30,7 +29,7 @@ type rig struct {
 func run(t *testing.T, group string, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := informertest.NewCluster(t)
-		client, printed := cluster.Client(informer.WithScheme(newScheme())), new(transcript)
+		client, printed := cluster.Client(), new(transcript)
 		w, q := newWatcher(client, group, minimum{demoAnnotation, version.MustParse("v1.2.0")}, log.New(printed, "", 0))
 		cluster.Run(client, q)
 		test(rig{cluster, w, t, dynamic.NewForConfigOrDie(cluster.Config()), printed})

@@ -33,9 +33,8 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 		s.paint(ctx, "shop", "red"), s.remove(ctx, "blog")); err != nil {
 		return err
 	}
-	d.Stop()
-	if err := s.expect(ctx, "The source is deleted while the replicator is down. It starts again.", "legacy=grey",
-		s.remove(ctx, "platform"), d.Start(ctx)); err != nil || !d.StaysUp {
+	if err := s.expect(ctx, "The source is deleted.", "legacy=grey",
+		s.remove(ctx, "platform")); err != nil || !d.StaysUp {
 		return err
 	}
 	d.Say("The source returns, and the server will fail every write in shop.")
