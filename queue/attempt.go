@@ -19,12 +19,21 @@ func Attempt(ctx context.Context) int {
 
 type attemptKey struct{}
 
-// An attempt is the context of one run, and its run.Record. It is the run's only
-// allocation, and cannot be reused, because the reconciler may keep it.
+// An attempt is the context of one run, and its run.Record. It cannot be reused,
+// because the reconciler may keep it, so a worker allocates a few at a time.
 type attempt[K comparable] struct {
 	worker *worker[K]
 	key    K
 	number int
+}
+
+func (w *worker[K]) newAttempt() *attempt[K] {
+	if len(w.spare) == 0 {
+		w.spare = make([]attempt[K], 10)
+	}
+	a := &w.spare[0]
+	a.worker, w.spare = w, w.spare[1:]
+	return a
 }
 
 func (a *attempt[K]) Deadline() (time.Time, bool) { return a.worker.term.runs.Deadline() }

@@ -39,12 +39,33 @@ func BenchmarkBacklog(b *testing.B) {
 	}
 }
 
+func BenchmarkAddWhileRunning(b *testing.B) {
+	keys := benchKeys(1e5, 100)
+	for _, workers := range []int{1, 8} {
+		b.Run(fmt.Sprint("workers=", workers), func(b *testing.B) {
+			q := filled(nil, queue.WithWorkers(workers))
+			go func() { _ = q.Run(b.Context()) }()
+			for b.Loop() {
+				for _, key := range keys {
+					q.Add(key)
+				}
+				_ = q.WaitIdle(b.Context())
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(keys)), "ns/key")
+		})
+	}
+}
+
 func BenchmarkAddWaitingKey(b *testing.B) {
 	keys := benchKeys(1024, 100)
 	q := filled(keys)
-	for i := 0; b.Loop(); i++ {
-		q.Add(keys[i%1024])
-	}
+	b.SetParallelism(2)
+	b.RunParallel(func(pb *testing.PB) {
+		for i := 0; pb.Next(); i++ {
+			q.Add(keys[i%1024])
+		}
+	})
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N), "ns/key")
 }
 
 func BenchmarkInspectMillionKeys(b *testing.B) {

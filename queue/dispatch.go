@@ -17,7 +17,7 @@ const (
 // the lock. It returns false, and retires w, once the term is over. Every run starts
 // here.
 func (q *Queue[K]) dispatch(w *worker[K]) bool {
-	next := &attempt[K]{worker: w}
+	next := w.newAttempt()
 	now := q.now()
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -1,5 +1,7 @@
 package queue
 
+import "runtime"
+
 // An index finds a table's nodes by hash, with linear probing. It always has an
 // empty slot, and no empty slot lies between a slot and its home.
 type index []slot
@@ -66,4 +68,17 @@ func (x index) delete(s slot) {
 		}
 	}
 	x[gap] = slot{}
+}
+
+// deleteAll first reads every home, with no branch between that would make one
+// read wait for another.
+func (x index) deleteAll(slots []slot) {
+	var warmed id
+	for _, s := range slots {
+		warmed |= x[x.home(s.hash)].id
+	}
+	runtime.KeepAlive(warmed)
+	for _, s := range slots {
+		x.delete(s)
+	}
 }

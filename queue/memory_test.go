@@ -112,7 +112,7 @@ func TestQueueHoldsNeitherObjectsNorErrors(t *testing.T) {
 	})
 }
 
-func TestARunAllocatesOnlyItsContext(t *testing.T) {
+func TestRunsAllocateOnlyTheirContexts(t *testing.T) {
 	ran := make(chan struct{})
 	q := queue.New("test", queue.WithReconciler(func(context.Context, types.NamespacedName) error { ran <- struct{}{}; return nil }))
 	meter.Read(q)
@@ -123,5 +123,10 @@ func TestARunAllocatesOnlyItsContext(t *testing.T) {
 	defer cancel()
 
 	pod := &corev1.Pod{ObjectMeta: *object(1)}
-	equal(t, "allocations", testing.AllocsPerRun(1000, func() { q.AddObject(pod); <-ran }), 1)
+	equal(t, "allocations for 10 runs", testing.AllocsPerRun(100, func() {
+		for range 10 {
+			q.AddObject(pod)
+			<-ran
+		}
+	}), 1)
 }

@@ -1,6 +1,9 @@
 package queue
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"slices"
+)
 
 // An id names a node of a table. Zero is no node.
 type id uint32
@@ -18,10 +21,14 @@ type node[K comparable, V any] struct {
 // under the queue's lock, and never gives memory back.
 type table[K comparable, V any] struct {
 	index index
-	pages []*[pageSize]node[K, V]
+	pages [][]node[K, V]
 	len   int
 	last  id // the highest id handed out
 	free  id // the first free node below last
+
+	// dead lists the slots of removed nodes that are still in a large index. Each
+	// costs a cache miss to delete, and in a batch the misses overlap.
+	dead []slot
 
 	// moved is told of each node that remove gives a new id, after the node's
 	// neighbours have been told. It must repair every other copy of the id.
@@ -34,6 +41,7 @@ const (
 	// A table shrinks when it has held smallTable nodes and only one in
 	// sparseTable is left.
 	smallTable, sparseTable = 512, 8
+	maxDead                 = 64
 )
 
 func newTable[K comparable, V any](moved func(from, to id)) table[K, V] {
@@ -56,7 +64,7 @@ func (t *table[K, V]) used(i id) bool { return t.at(i).prev != 0 }
 // find returns key's id, or zero.
 func (t *table[K, V]) find(key K, hash uint32) id {
 	for p := t.index.home(hash); ; p = t.index.after(p) {
-		if s := t.index[p]; s.id == 0 || s.hash == hash && t.at(s.id).key == key {
+		if s := t.index[p]; s.id == 0 || s.hash == hash && t.at(s.id).key == key && t.used(s.id) {
 			return s.id
 		}
 	}
@@ -74,12 +82,13 @@ func (t *table[K, V]) obtain(key K, hash uint32) id {
 		t.last++
 		i = t.last
 		if int(i/pageSize) == len(t.pages) {
-			t.pages = append(t.pages, new([pageSize]node[K, V]))
+			t.pages = append(t.pages, make([]node[K, V], pageSize))
 		}
 	}
 	n := t.at(i)
 	n.key, n.prev, n.next = key, i, i
-	if t.len++; t.index.crowded(t.len) {
+	if t.len++; t.index.crowded(t.len + len(t.dead)) {
+		t.sweep()
 		t.index = t.index.resized(t.len)
 	}
 	t.index.insert(slot{hash, i})
@@ -89,7 +98,11 @@ func (t *table[K, V]) obtain(key K, hash uint32) id {
 // remove deletes node i, which is in no list. It may move any other node.
 func (t *table[K, V]) remove(i id) {
 	n := t.at(i)
-	t.index.delete(slot{hashOf(n.key), i})
+	if s := (slot{hashOf(n.key), i}); t.last < smallTable {
+		t.index.delete(s)
+	} else if t.dead = append(t.dead, s); len(t.dead) == maxDead {
+		t.sweep()
+	}
 	*n = node[K, V]{next: t.free}
 	t.free = i
 	if t.len--; t.last >= smallTable && t.len < int(t.last)/sparseTable {
@@ -97,9 +110,15 @@ func (t *table[K, V]) remove(i id) {
 	}
 }
 
+func (t *table[K, V]) sweep() {
+	t.index.deleteAll(t.dead)
+	t.dead = t.dead[:0]
+}
+
 // shrink packs the nodes into the lowest ids and releases the rest. Nodes only
 // ever move down, so a scan from the top misses none.
 func (t *table[K, V]) shrink() {
+	t.sweep()
 	t.index = t.index.resized(t.len)
 	t.last, t.free = id(t.len), 0
 	hole := id(1)
@@ -112,7 +131,7 @@ func (t *table[K, V]) shrink() {
 			t.move(s.id, hole)
 		}
 	}
-	t.pages = append([]*[pageSize]node[K, V](nil), t.pages[:t.last/pageSize+1]...)
+	t.pages = slices.Clone(t.pages[:t.last/pageSize+1])
 }
 
 func (t *table[K, V]) move(from, to id) {

@@ -29,6 +29,7 @@ type worker[K comparable] struct {
 	group    string
 	failures int // of the key, in a row, before this run
 	result   result
+	spare    []attempt[K]
 }
 
 // A result is how a run ended.
