@@ -19,10 +19,10 @@ import (
 // Every read and every event decodes a private copy, equal to what a plain cache
 // gives, which the caller may change.
 //
-// The price is tens of microseconds for each object read, and up to half a
-// megabyte for the cache's dictionary. That dictionary is made of a few of the
-// objects, whose bytes stay in memory after they are deleted. Compact does not
-// suit a small cache, or one that is listed whole in every reconcile.
+// The price is tens of microseconds for each object read, and about a megabyte for
+// the compressor while objects are changing. Its dictionary is made of a few of the
+// objects, whose bytes stay in memory after they are deleted. Compact does not suit a
+// small cache, or one that is listed whole in every reconcile.
 func Compact() Option {
 	return func(o *options) { o.compact = true }
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -63,8 +64,26 @@ func TestEarlyResultsSurviveTheDictionarysGrowth(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); p.free > 7000 {
-		t.Errorf("the dictionary has %d bytes free, so the test did not fill it", p.free)
+	wg.Wait()
+	if free := maxDictionary - len(p.dictionary); free > 7000 {
+		t.Errorf("the dictionary has %d bytes free, so the test did not fill it", free)
+	}
+}
+
+func TestAnInputLargerThanTheWindowSurvivesTheDictionarysGrowth(t *testing.T) {
+	var p Packer
+	sample := random(1, 3000)
+	p.Pack(sample)
+	var large []byte
+	for n := range 200 {
+		large = slices.Concat(large, sample, random(byte(n), 2000))
+	}
+	packed, before := p.Pack(large), len(p.dictionary)
+	for n := range 50 {
+		p.Pack(random(byte(n+2), 3000))
+	}
+	if check(t, packed, large); !packed.Compressed() || len(p.dictionary) == before {
+		t.Errorf("compressed: %v; the dictionary went from %d to %d bytes", packed.Compressed(), before, len(p.dictionary))
 	}
 }
 
