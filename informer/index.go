@@ -30,6 +30,8 @@ type indexer[T Object] interface {
 	clear()
 }
 
+var _ indexer[Object] = (*Index[Object, string])(nil)
+
 type indexStep[T Object, K comparable] struct {
 	step[T]
 	oldKeys, newKeys []K

@@ -50,7 +50,8 @@ func (f *feed[T]) wrote(c change[T]) []change[T] {
 
 // getAhead records c, if it is later than all that is known of its name.
 func (f *feed[T]) getAhead(c change[T]) bool {
-	if !isOrdered(c.version) || f.ready && !(f.ordered && after(c.version, f.cursor)) {
+	pastWatch := !f.ready || f.ordered && after(c.version, f.cursor)
+	if !isOrdered(c.version) || !pastWatch {
 		return false
 	}
 	if own, ok := f.ahead.m[c.key]; ok && !after(c.version, own.version) {

@@ -35,7 +35,7 @@ func TestWritesShowAtOnceAndTheWatchRepeatsNothing(t *testing.T) {
 
 		cm := must(writer.Create(ctx, newMap("a", "1", "k=x")))
 		check("a=1", "a=1")
-		cm = must(writer.Modify(ctx, cm, func(cm configMap) { cm.Labels = nil }))
+		must(writer.Modify(ctx, cm, func(cm configMap) { cm.Labels = nil }))
 		check("a=1", "absent")
 		cm = must(writer.Update(ctx, newMap("a", "2", "k=x")))
 		check("a=2", "a=2")

@@ -20,7 +20,7 @@ func (m *manager) follow(ctx context.Context) error {
 	for {
 		changed, err := m.load(ctx)
 		if err != nil {
-			return nil //nolint:nilerr // ctx has ended
+			return nil // ctx has ended
 		}
 		if changed || !time.Now().Before(due) {
 			due = time.Now().Add(m.period)

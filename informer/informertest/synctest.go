@@ -15,6 +15,7 @@ import (
 // bubble begins in 2000, so there it would sleep for decades. The throttle is a
 // global that is read with no lock, so it can only be removed before tests start.
 func init() {
+	//nolint:reassign // client-go offers no other way.
 	utilruntime.ErrorHandlers = slices.DeleteFunc(utilruntime.ErrorHandlers, func(h utilruntime.ErrorHandler) bool {
 		return strings.Contains(runtime.FuncForPC(reflect.ValueOf(h).Pointer()).Name(), "backoffError")
 	})
@@ -24,5 +25,5 @@ func init() {
 // time has no monotonic reading for Round to strip.
 func onVirtualTime() bool {
 	now := time.Now()
-	return now == now.Round(0) //nolint:staticcheck,revive // Equal would ignore the reading.
+	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
 }

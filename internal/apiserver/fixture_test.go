@@ -153,7 +153,7 @@ func saw(t *testing.T, w watch.Interface, want ...string) {
 
 func refused(t *testing.T, code int32, err error) {
 	t.Helper()
-	if status, ok := err.(apierrors.APIStatus); !ok || status.Status().Code != code { //nolint:errorlint // It must not be wrapped.
+	if status, ok := err.(apierrors.APIStatus); !ok || status.Status().Code != code { // it must not be wrapped
 		t.Errorf("got %v, want a %d", err, code)
 	}
 }

@@ -54,7 +54,8 @@ func TestTheAnswerIsInTheFirstAcceptedFormatThatTheResourceHas(t *testing.T) {
 		} {
 			req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, tc.path, nil))
 			req.Header.Set("Accept", tc.accept)
-			resp := must(f.RoundTrip(req))
+			resp, err := f.RoundTrip(req)
+			check(err)
 			check(resp.Body.Close())
 			equal(t, tc.path+" as "+tc.accept, []any{resp.StatusCode, resp.Header.Get("Content-Type")}, []any{tc.code, tc.want})
 		}

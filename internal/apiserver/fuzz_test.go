@@ -70,7 +70,8 @@ func FuzzRequest(f *testing.F) {
 			for _, path := range []string{"/api/v1/configmaps", "/api/v1/pods", "/apis/example.com/v1/widgets"} {
 				list := must(http.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))
 				list.Header.Set("Accept", proto+";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1")
-				resp := must(s.RoundTrip(list))
+				resp, err := s.RoundTrip(list)
+				check(err)
 				lists = append(lists, string(must(io.ReadAll(resp.Body))))
 				check(resp.Body.Close())
 				if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusNotFound {
@@ -82,7 +83,8 @@ func FuzzRequest(f *testing.F) {
 
 		state() // over a fake, the first lists move the version on
 		before := state()
-		resp := must(s.RoundTrip(req))
+		resp, err := s.RoundTrip(req)
+		check(err)
 		defer resp.Body.Close()
 		after := state()
 		s.Close() // ends a watch

@@ -3,7 +3,6 @@ package lease_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -17,7 +16,7 @@ import (
 func Example() {
 	server, err := apiserver.New(apiserver.Options{}) // stands in for a cluster
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer server.Close()
 
@@ -32,12 +31,12 @@ func Example() {
 
 		leader, err := lease.NewLeader(server.Config(), lease.Config{Namespace: "default", Name: "signer"}, q)
 		if err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 		// With informers this is client.Run(ctx, leader). A clean stop releases
 		// the Lease, so the next replica does not wait for it to expire.
 		if err := leader.Run(ctx); err != nil {
-			log.Fatal(err)
+			panic(err)
 		}
 	}
 	// Output:

@@ -148,7 +148,9 @@ func TestASecondRunIsRefusedOnlyWhileTheFirstGoesOn(t *testing.T) {
 			t.Error("a concurrent Run returned nil")
 		}
 		a.stop()
-		await(t, a.done)
+		if err := await(t, a.done); err != nil {
+			t.Fatal(err)
+		}
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()

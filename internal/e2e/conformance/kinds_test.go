@@ -75,7 +75,7 @@ func kinds(s *session) {
 
 // compareDiscovery checks that the cluster has every stable resource of the real
 // server, which is older, with the same kind, scope and status subresource.
-func compareDiscovery(t *testing.T, real *rest.Config) {
+func compareDiscovery(t *testing.T, server *rest.Config) {
 	describe := func(cfg *rest.Config) (found []string) {
 		_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(cfg).ServerGroupsAndResources()
 		check(err)
@@ -91,7 +91,7 @@ func compareDiscovery(t *testing.T, real *rest.Config) {
 		}
 		return found
 	}
-	want, got := describe(real), describe(informertest.NewCluster(t).Config())
+	want, got := describe(server), describe(informertest.NewCluster(t).Config())
 	if len(want) == 0 {
 		t.Fatal("the real server has no resources")
 	}

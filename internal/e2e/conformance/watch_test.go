@@ -27,7 +27,7 @@ func (s *session) watch(path, query string) *stream {
 }
 
 func (s *session) watchFrom(path, query string) *stream {
-	resp := s.send(http.MethodGet, path+"?watch=true&"+query+"&timeoutSeconds=60", "", "") //nolint:bodyclose // At the test's end.
+	resp := s.send(http.MethodGet, path+"?watch=true&"+query+"&timeoutSeconds=60", "", "")
 	s.t.Cleanup(func() { resp.Body.Close() })
 	s.seen = append(s.seen, "WATCH "+path+": "+resp.Status+" "+resp.Header.Get("Content-Type"))
 	w := &stream{session: s, path: path, mediaType: mediaType(resp), frames: framer.NewJSONFramedReader(resp.Body)}
