@@ -29,10 +29,10 @@ func (q *Queue[K]) AddWithPriority(key K, p Priority) {
 // string "namespace/name", just "name" if it has no namespace. It panics if the
 // queue has any other key type.
 func (q *Queue[K]) AddObject(obj metav1.Object) {
-	if q.keyOf == nil {
+	if q.typed.keyOf == nil {
 		panic(fmt.Sprintf("queue %q: AddObject cannot make a key of type %v; use handler.Map", q.name, reflect.TypeFor[K]()))
 	}
-	q.add(q.keyOf(obj), new(eventRequest(ownEvent, obj)))
+	q.add(q.typed.keyOf(obj), new(eventRequest(ownEvent, obj)))
 }
 
 // AddFor is Add on account of a change to an object, which [Queue.Snapshot] then
@@ -121,10 +121,10 @@ type request struct {
 
 // locate does the part of finding a key's place that needs no lock, and may panic.
 func (q *Queue[K]) locate(key K) (hash uint32, group string) {
-	if q.mayHoldNaN && key != key { //nolint:gocritic // NaN is not equal to itself.
+	if q.typed.mayHoldNaN && key != key { //nolint:gocritic // NaN is not equal to itself.
 		panic(fmt.Sprintf("queue %q: key %v is not equal to itself", q.name, key))
 	}
-	return hashOf(key), q.group(key)
+	return hashOf(key), q.typed.group(key)
 }
 
 func (q *Queue[K]) add(key K, req *request) {

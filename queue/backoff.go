@@ -9,8 +9,8 @@ import (
 // backoff returns the delay after a key has failed so many times in a row. It may
 // call the user's rate limiter, so the lock is not held.
 func (q *Queue[K]) backoff(key K, failures int) time.Duration {
-	if q.limiter != nil {
-		return max(q.limiter.When(key), 0)
+	if q.typed.limiter != nil {
+		return max(q.typed.limiter.When(key), 0)
 	}
 	delay := q.backoffLimit
 	if doublings := failures - 1; q.backoffFirst <= q.backoffLimit>>doublings {
@@ -23,7 +23,7 @@ func (q *Queue[K]) backoff(key K, failures int) time.Duration {
 // forgetBackoff tells the user's rate limiter that key starts afresh. The lock is
 // not held.
 func (q *Queue[K]) forgetBackoff(key K) {
-	if q.limiter != nil {
-		q.limiter.Forget(key)
+	if q.typed.limiter != nil {
+		q.typed.limiter.Forget(key)
 	}
 }

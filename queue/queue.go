@@ -17,9 +17,9 @@ import (
 type Queue[K comparable] struct {
 	epoch time.Time // moment zero
 	settings
-	callbacks[K]
-	name string
-	logs failureLogs
+	typed callbacks[K]
+	name  string
+	logs  failureLogs
 
 	// mu guards all that follows, every record, and the workers' shared fields.
 	// The user's code never runs under it.
@@ -73,13 +73,13 @@ func New[K comparable](name string, r Reconciler[K], opts ...Option) *Queue[K] {
 		panic(fmt.Sprintf("queue.New(%q): %v", name, err))
 	}
 	q := &Queue[K]{
-		settings:  s,
-		callbacks: c,
-		name:      name,
-		epoch:     time.Now(),
-		logs:      newFailureLogs(),
-		workers:   map[id]*worker[K]{},
-		budget:    budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
+		settings: s,
+		typed:    c,
+		name:     name,
+		epoch:    time.Now(),
+		logs:     newFailureLogs(),
+		workers:  map[id]*worker[K]{},
+		budget:   budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
 	}
 	q.wake.L = &q.mu
 	q.records = newTable[K, record](q.recordMoved)

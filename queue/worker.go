@@ -64,7 +64,7 @@ func (w *worker[K]) reconcile() {
 	w.result = result{verdict: verdict{delay: noDelay}}
 	res := &w.result
 	w.call(func(ctx context.Context) {
-		if res.err = w.q.reconcile(ctx, w.attempt.key); res.err == nil {
+		if res.err = w.q.typed.reconcile(ctx, w.attempt.key); res.err == nil {
 			return
 		}
 		switch res.add(res.err); {
@@ -117,13 +117,13 @@ func (w *worker[K]) giveUp(outcome meter.Outcome) {
 	res.outcome, res.text = outcome, errorText(res.err)
 	q.forgetBackoff(key)
 	q.logs.giveUps.report(w.attempt, res.err, "Giving up until the next change")
-	if q.giveUp == nil {
+	if q.typed.giveUp == nil {
 		return
 	}
 	// On a goroutine of its own, runtime.Goexit ends only the hook.
 	var hook sync.WaitGroup
 	hook.Go(func() {
-		w.call(func(ctx context.Context) { q.giveUp(ctx, key, res.err) }, func(error) {})
+		w.call(func(ctx context.Context) { q.typed.giveUp(ctx, key, res.err) }, func(error) {})
 	})
 	hook.Wait()
 }
