@@ -35,9 +35,9 @@ func Filtered[T metav1.Object](keep func(T) bool, h cache.ResourceEventHandler) 
 		case !was && !is:
 			return
 		case !was:
-			e = event.Event{New: e.New, Initial: e.Initial}
+			e.Old = nil
 		case !is && e.New != nil:
-			e = event.Event{Old: withVersion(e.Old, e.New.GetResourceVersion()), Reason: event.LeftFilter}
+			e.Old, e.New, e.Reason = withVersion(e.Old, e.New.GetResourceVersion()), nil, event.LeftFilter
 		}
 		event.Deliver(h, e)
 	}}

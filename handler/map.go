@@ -11,10 +11,13 @@ import (
 // that passes when. An update queues the keys of both the old and the new object,
 // each once, so a key also learns that an object no longer concerns it.
 func Map[T metav1.Object, K comparable](q *queue.Queue[K], keys func(T) []K, when ...Predicate) cache.ResourceEventHandler {
-	return Events(func(e Event[T]) {
+	return events(func(e Event[T], merged bool) {
 		// The cause is the latest state for the old object's keys too: the old
 		// state may be such a key's own write, and this change is not.
-		cause := e.latest()
+		var cause metav1.Object = e.latest()
+		if merged {
+			cause = withVersion(cause, "") // an own write may hide another's
+		}
 		queued := map[K]bool{}
 		add := func(obj T) {
 			for _, key := range keys(obj) {
@@ -27,6 +30,6 @@ func Map[T metav1.Object, K comparable](q *queue.Queue[K], keys func(T) []K, whe
 		if e.Type == Updated {
 			add(e.Old)
 		}
-		add(cause)
-	}, when...)
+		add(e.latest())
+	}, when)
 }

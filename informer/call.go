@@ -161,7 +161,7 @@ func (c *call[T]) send(ctx context.Context, method, contentType string, body []b
 
 	version := obj.GetResourceVersion()
 	if direct && (c.verb == creating && c.subresource == "" || c.base != "" && c.base != version) {
-		if record := run.From(ctx); record != nil {
+		if record := run.From(ctx); record != nil && !before.skippedBy(obj, c.base) {
 			record.Wrote(run.Version{UID: obj.GetUID(), ResourceVersion: version})
 		}
 		before.checkNew(version)

@@ -41,7 +41,7 @@ func (c *call[T]) delete(ctx context.Context, obj T) error {
 	}
 	switch {
 	case apierrors.IsConflict(err) && uid != "" && c.replaced(ctx, err, uid):
-		before = nil // the caches may have had its successor
+		before, seen = nil, "" // what has the name lives on, and the caches may have it
 	case err != nil && !apierrors.IsNotFound(err):
 		return err
 	case err == nil && !c.dryRun:

@@ -22,12 +22,20 @@ type ownWrite[T Object] struct {
 }
 
 // An ownDelete is an object that we know to be gone. The server gives no version
-// for a deletion, so it is remembered by UID.
+// for a deletion, so it is remembered by identity.
 type ownDelete struct {
 	list  int
 	owed  bool      // it was cached, so the watch will report it
 	swept time.Time // when it was first found not owed
 }
+
+// An identity has the name too, since a caller may give a UID that is another's.
+type identity struct {
+	key types.NamespacedName
+	uid types.UID
+}
+
+func (e *entry[T]) identity() identity { return identity{e.key, e.uid} }
 
 // deleteMemory is how long an ownDelete that is not owed is kept, while the watch
 // makes progress. It covers an object that enters the selector just before its end.
@@ -42,7 +50,7 @@ func (f *feed[T]) beginList() {
 
 // wrote applies the result of a write.
 func (f *feed[T]) wrote(c change[T]) []change[T] {
-	if _, gone := f.deleted.m[c.uid]; gone || !f.getAhead(c) || !f.ready {
+	if _, gone := f.deleted.m[c.identity()]; gone || !f.getAhead(c) || !f.ready {
 		return nil
 	}
 	return f.put(nil, c)
@@ -74,8 +82,8 @@ func (f *feed[T]) removed(key types.NamespacedName, uid types.UID, seen, version
 	cached := f.objects.get(key)
 	held := cached != nil && cached.uid == uid
 	reported := f.ready && !held && f.seesAll() && isOrdered(seen) && !after(seen, f.cursor)
-	if _, known := f.deleted.m[uid]; uid != "" && !reported && !known {
-		f.deleted.set(uid, ownDelete{list: f.lists, owed: held})
+	if _, known := f.deleted.m[identity{key, uid}]; uid != "" && !reported && !known {
+		f.deleted.set(identity{key, uid}, ownDelete{list: f.lists, owed: held})
 	}
 	f.getAhead(removal[T](key, version, event.Gone))
 	if held || cached != nil && isOrdered(version) && !after(cached.version, version) {
@@ -90,12 +98,12 @@ func (f *feed[T]) seesAll() bool { return f.keep == nil && !f.selectors.canBeLef
 // overtaken reports whether a watch event is older than what we did ourselves,
 // and forgets what the event catches up with.
 func (f *feed[T]) overtaken(e *entry[T], deleted bool) bool {
-	own, gone := f.deleted.m[e.uid]
+	own, gone := f.deleted.m[e.identity()]
 	if gone && deleted {
 		if own.owed = false; f.selectors.canBeLeft() {
-			f.deleted.set(e.uid, own)
+			f.deleted.set(e.identity(), own)
 		} else {
-			f.deleted.delete(e.uid)
+			f.deleted.delete(e.identity())
 		}
 	}
 	if write, ok := f.ahead.m[e.key]; ok {
@@ -126,20 +134,20 @@ func (f *feed[T]) overlay(list *table[T]) {
 			f.newest = own.version
 		}
 	}
-	for uid, own := range f.deleted.m {
+	for id, own := range f.deleted.m {
 		if own.list < f.lists || !f.ordered {
-			f.deleted.delete(uid)
+			f.deleted.delete(id)
 		} else {
-			f.deleted.set(uid, ownDelete{list: own.list})
+			f.deleted.set(id, ownDelete{list: own.list})
 		}
 	}
 	if len(f.deleted.m) == 0 {
 		return
 	}
 	for e := range list.in("") {
-		if own, gone := f.deleted.m[e.uid]; gone {
+		if own, gone := f.deleted.m[e.identity()]; gone {
 			own.owed = true
-			f.deleted.set(e.uid, own)
+			f.deleted.set(e.identity(), own)
 			list.set(e.key, nil)
 		}
 	}
@@ -152,14 +160,14 @@ func (f *feed[T]) sweep() {
 			f.ahead.delete(key)
 		}
 	}
-	for uid, own := range f.deleted.m {
+	for id, own := range f.deleted.m {
 		switch {
 		case own.owed:
 		case own.swept.IsZero():
 			own.swept = time.Now()
-			f.deleted.set(uid, own)
+			f.deleted.set(id, own)
 		case time.Since(own.swept) >= deleteMemory:
-			f.deleted.delete(uid)
+			f.deleted.delete(id)
 		}
 	}
 }

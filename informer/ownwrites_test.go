@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
@@ -213,5 +214,88 @@ func TestWritingTheErrorToTheObjectDoesNotCutTheBackoffShort(t *testing.T) {
 		release()
 		time.Sleep(time.Second)
 		w.equal(strings.Join(runs.take(), " "), "absent")
+	})
+}
+
+// repairedMeanwhile runs a key that fails for good on the value "bad". Before it
+// does, delay is called, someone else repairs the object, and the run writes on top
+// of that. It returns the values that the runs saw.
+func repairedMeanwhile(w *world, maps *informer.Informer[configMap], delay func()) (*queue.Queue[types.NamespacedName], *journal) {
+	runs := new(journal)
+	return queue.New("q", queue.WithReconciler(func(ctx context.Context, k types.NamespacedName) error {
+		cm := must(maps.Get(k))
+		if k != key("a") {
+			return nil
+		}
+		if runs.add("%s", cm.Data["v"]); cm.Data["v"] != "bad" {
+			return nil
+		}
+		delay()
+		repaired := w.put("a", "good")
+		time.Sleep(time.Millisecond)
+		must(maps.Modify(ctx, repaired, func(cm configMap) { cm.Data["error"] = "bad value" }))
+		return queue.Permanent(errors.New("bad value"))
+	})), runs
+}
+
+func TestOurWriteDoesNotHideAChangeThatTheWatchHasYetToDeliver(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "bad")
+		maps := watch(w, filter{})
+		q, runs := repairedMeanwhile(w, maps, func() { w.HoldWatches() })
+		maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
+		w.launch(q)
+		time.Sleep(time.Second)
+		w.expect(runs, "bad", "good")
+	})
+}
+
+func TestOurWriteDoesNotHideAChangeThatIsMergedWithIt(t *testing.T) {
+	type keys = *queue.Queue[types.NamespacedName]
+	for name, adapter := range map[string]func(keys) cache.ResourceEventHandler{
+		"ObjectHandler": func(q keys) cache.ResourceEventHandler { return handler.ObjectHandler(q.AddObject) },
+		"Map": func(q keys) cache.ResourceEventHandler {
+			return handler.Map(q, func(cm configMap) []types.NamespacedName { return []types.NamespacedName{key(cm.Name)} })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w, gate := newWorld(t, ""), make(chan struct{})
+				w.put("a", "bad")
+				maps := watch(w, filter{})
+				q, runs := repairedMeanwhile(w, maps, func() {
+					for n := range 1100 {
+						w.put("busy", fmt.Sprint(n))
+					}
+				})
+				maps.AddEventHandler(handler.Filtered(func(cm configMap) bool {
+					if cm.Name == "busy" {
+						<-gate
+					}
+					return true
+				}, adapter(q)))
+				w.launch(q)
+				time.Sleep(time.Second)
+				close(gate)
+				w.expect(runs, "bad", "good")
+			})
+		})
+	}
+}
+
+func TestDeletingWithAnotherObjectsUIDChangesNoCache(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("taken/a", "1", "k=x")
+		source := w.put("a", "1", "k=x")
+		maps := watch(w, filter{LabelSelector: "k=x"})
+		w.start()
+		for _, namespace := range []string{"taken", "empty"} {
+			copied := source.DeepCopy()
+			copied.Namespace = namespace
+			w.ok(maps.Delete(w.Context(), copied))
+		}
+		w.put("a", "2", "k=x")
+		w.quiet()
+		w.equal(showAll(maps.List("", nil)), "a=2 taken/a=1")
 	})
 }

@@ -20,7 +20,7 @@ type store[T Object] struct {
 	lists   int    // how many have been begun
 
 	ahead   leanMap[types.NamespacedName, ownWrite[T]]
-	deleted leanMap[types.UID, ownDelete]
+	deleted leanMap[identity, ownDelete]
 }
 
 // A change puts its entry in a cache or, if that has no body, takes the name out.

@@ -32,6 +32,7 @@ type past[T Object] map[*feed[T]]memory[T]
 type memory[T Object] struct {
 	newest string
 	lists  int
+	known  string // the version up to which it knew of the name
 	cached *entry[T]
 }
 
@@ -39,12 +40,31 @@ func recall[T Object](c *Client, r *resource, key types.NamespacedName) past[T] 
 	p := past[T]{}
 	eachFeed(c, r, key.Namespace, func(f *feed[T]) {
 		f.change(func() {
-			if f.ready && f.ordered {
-				p[f] = memory[T]{f.newest, f.lists, f.objects.get(key)}
+			if !f.ready || !f.ordered {
+				return
 			}
+			known := f.cursor
+			if own, ok := f.ahead.m[key]; ok && after(own.version, known) {
+				known = own.version
+			}
+			p[f] = memory[T]{f.newest, f.lists, known, f.objects.get(key)}
 		})
 	})
 	return p
+}
+
+// skippedBy reports whether showing obj, which was written on top of the version
+// base, takes a cache past a change that it has not reported. The write's event then
+// stands for that change too, so it must not count as the run's own.
+func (p past[T]) skippedBy(obj T, base string) bool {
+	for f, before := range p {
+		if after(base, before.known) {
+			if matches, sure := f.selectors.match(obj); before.cached != nil || matches && sure {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // checkNew is given a version that the write made. If a feed had seen it or a

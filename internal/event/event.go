@@ -28,7 +28,7 @@ type Event struct {
 
 	Reason  Reason // of a delete
 	Initial bool   // an add that belongs to the first list or to a replay
-	Merged  bool   // an update that stands for several, and bypasses predicates
+	Merged  bool   // stands for several updates: it bypasses predicates, and is nobody's own write
 }
 
 // A Handler takes whole events instead of OnAdd, OnUpdate and OnDelete calls.
