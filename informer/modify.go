@@ -85,7 +85,9 @@ func (c *call[T]) modify(ctx context.Context, obj T, change func(T)) (none T, er
 
 func fromUnstructured[T Object](content map[string]any) any {
 	obj := newObject[T]()
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj) // it came from a T
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj); err != nil {
+		return err
+	}
 	return obj
 }
 

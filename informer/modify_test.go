@@ -80,3 +80,18 @@ func TestModifyWorksOnMetadataAlone(t *testing.T) {
 		w.equal(show(informer.NewWriter[configMap](w.client).GetLive(w.Context(), key("a"))), "a=1")
 	})
 }
+
+func TestModifyTellsAnOmittedZeroFromAnUnknownField(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.install(true)
+		writer := informer.NewWriter[*Widget](w.client)
+		replace := func(part string) error {
+			w.putWidget("a", "{parts: ["+part+"]}")
+			return errorOf(writer.Modify(w.Context(), must(writer.GetLive(w.Context(), key("a"))), func(x *Widget) {
+				x.Spec.Parts = []Part{{Name: "other"}}
+			}))
+		}
+		w.ok(replace("{name: p, count: 0}"))
+		w.says(replace("{name: p, count: 0, extra: false}"), "does not know")
+	})
+}

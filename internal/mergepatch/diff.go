@@ -15,8 +15,10 @@ import (
 type Edit struct {
 	Before, After map[string]any
 
-	// Decode turns a document into the Go type.
+	// Decode turns a document into the Go type, or into an error.
 	Decode func(map[string]any) any
+
+	live map[string]any // during Restore
 }
 
 // Patch returns the merge patch, which is empty if nothing has changed.

@@ -2,6 +2,7 @@ package mergepatch_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -24,12 +25,14 @@ func parse(t *testing.T, text string) (doc map[string]any) {
 	return doc
 }
 
-// edit is made through a Go type in which z is an omitzero struct, and every other
-// object a pointer.
+var unknownField = regexp.MustCompile(`x:\w+`)
+
+// edit is made through a Go type that lacks the field x, and in which z is an
+// omitzero struct, and every other object a pointer.
 func edit(t *testing.T, before, after string) mergepatch.Edit {
 	t.Helper()
 	return mergepatch.Edit{Before: parse(t, before), After: parse(t, after), Decode: func(doc map[string]any) any {
-		text := strings.ReplaceAll(fmt.Sprint(doc), " ", "")
+		text := strings.ReplaceAll(unknownField.ReplaceAllString(fmt.Sprint(doc), ""), " ", "")
 		for strings.Contains(text, "z:map[]") {
 			text = strings.ReplaceAll(text, "z:map[]", "")
 		}
@@ -80,6 +83,8 @@ func TestRestoreKeepsUnknownFieldsWithTheirItems(t *testing.T) {
 		"nameless, both edited":    {plain, plainLive, `[{v: 3}, {v: 4}]`, "error: .list[0]"},
 		"nameless, shifted":        {plain, plainLive, `[{v: 2}, {v: 3}]`, "error: .list[0]"},
 		"nameless, nothing hidden": {plain, plain, `[{v: 3}, {v: 4}]`, `[{v: 3}, {v: 4}]`},
+		"twins, one removed":       {`[{v: 1}, {v: 1}]`, `[{v: 1, x: A}, {v: 1, x: B}]`, `[{v: 1}]`, "error: .list[0] and [1]"},
+		"true twins, one removed":  {`[{v: 1}, {v: 1}]`, `[{v: 1, x: A}, {v: 1, x: A}]`, `[{v: 1}]`, `[{v: 1, x: A}]`},
 		"not the server's list":    {plain, `[{v: 1}]`, `[{v: 3}]`, "error: not as the server has it"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -14,6 +14,7 @@ var identities = []string{"uid", "name", "type", "key", "id", "mountPath", "cont
 // Before is the Go type's view. It fails if a list item has such fields and there
 // is no telling which new item, if any, it became.
 func (e Edit) Restore(live map[string]any) error {
+	e.live = live
 	return e.restoreMap("", e.After, e.Before, live, false)
 }
 
@@ -28,7 +29,7 @@ func (e Edit) restoreMap(path string, after, before, live map[string]any, whole 
 		if !whole && reflect.DeepEqual(after[name], old) {
 			continue // not in the patch
 		}
-		if _, wasMap := old.(map[string]any); wasMap && hasUnknown(old, liveValue) && e.omits(after, name) {
+		if _, wasMap := old.(map[string]any); wasMap && e.omits(after, name) && e.hasUnknown(old, liveValue) {
 			after[name] = map[string]any{}
 		}
 		if err := e.restore(path+"."+name, after[name], old, liveValue, whole); err != nil {
@@ -58,8 +59,14 @@ func (e Edit) restoreList(path string, after, before, live []any) error {
 	}
 	origins, lost := match(after, before)
 	for _, from := range lost {
-		if slices.Contains(origins, -1) && hasUnknown(before[from], live[from]) {
+		if slices.Contains(origins, -1) && e.hasUnknown(before[from], live[from]) {
 			return fmt.Errorf("%s[%d] has fields that the Go type does not know, and may have been changed or replaced", path, from)
+		}
+		for _, twin := range origins {
+			if twin >= 0 && reflect.DeepEqual(before[twin], before[from]) && !reflect.DeepEqual(live[twin], live[from]) &&
+				(e.hasUnknown(before[twin], live[twin]) || e.hasUnknown(before[from], live[from])) {
+				return fmt.Errorf("%s[%d] and [%d] differ only in fields that the Go type does not know, and one was removed", path, twin, from)
+			}
 		}
 	}
 	for to, from := range origins {
@@ -127,23 +134,34 @@ func get(item any, name string) any {
 	return m[name]
 }
 
-// hasUnknown reports whether live has a field that before lacks.
-func hasUnknown(before, live any) bool {
+// hasUnknown reports whether live has a field that the Go type lacks. before is the
+// type's view of it.
+func (e Edit) hasUnknown(before, live any) bool {
 	switch live := live.(type) {
 	case map[string]any:
 		before, _ := before.(map[string]any)
 		for name, value := range live {
-			if old, known := before[name]; !known || hasUnknown(old, value) {
+			if old, shown := before[name]; !shown && !e.knows(live, name) || e.hasUnknown(old, value) {
 				return true
 			}
 		}
 	case []any:
 		before, _ := before.([]any)
 		for i, value := range live {
-			if i >= len(before) || hasUnknown(before[i], value) {
+			if i >= len(before) || e.hasUnknown(before[i], value) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// knows reports whether the Go type left out a field of parent, which is part of the
+// live document, only because it is zero. If so, setting it to true is noticed,
+// either as a value or as an error.
+func (e Edit) knows(parent map[string]any, name string) bool {
+	zero, decoded := parent[name], e.Decode(e.live)
+	parent[name] = true
+	defer func() { parent[name] = zero }()
+	return !reflect.DeepEqual(e.Decode(e.live), decoded)
 }
