@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"errors"
 	"reflect"
 	"strings"
 
@@ -78,7 +79,12 @@ func deepCopy[T Object](obj T) T { return obj.DeepCopyObject().(T) }
 
 // decode gives the same object whether raw came from a list, a watch or a write,
 // although the server states the kind in only some of them.
-func decode[T Object](r *resource, raw wire.Object) (T, error) {
+func decode[T Object](r *resource, raw wire.Object) (_ T, err error) {
+	defer func() {
+		if recover() != nil { // its value may quote the object
+			err = errors.New("cannot be decoded: an unmarshal method of the Go type panicked")
+		}
+	}()
 	obj := newObject[T]()
 	into, kind := any(obj), schema.GroupVersionKind{}
 	switch obj := into.(type) {

@@ -30,8 +30,9 @@ var (
 )
 
 var (
-	errNotSynced = errors.New("not synced yet")
-	errClosed    = errors.New("the informer is closed")
+	errNotSynced    = errors.New("not synced yet")
+	errClosed       = errors.New("the informer is closed")
+	errNoNamespaces = misusef("a cluster-scoped resource cannot be filtered by namespace")
 )
 
 // A misuse is an error that no retry can mend.

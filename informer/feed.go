@@ -27,8 +27,8 @@ const (
 // Optional lets the resource be missing or forbidden. Such an informer does not
 // hold up Run once it has failed, and its reads are ErrUnavailable meanwhile. It
 // follows the resource as it comes and goes, with the same handlers and indexes,
-// and logs nothing at the default verbosity. It asks about every 5 seconds, and
-// needs no right to read CRDs.
+// and logs only other failures at the default verbosity. It asks about every 5
+// seconds, and needs no right to read CRDs.
 //
 // When the resource goes, or has been forbidden for 5 seconds, handlers get a
 // delete for each object, with the reason Unavailable.

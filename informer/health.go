@@ -22,6 +22,7 @@ type health struct {
 	partial bool             // there are gaps, but some namespace is known
 	stage   stage
 	closed  bool
+	global  bool  // the resource is known to be cluster-scoped
 	err     error // why a feed is failing now
 	fatal   error // why Run should give up
 }
@@ -42,7 +43,7 @@ func (s *source[T]) health() *health {
 	if !s.opened {
 		return unknown(errNotSynced)
 	}
-	h := &health{gaps: map[string]error{}, stage: full}
+	h := &health{gaps: map[string]error{}, stage: full, global: s.global}
 	for _, namespace := range slices.Sorted(maps.Keys(s.feeds)) {
 		f := s.feeds[namespace]
 		if f.err != nil {

@@ -43,7 +43,10 @@ type Informer[T Object] struct {
 // An Option configures an informer.
 type Option func(*options)
 
-type options struct{ optional, compact bool }
+type options struct {
+	optional, compact bool
+	private           bool // its objects never reach the user, so none is written back trimmed
+}
 
 // New returns an informer for all objects of type T, which is built in or
 // registered with WithScheme. A mistake here is reported by Run, Err and reads.

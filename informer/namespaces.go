@@ -39,7 +39,8 @@ func NewNamespaces(names ...string) *Namespaces {
 // if s is nil. It needs the right to list and watch namespaces.
 //
 // An informer that uses it opens one watch on the whole cluster and caches all of
-// that, so a namespace joins at once. The set is a cache too, with its own lag.
+// that, so a namespace joins at once. The set is a cache too, with its own lag, and
+// with a watch that lasts as long as the Client.
 func SelectNamespaces(c *Client, s labels.Selector) *Namespaces {
 	type metadata = metav1.PartialObjectMetadata
 	// A Transform also keeps this cache from being shared, and so keeps its
@@ -51,7 +52,7 @@ func SelectNamespaces(c *Client, s labels.Selector) *Namespaces {
 			f.ObjectFilter = func(*metadata) bool { return false } // its text would select everything
 		}
 	}
-	i := NewMetadata(c, schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, f)
+	i := NewMetadata(c, schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}, f, func(o *options) { o.private = true })
 	n := &Namespaces{informer: i, current: selection{err: errNotSynced}}
 
 	i.source.mu.Lock()

@@ -103,3 +103,17 @@ func TestNothingIsKnownUntilTheNamespacesAre(t *testing.T) {
 		w.equal([]any{showAll(maps.List("", nil)), maps.HasSynced()}, []any{"", true})
 	})
 }
+
+func TestSelectingNamespacesCostsTheirWritersNoRead(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		informer.SelectNamespaces(w.client, nil)
+		r := corev1.SchemeGroupVersion.WithResource("namespaces")
+		w.store(r, parse("{apiVersion: v1, kind: Namespace, metadata: {name: a}}"))
+		namespaces := informer.NewMetadata(w.client, r, informer.Filter[*metav1.PartialObjectMetadata]{})
+		w.start()
+		w.Fail(informertest.Fault{Verb: "get", Err: forbidden})
+		w.ok(errorOf(namespaces.Modify(w.Context(), must(namespaces.Get(key("/a"))), func(m *metav1.PartialObjectMetadata) {
+			m.Labels["k"] = "x"
+		})))
+	})
+}

@@ -56,8 +56,9 @@ func (f *feed[T]) attempt(ctx context.Context) error {
 	}
 	f.name.Store(r.String())
 	if f.namespace != "" && !r.namespaced {
-		return misusef("a cluster-scoped resource cannot be filtered by namespace")
+		return errNoNamespaces
 	}
+	f.change(func() { f.global = !r.namespaced })
 
 	a := &attempt[T]{feed: f, resource: r, ctx: ctx, end: end}
 	reflector := cache.NewReflectorWithOptions(

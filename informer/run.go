@@ -105,7 +105,7 @@ func runAll(ctx context.Context, runners []Runner) error {
 	var wg sync.WaitGroup
 	for i, r := range runners {
 		wg.Go(func() {
-			if err := r.Run(ctx); err != nil && !errors.Is(err, ctx.Err()) {
+			if err := r.Run(ctx); err != nil && !errors.Is(err, ctx.Err()) && !errors.Is(err, context.Cause(ctx)) {
 				errs[i] = err
 				cancel()
 			}

@@ -52,18 +52,31 @@ func TestARunnersErrorStopsTheOthersAndItsNilDoesNot(t *testing.T) {
 	})
 }
 
+func TestARunnerMayReturnTheCauseOfItsCancellation(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		ctx, cancel := context.WithCancelCause(w.Context())
+		w.ok(w.client.Run(ctx, informer.RunnerFunc(func(ctx context.Context) error {
+			cancel(errors.New("terminated"))
+			return context.Cause(ctx)
+		})))
+	})
+}
+
 type unregistered struct{ corev1.Pod }
 
 func TestAnInformerThatCanNeverWorkFailsRunAtOnce(t *testing.T) {
 	type dynamicFilter = informer.Filter[*unstructured.Unstructured]
 	for want, build := range map[string]func(*world){
-		`label selector "a b"`:           func(w *world) { watch(w, filter{LabelSelector: "a b"}, informer.Optional()) },
-		`field selector "a"`:             func(w *world) { watch(w, filter{FieldSelector: "a"}) },
-		`field selector "data.v=1"`:      func(w *world) { watch(w, filter{FieldSelector: "data.v=1"}, informer.Optional()) },
-		`namespace "../x"`:               func(w *world) { watch(w, filter{Namespace: "../x"}) },
-		`namespace ""`:                   func(w *world) { watch(w, filter{Namespaces: informer.NewNamespaces("a", "")}) },
-		"both Namespace and Namespaces":  func(w *world) { watch(w, filter{Namespace: "a", Namespaces: informer.NewNamespaces()}) },
-		"cluster-scoped":                 func(w *world) { watch(w, informer.Filter[*corev1.Node]{Namespace: "a"}) },
+		`label selector "a b"`:          func(w *world) { watch(w, filter{LabelSelector: "a b"}, informer.Optional()) },
+		`field selector "a"`:            func(w *world) { watch(w, filter{FieldSelector: "a"}) },
+		`field selector "data.v=1"`:     func(w *world) { watch(w, filter{FieldSelector: "data.v=1"}, informer.Optional()) },
+		`namespace "../x"`:              func(w *world) { watch(w, filter{Namespace: "../x"}) },
+		`namespace ""`:                  func(w *world) { watch(w, filter{Namespaces: informer.NewNamespaces("a", "")}) },
+		"both Namespace and Namespaces": func(w *world) { watch(w, filter{Namespace: "a", Namespaces: informer.NewNamespaces()}) },
+		"cluster-scoped":                func(w *world) { watch(w, informer.Filter[*corev1.Node]{Namespace: "a"}) },
+		"filtered by namespace": func(w *world) {
+			watch(w, informer.Filter[*corev1.Node]{Namespaces: informer.SelectNamespaces(w.client, nil)})
+		},
 		"unregistered is not registered": func(w *world) { informer.New[*unregistered](w.client) },
 		"use NewDynamic":                 func(w *world) { informer.New[*unstructured.Unstructured](w.client) },
 		"needs a version":                func(w *world) { informer.NewDynamic(w.client, schema.GroupVersionResource{}, dynamicFilter{}) },

@@ -34,7 +34,7 @@ func share[T Object](fresh *source[T]) *source[T] {
 		}
 	}
 	c.sources = append(c.sources, sourceUse{fresh, 1})
-	if fresh.transform != nil {
+	if fresh.transform != nil && !fresh.private {
 		c.trimmed[shapeOf[T](fresh.target)] = true
 	}
 	c.mu.Unlock()

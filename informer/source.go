@@ -33,6 +33,7 @@ type source[T Object] struct {
 
 	mu     sync.Mutex
 	opened bool                // feeds is as the filter wants it
+	global bool                // the resource is known to be cluster-scoped
 	feeds  map[string]*feed[T] // by namespace, or one under ""
 	views  []*Informer[T]
 }

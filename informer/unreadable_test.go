@@ -95,3 +95,17 @@ func TestAnObjectThatPanicsAnIndexMakesOnlyThatIndexIncomplete(t *testing.T) {
 		w.equal(showAll(second.Lookup("y")), "a=x+y")
 	})
 }
+
+func TestAnObjectThatPanicsItsDecoderHarmsOnlyItself(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.install(true)
+		w.putWidget("good", "{size: 1}")
+		w.putWidget("bad", "{fuse: hunter2}")
+		all := watch(w, informer.Filter[*Widget]{})
+		w.start()
+		w.equal(showAll(all.List("", nil)), "good=1 incomplete")
+		log := w.log.text()
+		w.says(log, "ns/bad", "panicked")
+		w.equal(strings.Count(log, "hunter2"), 0)
+	})
+}

@@ -25,7 +25,9 @@ func (i *Informer[T]) apply(changes []change[T], upstream *health) {
 	before, now := i.health, i.health
 	if upstream != nil {
 		i.upstream, now = upstream, upstream
-		if i.selected.err != nil {
+		if i.choice != nil && upstream.global {
+			now = broken(i.source.name.Load(), errNoNamespaces)
+		} else if i.selected.err != nil {
 			now = unknown(fmt.Errorf("namespaces: %w", i.selected.err))
 			now.err, now.fatal = upstream.err, upstream.fatal
 		}

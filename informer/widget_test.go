@@ -25,11 +25,17 @@ type Widget struct {
 		Size  int64        `json:"size"`
 		Parts []Part       `json:"parts,omitempty"`
 		Due   *metav1.Time `json:"due,omitempty"`
+		Fuse  fuse         `json:"fuse,omitempty"`
 	} `json:"spec"`
 	Status struct {
 		Note string `json:"note,omitempty"`
 	} `json:"status"`
 }
+
+// A fuse panics when it is decoded.
+type fuse string
+
+func (*fuse) UnmarshalJSON(data []byte) error { panic(string(data)) }
 
 type Part struct {
 	Name  string `json:"name"`
