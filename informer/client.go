@@ -18,10 +18,10 @@ import (
 // A Client is a connection to one cluster, and the informers made on it. It is
 // safe for concurrent use.
 type Client struct {
+	clientOptions
 	rest     *rest.RESTClient
 	streams  *rest.RESTClient // the same, without the config's Timeout
 	jsonOnly bool
-	schemes  []*runtime.Scheme
 	probe    *probe.Probe
 	catalog  catalog
 
@@ -44,12 +44,16 @@ type member interface {
 }
 
 // A ClientOption configures a Client.
-type ClientOption func(*Client)
+type ClientOption func(*clientOptions)
+
+type clientOptions struct {
+	schemes []*runtime.Scheme // the latest first
+}
 
 // WithScheme adds the Go types of custom resources to the built-in ones. It may
 // be given more than once.
 func WithScheme(s *runtime.Scheme) ClientOption {
-	return func(c *Client) { c.schemes = slices.Insert(c.schemes, 0, s) }
+	return func(o *clientOptions) { o.schemes = slices.Insert(o.schemes, 0, s) }
 }
 
 // NewClient returns a Client for cfg, which it does not change. It sends no
@@ -64,13 +68,13 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 	}
 	c := &Client{
 		jsonOnly: cfg.ContentType == runtime.ContentTypeJSON,
-		schemes:  []*runtime.Scheme{scheme.Scheme},
 		probe:    probe.From(cfg.Transport),
 		progress: make(chan struct{}, 1),
 		trimmed:  map[shape]bool{},
 	}
+	c.schemes = []*runtime.Scheme{scheme.Scheme}
 	for _, opt := range opts {
-		opt(c)
+		opt(&c.clientOptions)
 	}
 	if slices.Contains(c.schemes, nil) {
 		return nil, errors.New("informer: WithScheme was given nil")

@@ -6,22 +6,24 @@ import (
 	"github.com/reconq/reconq/internal/meter"
 )
 
-// Meter is for package monitor: no other module can name its argument's type. It
-// sets reading to what the queue has measured since the first call; until then the
-// queue measures nothing.
-func (q *Queue[K]) Meter(reading *meter.Reading) {
+type tap = meter.Tap
+
+// measure returns what the queue has measured since the first call. Until then it
+// measures nothing.
+func (q *Queue[K]) measure() meter.Reading {
 	q.lockCurrent()
 	defer q.mu.Unlock()
 	now := q.now()
 	if q.totals == nil {
 		q.totals, q.meteredSince = new(meter.Totals), now
 	}
-	*reading = meter.Reading{Totals: *q.totals, Name: q.name, Depth: q.counts[ready]}
+	reading := meter.Reading{Totals: *q.totals, Name: q.name, Depth: q.counts[ready]}
 	for i := range q.inState(running) {
 		age := now.sub(q.record(i).since)
 		reading.Unfinished += age
 		reading.Longest = max(reading.Longest, age)
 	}
+	return reading
 }
 
 // meterAdd counts a key that has just been placed, if that made it ready.

@@ -59,8 +59,8 @@ func WithRateLimiter[K comparable](l workqueue.TypedRateLimiter[K]) Option {
 
 // WithRetryRate limits the retries of all keys together to r a second, after a
 // burst. The default is 100 a second with a burst of 1,000; [rate.Inf] lifts the
-// limit. A retry spends the budget only when it starts. Adds and timers spend none,
-// and never wait for it.
+// limit. A retry spends the budget only when it starts. An add never waits for it, and
+// a timer only on a key that awaits a retry.
 func WithRetryRate(r rate.Limit, burst int) Option {
 	return func(s *settings) error {
 		s.retryRate, s.retryBurst = min(r, rate.Inf), burst

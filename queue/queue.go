@@ -16,6 +16,7 @@ import (
 // for a run.
 type Queue[K comparable] struct {
 	epoch time.Time // moment zero
+	tap             // for package monitor
 	settings
 	typed callbacks[K]
 	name  string
@@ -81,7 +82,7 @@ func New[K comparable](name string, r Reconciler[K], opts ...Option) *Queue[K] {
 		workers:  map[id]*worker[K]{},
 		budget:   budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
 	}
-	q.wake.L = &q.mu
+	q.wake.L, q.tap = &q.mu, meter.NewTap(q.measure)
 	q.records = newTable[K, record](q.recordMoved)
 	q.ready, q.throttled = newLine(&q.records), newLine(&q.records)
 	return q

@@ -13,6 +13,7 @@
 package informertest
 
 import (
+	"slices"
 	"sync"
 	"testing"
 
@@ -28,11 +29,11 @@ import (
 // Settle may end the test, so call them on its goroutine. The other methods may
 // be called on any.
 type Cluster struct {
-	t      testing.TB
-	server *apiserver.Server
-	scheme *runtime.Scheme
-	shared sharedObjects
-	writes writeLog
+	t       testing.TB
+	server  *apiserver.Server
+	schemes []*runtime.Scheme
+	shared  sharedObjects
+	writes  writeLog
 
 	mu   sync.Mutex
 	runs []*run
@@ -74,12 +75,15 @@ func FromFake(t testing.TB, clientset k8stesting.FakeClient, opts ...Option) *Cl
 
 func newCluster(t testing.TB, options apiserver.Options, opts []Option) *Cluster {
 	t.Helper()
-	cfg := config{options}
+	cfg := config{Options: options}
 	for _, opt := range opts {
 		opt(&cfg)
 	}
-	c := &Cluster{t: t, scheme: cfg.Scheme}
-	cfg.OnWrite = c.writes.add
+	if slices.Contains(cfg.schemes, nil) {
+		t.Fatal("informertest: WithScheme was given nil")
+	}
+	c := &Cluster{t: t, schemes: cfg.schemes}
+	cfg.Scheme, cfg.OnWrite = union(cfg.schemes), c.writes.add
 
 	var err error
 	if c.server, err = apiserver.New(cfg.Options); err != nil {
@@ -103,10 +107,11 @@ func (c *Cluster) Config() *rest.Config { return c.server.Config() }
 // Client returns a new client, which knows the types of [WithScheme].
 func (c *Cluster) Client(opts ...informer.ClientOption) *informer.Client {
 	c.t.Helper()
-	if c.scheme != nil {
-		opts = append([]informer.ClientOption{informer.WithScheme(c.scheme)}, opts...)
+	var schemes []informer.ClientOption
+	for _, s := range c.schemes {
+		schemes = append(schemes, informer.WithScheme(s))
 	}
-	client, err := informer.NewClient(c.Config(), opts...)
+	client, err := informer.NewClient(c.Config(), append(schemes, opts...)...)
 	if err != nil {
 		c.t.Fatalf("informertest: %v", err)
 	}

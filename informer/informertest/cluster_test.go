@@ -75,6 +75,15 @@ func TestMistakesInTheSetUpAreNamed(t *testing.T) {
 	failsWith(t, func(t testing.TB) { informertest.NewCluster(t).Fail(informertest.Fault{Verb: "post"}) }, `"post"`)
 }
 
+func TestSchemesAddUp(t *testing.T) {
+	cluster := informertest.NewCluster(t, informertest.WithScheme(widgetScheme()), informertest.WithScheme(runtime.NewScheme()),
+		informertest.WithResource(informertest.Resource{Kind: widgetKind}),
+		informertest.WithObjects(&Widget{ObjectMeta: configMap("a").ObjectMeta, Size: 3}))
+	if widget := must(informer.NewWriter[*Widget](cluster.Client()).GetLive(t.Context(), key("a"))); widget.Size != 3 {
+		t.Errorf("the size is %d, want 3", widget.Size)
+	}
+}
+
 func TestAPlainInformerWorksOnVirtualTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))

@@ -1,6 +1,9 @@
 package informertest
 
 import (
+	"reflect"
+	"slices"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -10,7 +13,10 @@ import (
 // An Option configures a Cluster. A bad one fails the test, naming the cause.
 type Option func(*config)
 
-type config struct{ apiserver.Options }
+type config struct {
+	apiserver.Options
+	schemes []*runtime.Scheme
+}
 
 // WithObjects starts the cluster with copies of the objects, typed or
 // unstructured. Unlike a create, it keeps their status, UID and timestamps. A CRD
@@ -21,9 +27,22 @@ func WithObjects(objects ...runtime.Object) Option {
 
 // WithScheme gives the Go types of custom resources to [WithObjects], [FromFake]
 // and [Cluster.Client]. It serves none of them: that takes [WithResource] or a
-// CRD. The last one given applies.
+// CRD. It may be given more than once.
 func WithScheme(s *runtime.Scheme) Option {
-	return func(c *config) { c.Scheme = s }
+	return func(c *config) { c.schemes = append(c.schemes, s) }
+}
+
+// union returns the types of all the schemes. Where they disagree, the last wins.
+func union(schemes []*runtime.Scheme) *runtime.Scheme {
+	all := runtime.NewScheme()
+	for _, s := range slices.Backward(schemes) {
+		for kind, goType := range s.AllKnownTypes() {
+			if !all.Recognizes(kind) {
+				all.AddKnownTypeWithName(kind, reflect.New(goType).Interface().(runtime.Object))
+			}
+		}
+	}
+	return all
 }
 
 // A Resource is one version of a custom resource.

@@ -92,9 +92,3 @@ func (h *Histogram) AtMost(bound time.Duration) uint64 {
 	}
 	return total
 }
-
-// Read returns a queue's measurements. The first call turns them on.
-func Read(q interface{ Meter(*Reading) }) (r Reading) {
-	q.Meter(&r)
-	return r
-}

@@ -48,12 +48,14 @@ type Config struct {
 	Leader Leader
 }
 
-// A Queue is a [*queue.Queue] with any type of key. Methods may be added, so
-// implement it only by embedding one.
+// A Queue is a [*queue.Queue] with any type of key. Another type can implement it
+// only by embedding one.
 type Queue interface {
 	Search(text string, maxKeys int) queue.Snapshot
-	Meter(*meter.Reading)
+	tapped
 }
+
+type tapped = meter.Tapped
 
 // A Leader is a *lease.Leader, named by its methods so that a controller without
 // leader election need not link it.
