@@ -48,7 +48,7 @@ func (q *Queue[K]) start(w *worker[K], a *attempt[K], now moment) {
 	q.counts[running]++
 
 	a.key, a.number = q.records.at(i).key, 1
-	w.attempt, w.record, w.group, w.failures = a, i, group, 0
+	w.attempt, w.record, w.group, w.failures = a, i, group, r.nextFailures()
 	d := r.detail
 	if d == nil {
 		return
@@ -62,7 +62,7 @@ func (q *Queue[K]) start(w *worker[K], a *attempt[K], now moment) {
 		r.marks |= byTimer
 	}
 	d.timer, d.waitEnds = never, 0
-	a.number, w.failures = d.attempts+1, d.failures
+	a.number = d.attempts + 1
 }
 
 // finish places w's key according to its result and to what happened meanwhile.
@@ -144,7 +144,7 @@ func (q *Queue[K]) account(r *record, res *result, wrote []version, now moment) 
 
 	default:
 		d.unsubscribe(noTopic)
-		d.attempts, d.failures, d.lastError = d.attempts+1, d.failures+1, res.text
+		d.attempts, d.failures, d.lastError = d.attempts+1, r.nextFailures(), res.text
 		d.waitEnds = now.add(res.delay)
 		r.marks |= byRetry
 		q.meterRetry()

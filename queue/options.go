@@ -35,7 +35,9 @@ func WithMaxAttempts(n int) Option {
 
 // WithBackoff sets the delay before a key's first retry, which doubles with each
 // failure up to limit. Up to 10% is added as jitter. The default is 5ms to 5 minutes.
-// A success or a give-up resets the delay; an Add does not.
+// A success or a give-up resets the delay; an Add does not. After 12 failures, which
+// by default make it 10 seconds, only a failed retry doubles it, and not a run that an
+// Add brought forward.
 func WithBackoff(first, limit time.Duration) Option {
 	return func(s *settings) error {
 		s.backoffFirst, s.backoffLimit = first, limit

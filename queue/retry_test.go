@@ -66,6 +66,24 @@ func TestDefaultsOutlastAnOutage(t *testing.T) {
 	})
 }
 
+func TestABusyKeyDoesNotWaitMinutesAfterAShortOutage(t *testing.T) {
+	for outage, want := range map[time.Duration][2]time.Duration{
+		5 * time.Second:  {15 * time.Second, 17 * time.Second}, // one wait of 10s
+		20 * time.Second: {35 * time.Second, 39 * time.Second}, // a failed retry doubles it
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, failFor(outage))
+			r.start()
+			for range 50 {
+				r.Add("a")
+				pass(100 * ms)
+			}
+			equal(t, "WaitIdle", r.WaitIdle(t.Context()), nil)
+			between(t, "time to converge", time.Since(r.epoch), want[0], want[1])
+		})
+	}
+}
+
 func TestCappedKeyIsGivenUpOnceAndTheNextChangeStartsAfresh(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var gaveUp []string

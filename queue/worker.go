@@ -27,7 +27,7 @@ type worker[K comparable] struct {
 	meanwhile meanwhile
 
 	group    string
-	failures int // of the key, in a row, before this run
+	failures int // of the key, in a row, if this run fails
 	result   result
 	spare    []attempt[K]
 }
@@ -98,10 +98,10 @@ func (w *worker[K]) judge() {
 		w.giveUp(meter.GaveUp)
 	default:
 		if res.backoff {
-			res.delay = min(res.delay, q.backoff(key, w.failures+1))
+			res.delay = min(res.delay, q.backoff(key, w.failures))
 		}
 		res.text = errorText(res.err)
-		q.logs.retry(w.attempt, res, w.failures+1)
+		q.logs.retry(w.attempt, res, w.failures)
 	}
 }
 

@@ -56,17 +56,19 @@ type metrics struct {
 	text string
 }
 
-func (r *replica) scrape() metrics {
-	resp, err := http.Get(r.monitor + "/metrics")
+func (r *replica) scrape() metrics { return metrics{r.t, r.get("/metrics")} }
+
+func (r *replica) get(route string) string {
+	resp, err := http.Get(r.monitor + route)
 	if err != nil {
 		r.t.Fatalf("the %s: %v", r.name, err)
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	if err != nil || resp.StatusCode != http.StatusOK {
-		r.t.Fatalf("the %s: /metrics: %s, %v", r.name, resp.Status, err)
+		r.t.Fatalf("the %s: %s: %s, %v", r.name, route, resp.Status, err)
 	}
-	return metrics{r.t, string(body)}
+	return string(body)
 }
 
 // sum adds up the series that have a name, or a name and labels. There must be one.

@@ -112,6 +112,13 @@ func (s *soak) churn(changes int) {
 
 // converge also waits for the standby's cache, which the cluster's state says nothing of.
 func (s *soak) converge() {
+	defer func() {
+		for _, r := range s.replicas() {
+			if s.t.Failed() && r.leads() == nil {
+				s.t.Logf("the leader's queue: %s", r.get("/debug/queues?format=json"))
+			}
+		}
+	}()
 	harness.Eventually(s.t, "the cluster equals the desired state, and both caches agree", func() error {
 		s.checkReplicas()
 		objects, err := s.user.compare()
