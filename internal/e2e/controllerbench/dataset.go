@@ -34,8 +34,13 @@ type item struct {
 
 func newDataset(resource string, count int, generate func(n int) message) dataset {
 	d := dataset{resource, make([]item, count)}
+	keys := map[types.NamespacedName]bool{}
 	for n := range d.items {
 		d.items[n] = newItem(generate(n))
+		keys[d.items[n].key] = true
+	}
+	if len(keys) < count {
+		panic("two objects have one name, so a controller could never count them all")
 	}
 	return d
 }

@@ -52,9 +52,10 @@ func newPodMaker() *podMaker {
 func podValues(workload, n int) map[string]string {
 	shared, own := seeded(1, workload), seeded(2, n)
 	node := own.IntN(nodes)
+	suffix := own.text(letters, 5)[:4] + string(letters[n%len(letters)]) // no two replicas share the last letter
 	return map[string]string{
 		"APP": fmt.Sprintf("%s-%05d", shared.text(letters, 6), workload), "CHECKSUM": shared.text(hex, 64), "DIGEST": shared.text(hex, 64),
-		"SUFFIX": own.text(letters, 5), "TOKEN": own.text(letters, 5), "ID1": own.text(hex, 64), "ID2": own.text(hex, 64),
+		"SUFFIX": suffix, "TOKEN": own.text(letters, 5), "ID1": own.text(hex, 64), "ID2": own.text(hex, 64),
 		"NODE": fmt.Sprintf("worker-pool-%03d", node), "HOST_IP": fmt.Sprintf("192.168.100.%d", 100+node),
 		"POD_IP": fmt.Sprintf("10.%d.%d.%d", 100+own.IntN(150), 100+own.IntN(150), 100+own.IntN(150)),
 		"TIME":   "2026-01-01T00:00:00Z",
