@@ -30,8 +30,6 @@ type indexer[T Object] interface {
 	clear()
 }
 
-var _ indexer[Object] = (*Index[Object, string])(nil)
-
 type indexStep[T Object, K comparable] struct {
 	step[T]
 	oldKeys, newKeys []K
@@ -119,7 +117,7 @@ func (x *Index[T, K]) commit() {
 	x.flipped = wasComplete != (x.failed.size == 0)
 }
 
-func (x *Index[T, K]) wake(all bool) {
+func (x *Index[T, K]) wake(all bool) { //nolint:unused // Called as an indexer.
 	kind := x.informer.source.kindName()
 	if all || x.flipped {
 		wakeAll(x.topics.where(func(K) bool { return true }), run.Change{Kind: kind})
@@ -130,6 +128,6 @@ func (x *Index[T, K]) wake(all bool) {
 	x.staged = nil
 }
 
-func (x *Index[T, K]) clear() {
+func (x *Index[T, K]) clear() { //nolint:unused // Called as an indexer.
 	x.entries, x.keysOf, x.failed = leanMap[K, *leanMap[*entry[T], struct{}]]{}, leanMap[*entry[T], []K]{}, table[T]{}
 }
