@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/internal/run"
 )
 
 const (
@@ -105,7 +107,7 @@ func runAll(ctx context.Context, runners []Runner) error {
 	var wg sync.WaitGroup
 	for i, r := range runners {
 		wg.Go(func() {
-			if err := r.Run(ctx); err != nil && !errors.Is(err, ctx.Err()) && !errors.Is(err, context.Cause(ctx)) {
+			if err := r.Run(ctx); err != nil && !run.Stopped(ctx, err) {
 				errs[i] = err
 				cancel()
 			}

@@ -107,7 +107,7 @@ func runAll(ctx context.Context, runners []Runner) outcome {
 		wg.Go(func() {
 			err := r.Run(ctx)
 			stopping := ctx.Err() != nil
-			if err == nil || stopping && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+			if err == nil || stopping && run.Stopped(ctx, err) {
 				return
 			}
 			mu.Lock()
