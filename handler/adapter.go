@@ -21,26 +21,26 @@ var _ event.Handler = (*adapter)(nil)
 func (a *adapter) OnEvent(e event.Event) { a.handle(e) }
 
 func (a *adapter) OnAdd(obj any, initial bool) {
-	a.handle(event.Event{New: as[metav1.Object](obj), Initial: initial})
+	event.Deliver(a, event.Event{New: as[metav1.Object](obj), Initial: initial})
 }
 
 func (a *adapter) OnUpdate(oldObj, newObj any) {
 	e := event.Event{Old: as[metav1.Object](oldObj), New: as[metav1.Object](newObj)}
 	if e.Old.GetUID() != e.New.GetUID() {
-		a.handle(event.Event{Old: withVersion(e.Old, ""), Reason: event.Gone})
+		event.Deliver(a, event.Event{Old: withVersion(e.Old, ""), Reason: event.Gone})
 		e.Old = nil
 	}
-	a.handle(e)
+	event.Deliver(a, e)
 }
 
 // OnDelete gives no reason: client-go reports an object that leaves a selector
 // in the same way as one that is gone.
 func (a *adapter) OnDelete(obj any) {
 	if tombstone, ok := obj.(cache.DeletedFinalStateUnknown); ok {
-		a.handle(event.Event{Old: unwrap(tombstone)})
+		event.Deliver(a, event.Event{Old: unwrap(tombstone)})
 		return
 	}
-	a.handle(event.Event{Old: as[metav1.Object](obj)})
+	event.Deliver(a, event.Event{Old: as[metav1.Object](obj)})
 }
 
 // as returns obj as a T, and nil as the zero T.

@@ -14,8 +14,8 @@
 //   - An update that changes the UID is a delete and then an add.
 //
 // In both cases the deleted object is a copy with no resourceVersion, since the
-// version that removed it is unknown. Other objects are the cache's own, and
-// must not be changed.
+// version that removed it is unknown. Other objects are as the informer gave them:
+// private copies, unless it is client-go's or is Shared.
 //
 // An adapter keeps no state, and is as safe for concurrent use as the functions
 // that it calls. Those should be quick: slow work belongs in a reconciler.

@@ -76,40 +76,29 @@ func (r DeleteReason) String() string {
 
 // Events calls f with each add and delete, and each update that passes when.
 func Events[T metav1.Object](f func(Event[T]), when ...Predicate) cache.ResourceEventHandler {
-	return events(func(e Event[T], _ bool) { f(e) }, when)
+	return &adapter{handle: func(e event.Event) {
+		if passes(e, when) {
+			f(typed[T](e))
+		}
+	}}
 }
 
-// events is Events, and also tells f whether the event stands for several.
-func events[T metav1.Object](f func(e Event[T], merged bool), when []Predicate) cache.ResourceEventHandler {
-	return &adapter{func(e event.Event) {
-		if !passes(e, when) {
-			return
-		}
-		typed := Event[T]{Type: Updated, Old: as[T](e.Old), New: as[T](e.New)}
-		switch {
-		case e.Old == nil:
-			typed.Type = Added
-		case e.New == nil:
-			typed.Type, typed.Reason = Deleted, DeleteReason(e.Reason)
-		}
-		f(typed, e.Merged)
-	}}
+func typed[T metav1.Object](e event.Event) Event[T] {
+	result := Event[T]{Type: Updated, Old: as[T](e.Old), New: as[T](e.New)}
+	switch {
+	case e.Old == nil:
+		result.Type = Added
+	case e.New == nil:
+		result.Type, result.Reason = Deleted, DeleteReason(e.Reason)
+	}
+	return result
 }
 
 // ObjectHandler calls f with the object of each add and delete, and the new
 // object of each update that passes when. With a queue's AddObject as f, it
 // queues each object's own key.
-//
-// When an update stands for several, as for a handler that is far behind, f is
-// first given a copy with no resourceVersion. A queue could otherwise take them all
-// for the key's own write.
 func ObjectHandler[T metav1.Object](f func(T), when ...Predicate) cache.ResourceEventHandler {
-	return events(func(e Event[T], merged bool) {
-		if merged {
-			f(as[T](withVersion(e.latest(), "")))
-		}
-		f(e.latest())
-	}, when)
+	return Events(func(e Event[T]) { f(e.latest()) }, when...)
 }
 
 func (e Event[T]) latest() T {

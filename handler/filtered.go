@@ -21,7 +21,7 @@ import (
 // object that carries it.
 func Filtered[T metav1.Object](keep func(T) bool, h cache.ResourceEventHandler) cache.ResourceEventHandler {
 	_, ours := h.(*adapter)
-	return &adapter{func(e event.Event) {
+	return &adapter{handle: func(e event.Event) {
 		if name, ok := e.Old.(*nameOnly); ok {
 			if !ours {
 				e.Old = named[T](name)

@@ -122,7 +122,8 @@ type source struct {
 func startClientGo(t *testing.T, pods []*corev1.Pod, handlers ...cache.ResourceEventHandler) *source {
 	t.Helper()
 	s := &source{pods: pods}
-	informer := cache.NewSharedInformer(s, &corev1.Pod{}, 0)
+	// With no resync period, client-go v0.34 waits on a channel from outside the bubble.
+	informer := cache.NewSharedInformer(s, &corev1.Pod{}, time.Hour)
 	for _, h := range handlers {
 		if _, err := informer.AddEventHandler(h); err != nil {
 			t.Fatal(err)

@@ -4,6 +4,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/reconq/reconq/internal/event"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -11,25 +12,27 @@ import (
 // that passes when. An update queues the keys of both the old and the new object,
 // each once, so a key also learns that an object no longer concerns it.
 func Map[T metav1.Object, K comparable](q *queue.Queue[K], keys func(T) []K, when ...Predicate) cache.ResourceEventHandler {
-	return events(func(e Event[T], merged bool) {
-		// The cause is the latest state for the old object's keys too: the old
-		// state may be such a key's own write, and this change is not.
-		var cause metav1.Object = e.latest()
-		if merged {
-			cause = withVersion(cause, "") // an own write may hide another's
+	return &adapter{handle: func(e event.Event) {
+		if passes(e, when) {
+			addKeys(q, typed[T](e), keys)
 		}
-		queued := map[K]bool{}
-		add := func(obj T) {
-			for _, key := range keys(obj) {
-				if !queued[key] {
-					queued[key] = true
-					q.AddFor(key, cause)
-				}
+	}}
+}
+
+func addKeys[T metav1.Object, K comparable](q *queue.Queue[K], e Event[T], keys func(T) []K) {
+	queued := map[K]bool{}
+	add := func(obj T) {
+		for _, key := range keys(obj) {
+			if !queued[key] {
+				queued[key] = true
+				// The cause is the latest state for the old object's keys too: the old
+				// state may be such a key's own write, and this change is not.
+				q.AddFor(key, e.latest())
 			}
 		}
-		if e.Type == Updated {
-			add(e.Old)
-		}
-		add(e.latest())
-	}, when)
+	}
+	if e.Type == Updated {
+		add(e.Old)
+	}
+	add(e.latest())
 }

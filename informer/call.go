@@ -2,174 +2,160 @@ package informer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
-	"slices"
+	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/run"
-	"github.com/reconq/reconq/internal/wire"
 )
 
 // A call is one use of a Writer, on one object.
-type call[T Object] struct {
-	*Writer[T]
-	verb verb
-	key  types.NamespacedName
-	writeOptions
-	resource *resource
+type call struct {
+	client   *Client
+	typ      api.Type
+	target   api.Target
+	verb     verb
+	key      types.NamespacedName
+	options  writeOptions
+	resource *api.Resource
 	base     string // the version on which the write is conditional, if it counts as the run's own
 }
 
-// prepare reads the options and finds the resource. kind is what the object says
-// it is, if anything.
-func (c *call[T]) prepare(ctx context.Context, kind schema.GroupVersionKind, opts []WriteOption) (err error) {
-	if c.err != nil {
-		return c.err
+// run finds the resource and calls send. kind is what the object says it is, if anything.
+// Discovery that proves wrong is read again, since a CRD may return with another scope.
+func (c *call) run(ctx context.Context, kind schema.GroupVersionKind, send func(*call) (api.Object, error)) (obj api.Object, err error) {
+	if c.target == (api.Target{}) {
+		if kind.Kind == "" {
+			return nil, api.Misusef("this Writer serves every kind, so it needs an object with an apiVersion and a kind; see NewDynamicWriter")
+		}
+		c.target = api.TargetOfKind(kind)
 	}
-	if c.writeOptions, err = parseOptions(c.verb, opts); err != nil {
-		return err
+	conn, key := c.client.conn, c.key
+	attempt := func(r *api.Resource) (api.Object, error) {
+		c.resource, c.target, c.key = r, r.Target, key
+		switch {
+		case kind.Kind != "" && kind != r.GroupVersionKind():
+			return nil, api.Misusef("the object is a %s %s, not a %s %s", kind.GroupVersion(), kind.Kind, r.GroupVersion, r.Kind)
+		case !r.Namespaced:
+			c.key.Namespace = ""
+		case key.Namespace == "":
+			return nil, errNeedsNamespace
+		}
+		return send(c)
 	}
-	t := c.target
-	if t == (target{}) {
-		if t = targetOfKind(kind); kind.Kind == "" {
-			return misusef("this Writer serves every kind, so it needs an object with an apiVersion and a kind; see NewDynamicWriter")
+
+	r, err := conn.Resolve(ctx, c.target)
+	if err != nil {
+		return nil, err
+	}
+	obj, err = attempt(r)
+	if errors.Is(err, ErrNotServed) || errors.Is(err, errNeedsNamespace) {
+		if now, _ := conn.Rediscover(ctx, c.target); now != nil && now.Namespaced != r.Namespaced {
+			return attempt(now)
 		}
 	}
-	if c.resource, err = c.client.resolve(ctx, t); err != nil {
-		c.resource = &resource{target: t} // for explain
-		return err
-	}
-	switch {
-	case kind.Kind != "" && kind != c.resource.gvk():
-		return misusef("the object is a %s %s, not a %s %s", kind.GroupVersion(), kind.Kind, c.resource.GroupVersion, c.resource.kind)
-	case !c.resource.namespaced:
-		c.key.Namespace = ""
-	case c.key.Namespace == "":
-		return misusef("it needs a namespace")
-	}
-	return nil
+	return obj, err
 }
 
+var errNeedsNamespace = api.Misusef("it needs a namespace")
+
 // explain says which call failed.
-func (c *call[T]) explain(err error) error {
+func (c *call) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	t := c.target
-	if c.resource != nil {
-		t = c.resource.target
-	}
-	return fmt.Errorf("%s %v %q: %w", c.verb, t, klog.KRef(c.key.Namespace, c.key.Name), err)
+	return fmt.Errorf("%s %v %q: %w", c.verb, c.target, klog.KRef(c.key.Namespace, c.key.Name), err)
 }
 
-// request addresses the object or, to create one, its collection.
-func (c *call[T]) request(method string) *rest.Request {
-	req := address(c.client.rest.Verb(method), c.resource, c.key.Namespace).
-		SetHeader("Accept", c.client.accept(formOf[T](), ""))
-	if method != http.MethodPost || c.subresource != "" {
-		req.Name(c.key.Name)
-	}
-	return req
+func (c *call) request(method string) api.Request {
+	return api.Request{Method: method, Resource: c.resource, Key: c.key, Form: c.typ.Form}
 }
 
-func (c *call[T]) do(ctx context.Context, req *rest.Request) ([]byte, error) {
-	body, err := do(ctx, req)
-	if isResourceNotFound(err) || apierrors.IsNotFound(err) && c.lacksSubresource() {
-		if err = c.client.notServed(c.resource); c.subresource != "" {
-			err = fmt.Errorf("the resource or its subresource %q is %w", c.subresource, ErrNotServed)
-		}
-	}
-	return body, err
-}
-
-// lacksSubresource is needed because a CRD answers for a subresource that it does
-// not have as it would for a missing object.
-func (c *call[T]) lacksSubresource() bool {
-	return c.subresource != "" && formOf[T]() != builtInForm && !slices.Contains(c.resource.subresources, c.subresource)
-}
-
-func (c *call[T]) get(ctx context.Context) (obj T, raw wire.Object, err error) {
-	body, err := c.do(ctx, c.request(http.MethodGet))
+// read sends a request that is answered with the object.
+func (c *call) read(ctx context.Context, req api.Request) (cache.Result, error) {
+	reply, err := c.client.conn.Do(ctx, req)
 	if err != nil {
-		return obj, raw, err
+		return cache.Result{}, err
 	}
-	return c.decode(body)
+	return c.decode(reply)
 }
 
-func (c *call[T]) decode(body []byte) (obj T, raw wire.Object, err error) {
-	if raw, err = wire.Unwrap(body); err == nil {
-		obj, err = decode[T](c.resource, raw)
-	}
+func (c *call) get(ctx context.Context) (api.Object, error) {
+	result, err := c.read(ctx, c.request(http.MethodGet))
+	return result.Object, err
+}
+
+func (c *call) decode(reply api.Reply) (cache.Result, error) {
+	obj, err := c.typ.Decode(c.resource, reply.Raw)
 	if err != nil {
-		err = fmt.Errorf("the server's answer %w", err)
+		return cache.Result{}, fmt.Errorf("the server's answer %w", err)
 	}
-	return obj, raw, err
+	return cache.Result{Raw: reply.Raw, Object: obj, Form: c.typ.Form}, nil
 }
 
 // sendWhole sends obj as the request's body.
-func (c *call[T]) sendWhole(ctx context.Context, method string, obj T) (none T, _ error) {
-	if formOf[T]() == metadataForm {
-		return none, misusef("metadata is not a whole object: use Modify, Patch or Apply")
+func (c *call) sendWhole(ctx context.Context, method string, obj api.Object) (api.Object, error) {
+	if c.typ.Form == api.Metadata {
+		return nil, api.Misusef("metadata is not a whole object: use Modify, Patch or Apply")
 	}
-	body, contentType, err := encode(c.client, c.resource, obj)
+	body, contentType, err := c.client.conn.Encode(c.typ, c.resource, obj)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	return c.send(ctx, method, contentType, body)
 }
 
 // send makes a write that answers with the object, and tells the run and the
 // caches of it.
-func (c *call[T]) send(ctx context.Context, method, contentType string, body []byte) (none T, _ error) {
-	req := c.request(method).SetHeader("Content-Type", contentType).Body(body)
-	if c.subresource != "" {
-		req.SubResource(c.subresource)
+func (c *call) send(ctx context.Context, method, contentType string, body []byte) (api.Object, error) {
+	o := &c.options
+	req := c.request(method)
+	req.Subresource, req.ContentType, req.Body, req.Params = o.subresource, contentType, body, url.Values{}
+	if o.manager != "" {
+		req.Params.Set("fieldManager", o.manager)
 	}
-	if c.manager != "" {
-		req.Param("fieldManager", c.manager)
+	if o.force {
+		req.Params.Set("force", "true")
 	}
-	if c.force {
-		req.Param("force", "true")
-	}
-	if c.dryRun {
-		req.Param("dryRun", metav1.DryRunAll)
+	if o.dryRun {
+		req.Params.Set("dryRun", metav1.DryRunAll)
 	}
 
-	before := recall[T](c.client, c.resource, c.key)
-	answer, err := c.do(ctx, req)
+	write := c.client.caches.BeginWrite(c.resource, c.key)
+	reply, err := c.client.conn.Do(ctx, req)
 	if err != nil {
-		return none, err
+		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			write.Conflicted(c.base)
+		}
+		return nil, err
 	}
-	direct := c.subresource == "" || c.subresource == "status" || wire.Kind(answer) == c.resource.kind
-	obj, raw, err := c.decode(answer)
+	direct := o.subresource == "" || o.subresource == "status" || reply.Kind == c.resource.Kind
+	result, err := c.decode(reply)
 	if !direct {
-		obj, raw, err = c.get(ctx)
+		result, err = c.read(ctx, c.request(http.MethodGet))
 	}
 	if err != nil {
-		return none, fmt.Errorf("the write succeeded, but: %w", err)
+		return nil, fmt.Errorf("the write succeeded, but: %w", err)
 	}
-	if c.dryRun {
+	obj := result.Object
+	if o.dryRun {
 		return obj, nil
 	}
 
 	version := obj.GetResourceVersion()
-	if direct && (c.verb == creating && c.subresource == "" || c.base != "" && c.base != version) {
-		if record := run.From(ctx); record != nil && !before.skippedBy(obj, c.base) {
-			record.Wrote(run.Version{UID: obj.GetUID(), ResourceVersion: version})
-		}
-		before.checkNew(version)
+	result.IsNew = direct && (c.verb == creating && o.subresource == "" || c.base != "" && c.base != version)
+	if record := run.From(ctx); record != nil && result.IsNew && !write.Skips(result, c.base) {
+		record.Wrote(run.Version{UID: obj.GetUID(), ResourceVersion: version})
 	}
-	if isFinalized(c.resource, obj) {
-		showDelete(c.client, c.resource, c.key, obj.GetUID(), version, past[T](nil))
-	} else {
-		showWrite(ctx, c.client, c.resource, obj, raw)
-	}
+	write.Wrote(result)
 	return obj, nil
 }

@@ -5,55 +5,73 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
+	"time"
 
 	"go.uber.org/atomic"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/probe"
 )
 
 // A Client is a connection to one cluster, and the informers made on it. It is
 // safe for concurrent use.
 type Client struct {
-	clientOptions
-	rest     *rest.RESTClient
-	streams  *rest.RESTClient // the same, without the config's Timeout
-	jsonOnly bool
-	probe    *probe.Probe
-	catalog  catalog
-
-	progress chan struct{} // tells Run to look at its informers again
-	synced   atomic.Bool
-	tasks    sync.WaitGroup
-
-	mu        sync.Mutex
-	ctx       context.Context // of the informers; nil before Run
-	waiting   []func(context.Context)
-	informers []member
-	sources   []sourceUse
-	trimmed   map[shape]bool // never cleared: trimmed objects outlive their informer
-}
-
-// A member is an Informer of any type.
-type member interface {
-	status() Status
-	await() (done bool, received int64, err error)
+	conn       *api.Conn
+	caches     *cache.Registry
+	schemes    []*runtime.Scheme
+	namespaces *cache.NamespaceSet // from WithNamespaces, or nil
+	synced     atomic.Bool
 }
 
 // A ClientOption configures a Client.
 type ClientOption func(*clientOptions)
 
 type clientOptions struct {
-	schemes []*runtime.Scheme // the latest first
+	schemes      []*runtime.Scheme // the latest first
+	startTimeout time.Duration
+	namespaces   []string
 }
 
 // WithScheme adds the Go types of custom resources to the built-in ones. It may
 // be given more than once.
 func WithScheme(s *runtime.Scheme) ClientOption {
 	return func(o *clientOptions) { o.schemes = slices.Insert(o.schemes, 0, s) }
+}
+
+// WithStartTimeout sets how long a required informer may fail, without ever having
+// synced, before Run returns its cause. The default is 30 seconds, and zero keeps
+// trying. A slow list does not count, nor do the first 5 minutes of a server's 429s.
+func WithStartTimeout(d time.Duration) ClientOption {
+	return func(o *clientOptions) { o.startTimeout = d }
+}
+
+// WithNamespaces confines to the named namespaces each informer of a namespaced resource
+// whose Filter has neither Namespace nor Namespaces. It then has a watch in each, and
+// needs rights in those only. Writes are not confined. The default, as with no names, is
+// the whole cluster.
+func WithNamespaces(names ...string) ClientOption {
+	return func(o *clientOptions) { o.namespaces = names }
+}
+
+func (o *clientOptions) validate() error {
+	if slices.Contains(o.schemes, nil) {
+		return errors.New("WithScheme was given nil")
+	}
+	if o.startTimeout < 0 {
+		return fmt.Errorf("WithStartTimeout(%v): the timeout is negative", o.startTimeout)
+	}
+	for _, name := range o.namespaces {
+		if err := cache.ValidateNamespace(name); err != nil {
+			return fmt.Errorf("WithNamespaces: %w", err)
+		}
+	}
+	return nil
 }
 
 // NewClient returns a Client for cfg, which it does not change. It sends no
@@ -66,71 +84,38 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 	if cfg == nil {
 		return nil, errors.New("informer: NewClient needs a config")
 	}
-	c := &Client{
-		jsonOnly: cfg.ContentType == runtime.ContentTypeJSON,
-		probe:    probe.From(cfg.Transport),
-		progress: make(chan struct{}, 1),
-		trimmed:  map[shape]bool{},
-	}
-	c.schemes = []*runtime.Scheme{scheme.Scheme}
+	o := clientOptions{schemes: []*runtime.Scheme{scheme.Scheme}, startTimeout: 30 * time.Second}
 	for _, opt := range opts {
-		opt(&c.clientOptions)
+		opt(&o)
 	}
-	if slices.Contains(c.schemes, nil) {
-		return nil, errors.New("informer: WithScheme was given nil")
-	}
-	if err := c.connect(rest.CopyConfig(cfg)); err != nil {
+	if err := o.validate(); err != nil {
 		return nil, fmt.Errorf("informer: %w", err)
+	}
+	conn, err := api.Connect(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("informer: %w", err)
+	}
+
+	c := &Client{conn: conn, schemes: o.schemes, caches: &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}}
+	c.caches.Group.Probe = probe.From(cfg.Transport)
+	if len(o.namespaces) > 0 {
+		c.namespaces = new(cache.NamespaceSet)
+		c.namespaces.Set(o.namespaces...)
 	}
 	return c, nil
 }
 
-func (c *Client) connect(cfg *rest.Config) error {
-	cfg.ContentConfig = rest.ContentConfig{
-		ContentType:          runtime.ContentTypeJSON,
-		NegotiatedSerializer: scheme.Codecs.WithoutConversion(), // decodes only errors
-	}
-	if cfg.QPS == 0 {
-		cfg.QPS = -1
-	}
-	if cfg.UserAgent == "" {
-		cfg.UserAgent = rest.DefaultKubernetesUserAgent()
-	}
-	httpClient, err := rest.HTTPClientFor(cfg)
+// ResourceFor asks the server for the resource and scope of a kind. Every call is
+// a request, unless it can share one with a concurrent call. The error wraps
+// ErrNotServed if the server has no such kind in that version.
+func (c *Client) ResourceFor(ctx context.Context, kind schema.GroupVersionKind) (*meta.RESTMapping, error) {
+	r, err := c.conn.Rediscover(ctx, api.TargetOfKind(kind))
 	if err != nil {
-		return err
+		return nil, fmt.Errorf("kind %s: %w", kind.GroupKind(), err)
 	}
-	if c.rest, err = rest.UnversionedRESTClientForConfigAndClient(cfg, httpClient); err != nil {
-		return err
+	mapping := &meta.RESTMapping{Resource: r.WithResource(r.Plural), GroupVersionKind: kind, Scope: meta.RESTScopeRoot}
+	if r.Namespaced {
+		mapping.Scope = meta.RESTScopeNamespace
 	}
-	patient := *httpClient
-	patient.Timeout = 0
-	cfg.RateLimiter = c.rest.GetRateLimiter()
-	c.streams, err = rest.UnversionedRESTClientForConfigAndClient(cfg, &patient)
-	return err
-}
-
-// members returns the open informers.
-func (c *Client) members() []member {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Clone(c.informers)
-}
-
-func (c *Client) addMember(m member) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.informers = append(c.informers, m)
-}
-
-func (c *Client) removeMember(m member) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.informers = without(c.informers, m)
-	c.poke()
-}
-
-// without returns a new slice, so that one being read is not disturbed.
-func without[E comparable](s []E, e E) []E {
-	return slices.DeleteFunc(slices.Clone(s), func(other E) bool { return other == e })
+	return mapping, nil
 }

@@ -14,19 +14,19 @@ import (
 	"github.com/reconq/reconq/informer"
 )
 
-// compare checks that a compact cache gives private copies of what a plain one holds.
+// compare checks that a compact cache gives private copies of what a shared one holds.
 func compare[T informer.Object](w *world, wantPacked bool, open func(...informer.Option) *informer.Informer[T]) {
 	w.Helper()
-	plain, compact := open(), open(informer.Compact())
+	shared, compact := open(informer.Shared()), open(informer.Compact())
 	w.Settle()
 	for range 2 {
-		want, got := must(plain.List("", nil)), must(compact.List("", nil))
+		want, got := must(shared.List("", nil)), must(compact.List("", nil))
 		if len(want) == 0 || !reflect.DeepEqual(got, want) {
 			w.Fatalf("got  %+v\nwant %+v", got, want)
 		}
 		got[0].SetName("scribbled")
 	}
-	w.equal(compact.IsPacked(), wantPacked)
+	w.equal(compact.Retained().Packed == len(must(compact.List("", nil))), wantPacked)
 }
 
 func typed[T informer.Object](w *world, transform func(T) T) func(...informer.Option) *informer.Informer[T] {
@@ -35,7 +35,7 @@ func typed[T informer.Object](w *world, transform func(T) T) func(...informer.Op
 	}
 }
 
-func TestCompactGivesExactlyWhatAPlainCacheHolds(t *testing.T) {
+func TestCompactGivesExactlyWhatASharedCacheHolds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "")
 		w.install(true)

@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strings"
@@ -11,7 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/reconq/reconq/internal/wire"
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/cache"
 )
 
 // Delete deletes this very object: if obj has a UID, another that has since taken
@@ -21,57 +23,54 @@ import (
 // An object with finalizers, or a Pod with a grace period, stays in the cache with
 // a deletionTimestamp until it is gone.
 func (w *Writer[T]) Delete(ctx context.Context, obj T, opts ...WriteOption) error {
-	_, err := w.write(ctx, deleting, obj, opts, func(c *call[T]) (none T, _ error) {
-		return none, c.delete(ctx, obj)
-	})
+	_, err := w.write(ctx, deleting, obj, opts, func(c *call) (api.Object, error) { return nil, c.delete(ctx, obj) })
 	return err
 }
 
-func (c *call[T]) delete(ctx context.Context, obj T) error {
-	body, err := json.Marshal(c.deleteOptions(obj))
+func (c *call) delete(ctx context.Context, obj api.Object) (err error) {
+	req := c.request(http.MethodDelete)
+	req.ContentType = runtime.ContentTypeJSON
+	req.Body, err = json.Marshal(c.deleteOptions(obj))
 	if err != nil {
 		return err
 	}
-	before := recall[T](c.client, c.resource, c.key)
-	answer, err := c.do(ctx, c.request(http.MethodDelete).SetHeader("Content-Type", runtime.ContentTypeJSON).Body(body))
+	write := c.client.caches.BeginWrite(c.resource, c.key)
+	reply, err := c.client.conn.Do(ctx, req)
 
 	uid, seen := obj.GetUID(), obj.GetResourceVersion()
 	if uid == "" {
-		seen = "" // whatever has the name now need not be what the caller read
+		seen = "" // Whatever has the name now need not be what the caller read.
 	}
+	replaced := apierrors.IsConflict(err) && uid != "" && c.replaced(ctx, err, uid)
 	switch {
-	case apierrors.IsConflict(err) && uid != "" && c.replaced(ctx, err, uid):
-		before, seen = nil, "" // what has the name lives on, and the caches may have it
-	case err != nil && !apierrors.IsNotFound(err):
+	case err != nil && !replaced && !apierrors.IsNotFound(err):
 		return err
-	case err == nil && !c.dryRun:
-		answered, gone := c.showDeletion(ctx, answer)
-		if !gone {
-			return nil
+	case c.options.dryRun:
+	case replaced:
+		write.Replaced(uid, "")
+	case err != nil:
+		write.Deleted(uid, seen)
+	default:
+		if answered, gone := c.showDeletion(write, reply); gone {
+			write.Deleted(cmp.Or(uid, answered), seen)
 		}
-		if uid == "" {
-			uid = answered
-		}
-	}
-	if !c.dryRun {
-		showDelete(c.client, c.resource, c.key, uid, seen, before)
 	}
 	return nil
 }
 
-func (c *call[T]) deleteOptions(obj T) *metav1.DeleteOptions {
+func (c *call) deleteOptions(obj api.Object) *metav1.DeleteOptions {
 	o := &metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		PropagationPolicy: c.propagation, GracePeriodSeconds: c.gracePeriod,
+		PropagationPolicy: c.options.propagation, GracePeriodSeconds: c.options.gracePeriod,
 		Preconditions: new(metav1.Preconditions),
 	}
 	if uid := obj.GetUID(); uid != "" {
 		o.Preconditions.UID = &uid
 	}
-	if version := obj.GetResourceVersion(); c.ifUnchanged && version != "" {
+	if version := obj.GetResourceVersion(); c.options.ifUnchanged && version != "" {
 		o.Preconditions.ResourceVersion = &version
 	}
-	if c.dryRun {
+	if c.options.dryRun {
 		o.DryRun = []string{metav1.DryRunAll}
 	}
 	return o
@@ -80,33 +79,33 @@ func (c *call[T]) deleteOptions(obj T) *metav1.DeleteOptions {
 // replaced reports whether a conflict was over the UID. Only the message tells that
 // from one over the version, or from an admission webhook's, so if it is not the
 // usual one the server is asked.
-func (c *call[T]) replaced(ctx context.Context, conflict error, uid types.UID) bool {
+func (c *call) replaced(ctx context.Context, conflict error, uid types.UID) bool {
 	if message := conflict.Error(); strings.Contains(message, "UID in") && strings.Contains(message, string(uid)) {
 		return true
 	}
-	live, _, err := c.get(ctx)
+	live, err := c.get(ctx)
 	return apierrors.IsNotFound(err) || err == nil && live.GetUID() != uid
 }
 
 // showDeletion reads the answer to a delete, which is a Status or the object. If
 // the object lingers, it shows that. Otherwise it returns the UID of what is gone.
-func (c *call[T]) showDeletion(ctx context.Context, answer []byte) (uid types.UID, gone bool) {
-	if wire.Kind(answer) == "Status" {
+func (c *call) showDeletion(write *cache.Write, reply api.Reply) (uid types.UID, gone bool) {
+	if reply.Kind == "Status" {
 		var status metav1.Status
-		if raw, err := wire.Unwrap(answer); err == nil && raw.Decode(&status) == nil && status.Details != nil {
+		if reply.Decode(&status) == nil && status.Details != nil {
 			uid = status.Details.UID
 		}
 		return uid, status.Code != http.StatusAccepted
 	}
-	obj, raw, err := c.decode(answer)
-	switch {
+	result, err := c.decode(reply)
+	switch obj := result.Object; {
 	case err != nil:
-		return "", false // it is deleted all the same, as the watch will tell
+		return "", false // It is deleted all the same, as the watch will tell.
 	case obj.GetDeletionTimestamp() == nil:
 		return obj.GetUID(), true
-	case isFinalized(c.resource, obj) && !c.resource.isNamespaces(): // a first delete only marks one
+	case cache.IsFinalized(c.resource, obj) && !c.resource.IsNamespaces(): // A first delete only marks one.
 		return obj.GetUID(), true
 	}
-	showWrite(ctx, c.client, c.resource, obj, raw)
+	write.Lingers(result)
 	return "", false
 }

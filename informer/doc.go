@@ -14,29 +14,14 @@
 //
 // # You read your own writes
 //
-// When a write returns, every informer on the same Client with the same Go type
-// and API version shows its result or something newer, and never goes back.
-// Nothing waits for the watch. [Writer] gives the exceptions.
+// When a write returns, the informers on the same Client show its result or
+// something newer, and never go back. Nothing waits for the watch. [Writer] gives
+// the exceptions.
 //
-// # Objects are shared
+// # Objects are your own
 //
-// What a read or an event gives belongs to the cache: do not change it. Use
-// [Writer.Modify], which changes a copy, or the [Compact] option, under which
-// every reader gets its own. Cached objects have no managedFields and, as in
-// client-go, those of a Go type have no apiVersion or kind.
+// What a read, an event, a filter or an index function is given is a private copy,
+// unless the informer is [Shared]. Built-in types are held compressed, and each read
+// decodes them. As in client-go, an object of a Go type has no apiVersion or kind. It
+// has its managedFields only if someone has applied it.
 package informer
-
-// The way of an object through this package:
-//
-//	attempt   client-go's Reflector lists and watches        (reflector.go, stream.go)
-//	source    decodes, trims and perhaps compresses it       (source.go, entry.go, compact.go)
-//	feed      orders it against this client's own writes     (feed.go, store.go, ownwrites.go)
-//	Informer  filters and indexes it, and shows it to reads  (view.go, read.go, index.go)
-//	          then tells handlers and subscribers            (registration.go, fetch.go)
-//
-// Informers share a source where they can. A source has one feed, or one for each
-// namespace under NewNamespaces.
-//
-// Locks are taken in this order: Namespaces.mu, source.mu, then any one of the
-// rest. source.mu serializes changes, and users' filters and index functions run
-// under it. Reads never take it.

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAServerWithoutComparableVersionsGetsPlainWatchBehaviour(t *testing.T) {
-	for _, opts := range [][]informer.Option{nil, {informer.Compact()}} {
+	for _, opts := range [][]informer.Option{nil, {informer.Shared()}} {
 		synctest.Test(t, func(t *testing.T) {
 			// A fixture's version is one that the fake never changes.
 			fixture := newMap("fixture", "1")
@@ -29,7 +29,7 @@ func TestAServerWithoutComparableVersionsGetsPlainWatchBehaviour(t *testing.T) {
 			w.expect(events, "update fixture=2", "add a=1", "delete a=1 Gone")
 			w.offline(func() { must(maps.Modify(t.Context(), cm, setValue("3"))) })
 			w.expect(events, "update fixture=3")
-			w.equal(maps.Bookkeeping(), 0)
+			w.equal(maps.Retained().Marks, 0)
 		})
 	}
 }

@@ -105,13 +105,13 @@ func TestSubscriptionsFollowTheLastSuccessAndEndWithTheObject(t *testing.T) {
 		step("a", "1", 0)
 		step("parents/p", "bad", 1)
 		step("b", "1", 1)
-		w.equal(maps.Subscriptions(), 2)
+		w.equal(maps.Retained().Topics, 2)
 
 		w.remove("parents/p")
 		synctest.Wait()
-		w.equal(maps.Subscriptions(), 0)
+		w.equal(maps.Retained().Topics, 0)
 		w.equal(show(maps.Fetch(w.Context(), key("a"))), "a=1")
-		w.equal(maps.Subscriptions(), 0)
+		w.equal(maps.Retained().Topics, 0)
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/reconq/reconq/internal/api"
 )
 
 // A Finalizer is work on an object that must be undone before the object goes.
@@ -34,7 +36,7 @@ type Finalizer[T Object] struct {
 // Do not use it on an informer whose filter the object can leave: the finalizer
 // would stay, with nobody to remove it.
 func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
-	if err := f.validate(); err != nil || isNil(obj) {
+	if err := f.validate(); err != nil || api.IsNil(obj) {
 		return err
 	}
 	// A trimmed object may lack its finalizers or its deletionTimestamp. For such
@@ -52,7 +54,7 @@ func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
 	case !slices.Contains(obj.GetFinalizers(), f.Name):
 		return nil
 	}
-	if err := f.CleanUp(ctx, deepCopy(obj)); err != nil {
+	if err := f.CleanUp(ctx, api.Copy(obj).(T)); err != nil {
 		return err
 	}
 	return ignoreNotFound(w.removeFinalizer(ctx, obj, f.Name))
@@ -61,18 +63,20 @@ func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
 // removeFinalizer answers a conflict by trying once more on the live object.
 // CleanUp may well have written the status, and would do so again on a retry.
 func (w *Writer[T]) removeFinalizer(ctx context.Context, obj T, name string) error {
-	remove := func(obj T) { obj.SetFinalizers(without(obj.GetFinalizers(), name)) }
+	remove := func(obj T) {
+		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return f == name }))
+	}
 	_, err := w.Modify(ctx, obj, remove)
 	if !apierrors.IsConflict(err) {
 		return err
 	}
-	_, err = w.write(ctx, patching, obj, nil, func(c *call[T]) (T, error) {
-		live, _, err := c.get(ctx)
+	_, err = w.write(ctx, patching, obj, nil, func(c *call) (api.Object, error) {
+		live, err := c.get(ctx)
 		if err != nil || live.GetUID() != obj.GetUID() {
 			return live, err
 		}
 		c.base = live.GetResourceVersion()
-		return c.modify(ctx, live, remove)
+		return c.modify(ctx, live, func(obj api.Object) { remove(obj.(T)) })
 	})
 	return err
 }

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
@@ -41,7 +42,7 @@ type world struct {
 	*informertest.Cluster
 	client  *informer.Client
 	opts    []informer.Option
-	compact bool
+	shared  bool
 	kube    kubernetes.Interface
 	dynamic dynamic.Interface
 	log     journal
@@ -49,12 +50,13 @@ type world struct {
 	// intercept, if set, stands between the client under test and the cluster.
 	intercept func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error)
 	requests  journal
+	config    *rest.Config // of the client under test
 }
 
-// inEachMode runs a test on virtual time: with streamed and with paged lists, and
-// with plain and with compact caches.
+// inEachMode runs a test on virtual time: with streamed and with plain lists, and
+// with default and with shared caches.
 func inEachMode(t *testing.T, test func(w *world)) {
-	for _, mode := range []string{"streamed,plain", "streamed,compact", "paged,plain", "paged,compact"} {
+	for _, mode := range []string{"streamed,default", "streamed,shared", "listed,default", "listed,shared"} {
 		t.Run(mode, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { test(newWorld(t, mode)) })
 		})
@@ -62,12 +64,12 @@ func inEachMode(t *testing.T, test func(w *world)) {
 }
 
 func newWorld(t *testing.T, mode string) *world {
-	w := &world{T: t, compact: strings.Contains(mode, "compact")}
-	if w.compact {
-		w.opts = []informer.Option{informer.Compact()}
+	w := &world{T: t, shared: strings.Contains(mode, "shared")}
+	if w.shared {
+		w.opts = []informer.Option{informer.Shared()}
 	}
 	var opts []informertest.Option
-	if strings.Contains(mode, "paged") {
+	if strings.Contains(mode, "listed") {
 		opts = append(opts, informertest.WithoutStreamingLists())
 	}
 	w.Cluster = informertest.NewCluster(t, opts...)
@@ -83,8 +85,19 @@ func newWorld(t *testing.T, mode string) *world {
 			return w.intercept(req, func() (*http.Response, error) { return next.RoundTrip(req) })
 		})
 	})
-	w.client = must(informer.NewClient(cfg, informer.WithScheme(widgetScheme())))
+	w.config = cfg
+	w.reconnect()
 	return w
+}
+
+// reconnect replaces the client under test, which has not been run.
+func (w *world) reconnect(opts ...informer.ClientOption) {
+	w.client = must(informer.NewClient(w.config, append(opts, informer.WithScheme(widgetScheme()))...))
+}
+
+// inOneMode is inEachMode for a test that does not care how caches are filled and held.
+func inOneMode(t *testing.T, test func(w *world)) {
+	synctest.Test(t, func(t *testing.T) { test(newWorld(t, "")) })
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

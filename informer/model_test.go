@@ -63,7 +63,7 @@ type view struct {
 
 func TestRandomHistories(t *testing.T) {
 	for seed := range *seeds {
-		mode := []string{"streamed,plain", "paged,compact", "paged,plain", "streamed,compact"}[seed%4]
+		mode := []string{"streamed,default", "listed,shared", "listed,default", "streamed,shared"}[seed%4]
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				m := &model{world: newWorld(t, mode), Rand: rand.New(rand.NewPCG(uint64(seed), 0)), history: map[string][]configMap{}}
@@ -101,7 +101,7 @@ func (m *model) play() {
 	}
 	time.Sleep(15 * time.Minute)
 	for _, v := range m.views {
-		m.equal(fmt.Sprint(v.name, v.Bookkeeping(), v.Subscriptions(), v.index.Subscriptions()), fmt.Sprint(v.name, 0, 0, 0))
+		m.equal(fmt.Sprint(v.name, v.Retained().Marks, v.Retained().Topics), fmt.Sprint(v.name, 0, 0))
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
 )
 
@@ -26,9 +27,9 @@ import (
 // tell which item such a field belongs to. If the Client has a Transform for T,
 // change is given the live object in any case. Both need the right to get it.
 func (w *Writer[T]) Modify(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
-	return w.write(ctx, patching, obj, opts, func(c *call[T]) (T, error) {
+	return w.write(ctx, patching, obj, opts, func(c *call) (api.Object, error) {
 		c.base = obj.GetResourceVersion()
-		return c.modify(ctx, obj, change)
+		return c.modify(ctx, obj, func(obj api.Object) { change(obj.(T)) })
 	})
 }
 
@@ -37,17 +38,17 @@ func (w *Writer[T]) ModifyStatus(ctx context.Context, obj T, change func(T), opt
 	return w.Modify(ctx, obj, change, onStatus(opts)...)
 }
 
-func (c *call[T]) modify(ctx context.Context, obj T, change func(T)) (none T, err error) {
+func (c *call) modify(ctx context.Context, obj api.Object, change func(api.Object)) (none api.Object, err error) {
 	var live map[string]any
-	if trims[T](c.client, c.resource) {
+	if c.client.caches.Trims(c.typ, c.resource) {
 		if obj, live, err = c.readLive(ctx); err != nil {
 			return none, err
 		}
 	}
-	changed := deepCopy(obj)
+	changed := api.Copy(obj)
 	change(changed)
 	if keyOf(changed) != keyOf(obj) {
-		return none, misusef("the name and namespace cannot be changed")
+		return none, api.Misusef("the name and namespace cannot be changed")
 	}
 	changed.SetResourceVersion(obj.GetResourceVersion())
 	before, err1 := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
@@ -55,12 +56,12 @@ func (c *call[T]) modify(ctx context.Context, obj T, change func(T)) (none T, er
 	if err := errors.Join(err1, err2); err != nil {
 		return none, err
 	}
-	edit := mergepatch.Edit{Before: before, After: after, Decode: fromUnstructured[T]}
+	edit := mergepatch.Edit{Before: before, After: after, Decode: c.fromUnstructured}
 	if len(edit.Patch()) == 0 {
 		return changed, nil
 	}
 
-	if formOf[T]() != dynamicForm && edit.MayLoseFields() {
+	if c.typ.Form != api.Dynamic && edit.MayLoseFields() {
 		if live == nil {
 			if _, live, err = c.readLive(ctx); err != nil {
 				return none, err
@@ -83,8 +84,8 @@ func (c *call[T]) modify(ctx context.Context, obj T, change func(T)) (none T, er
 	return c.send(ctx, http.MethodPatch, string(types.MergePatchType), body)
 }
 
-func fromUnstructured[T Object](content map[string]any) any {
-	obj := newObject[T]()
+func (c *call) fromUnstructured(content map[string]any) any {
+	obj := c.typ.New()
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj); err != nil {
 		return err
 	}
@@ -93,19 +94,19 @@ func fromUnstructured[T Object](content map[string]any) any {
 
 // readLive returns the server's object, as a T and with every field, provided
 // that it is still the version that the caller saw.
-func (c *call[T]) readLive(ctx context.Context) (obj T, content map[string]any, err error) {
-	body, err := c.do(ctx, c.request(http.MethodGet).SetHeader("Accept", acceptJSON(formOf[T](), "")))
+func (c *call) readLive(ctx context.Context) (obj api.Object, content map[string]any, err error) {
+	req := c.request(http.MethodGet)
+	req.JSONOnly = true
+	result, err := c.read(ctx, req)
 	if err != nil {
-		return obj, nil, err
+		return nil, nil, err
 	}
-	obj, raw, err := c.decode(body)
-	if err != nil {
-		return obj, nil, err
-	}
+	obj = result.Object
 	if version := obj.GetResourceVersion(); c.base != "" && version != c.base {
-		return obj, nil, apierrors.NewConflict(c.resource.WithResource(c.resource.plural).GroupResource(), c.key.Name,
+		c.client.caches.BeginWrite(c.resource, c.key).Conflicted(c.base)
+		return nil, nil, apierrors.NewConflict(c.resource.GroupResource(), c.key.Name,
 			fmt.Errorf("the object has been modified: it is at version %s, not %s", version, c.base))
 	}
-	err = raw.Decode(&content)
+	err = result.Raw.Decode(&content)
 	return obj, content, err
 }

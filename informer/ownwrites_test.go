@@ -49,7 +49,7 @@ func TestWritesShowAtOnceAndTheWatchRepeatsNothing(t *testing.T) {
 		release()
 		w.expect(events, "add a=1", "update a=1", "update a=2", "delete a=2 Gone")
 		check("absent", "absent")
-		w.equal(maps.Bookkeeping(), 0)
+		w.equal(maps.Retained().Marks, 0)
 	})
 }
 

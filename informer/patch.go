@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/reconq/reconq/internal/api"
 )
 
 // Patch sends a patch for the object that obj names. It is unconditional, unless
@@ -19,10 +21,10 @@ func (w *Writer[T]) Patch(ctx context.Context, obj T, pt types.PatchType, patch 
 	if pt == types.ApplyPatchType {
 		v = applying
 	}
-	return w.write(ctx, v, obj, opts, func(c *call[T]) (none T, err error) {
-		if c.ifUnchanged {
+	return w.write(ctx, v, obj, opts, func(c *call) (_ api.Object, err error) {
+		if c.options.ifUnchanged {
 			if patch, err = conditional(pt, patch, obj.GetResourceVersion()); err != nil {
-				return none, misusef("IfUnchanged cannot be added to the patch: %w", err)
+				return nil, api.Misusef("IfUnchanged cannot be added to the patch: %w", err)
 			}
 		}
 		return c.send(ctx, http.MethodPatch, string(pt), patch)
@@ -55,23 +57,24 @@ func conditional(pt types.PatchType, patch []byte, version string) ([]byte, erro
 //
 // A typed object is refused, since it would claim its zero values. A controller
 // that owns the object passes Force.
-func (w *Writer[T]) Apply(ctx context.Context, config any, manager string, opts ...WriteOption) (result T, err error) {
-	c := &call[T]{Writer: w, verb: applying}
+func (w *Writer[T]) Apply(ctx context.Context, config any, manager string, opts ...WriteOption) (T, error) {
 	body, header, err := encodeConfiguration(config)
-	if err == nil {
-		c.key = keyOf(&header)
-		err = c.prepare(ctx, header.GroupVersionKind(), opts)
+	if err != nil {
+		return w.refuse(applying, err)
 	}
-	switch {
-	case err != nil:
-	case manager == "" || c.manager != "":
-		err = misusef("it needs one field manager, as its argument")
-	default:
-		c.manager = manager
-		result, err = c.send(ctx, http.MethodPatch, string(types.ApplyPatchType), body)
+	if manager == "" {
+		return w.refuse(applying, errOneManager)
 	}
-	return result, c.explain(err)
+	return w.do(ctx, applying, keyOf(&header), header.GroupVersionKind(), opts, func(c *call) (api.Object, error) {
+		if c.options.manager != "" && c.options.manager != manager {
+			return nil, errOneManager
+		}
+		c.options.manager = manager
+		return c.send(ctx, http.MethodPatch, string(types.ApplyPatchType), body)
+	})
 }
+
+var errOneManager = api.Misusef("it needs one field manager, as its argument")
 
 func encodeConfiguration(config any) (body []byte, header metav1.PartialObjectMetadata, err error) {
 	switch config := config.(type) {
@@ -79,13 +82,21 @@ func encodeConfiguration(config any) (body []byte, header metav1.PartialObjectMe
 		return encodeConfiguration(&config)
 	case runtime.Unstructured:
 	case runtime.Object:
-		return nil, header, misusef("%T would claim its zero values: pass an apply configuration or an Unstructured", config)
+		return nil, header, api.Misusef("%T would claim its zero values: pass an apply configuration or an Unstructured", config)
 	}
 	if body, err = json.Marshal(config); err != nil {
 		return nil, header, err
 	}
 	if json.Unmarshal(body, &header) != nil || header.APIVersion == "" || header.Kind == "" || header.Name == "" {
-		return nil, header, misusef("the %T needs an apiVersion, a kind and well-formed metadata with a name", config)
+		return nil, header, api.Misusef("the %T needs an apiVersion, a kind and well-formed metadata with a name", config)
 	}
-	return body, header, nil
+	if header.ManagedFields != nil { // The server refuses them, and a cached object may have them.
+		var object unstructured.Unstructured
+		if err := json.Unmarshal(body, &object.Object); err != nil {
+			return nil, header, err
+		}
+		object.SetManagedFields(nil)
+		body, err = json.Marshal(object.Object)
+	}
+	return body, header, err
 }

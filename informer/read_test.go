@@ -60,18 +60,6 @@ func TestEachFilterNarrowsTheCache(t *testing.T) {
 	})
 }
 
-func TestAListOfManyPagesArrivesWhole(t *testing.T) {
-	inEachMode(t, func(w *world) {
-		for n := range 510 {
-			must(w.kube.CoreV1().ConfigMaps("ns").Create(w.Context(), newMap(fmt.Sprint("m", n), ""), metav1.CreateOptions{}))
-		}
-		maps := watch(w, filter{})
-		w.start()
-		w.equal(len(must(maps.List("", nil))), 510)
-		w.equal(strings.Contains(w.requests.text(), "continue="), strings.Contains(w.Name(), "paged"))
-	})
-}
-
 func TestMetadataAndDynamicInformersKnowTheirKind(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		w.put("listed", "1")

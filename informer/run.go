@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
 
+	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/run"
 )
 
@@ -31,11 +31,12 @@ func (f RunnerFunc) Run(ctx context.Context) error { return f(ctx) }
 // Run starts the informers, waits until they have synced, and then starts the
 // runners. It goes on until ctx ends or a runner fails, even if every runner has
 // returned nil. It then stops the runners, and after them the informers, whose
-// caches stay readable. It returns the runners' errors, or nil if ctx ended.
+// caches stay readable. It returns the runners' errors, less any part that only says
+// that their context ended.
 //
 // An informer that can never work, as with a bad selector or an unregistered
 // type, is Run's error at once. So is the cause of a required informer that has
-// failed for 30 seconds without ever syncing; a slow list is not a failure.
+// failed for the start timeout without ever syncing; a slow list is not a failure.
 // Informers made after Run began start at once, and cannot fail it.
 //
 // A handler that has not returned 5 seconds after the stop is abandoned, with an
@@ -44,19 +45,22 @@ func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 	if i := slices.Index(runners, nil); i >= 0 {
 		return fmt.Errorf("informer: runner %d is nil", i)
 	}
-	required := c.members()
-	stop, err := c.begin(context.WithoutCancel(ctx))
-	if err != nil {
-		return err
+	required := c.caches.Views()
+	if !c.caches.Group.Begin(ctx) {
+		return errors.New("informer: this Client has already been run")
 	}
-	defer func() { err = errors.Join(err, stop()) }()
+	defer func() {
+		if !c.caches.Stop(stopLimit) {
+			err = errors.Join(err, fmt.Errorf("informer: a handler, filter or transform is still running %v after the stop", stopLimit))
+		}
+	}()
 
-	if err := c.waitForSync(ctx, required); err != nil || ctx.Err() != nil {
+	if err := c.waitForStart(ctx, required); err != nil || ctx.Err() != nil {
 		return err
 	}
 	c.synced.Store(true)
 	defer c.synced.Store(false)
-	return runAll(ctx, runners)
+	return run.All(ctx, runners).Err
 }
 
 // HasSynced reports whether the informers made before Run have synced, or are
@@ -64,18 +68,16 @@ func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 // it is true on a standby, and stays true through an outage.
 func (c *Client) HasSynced() bool { return c.synced.Load() }
 
-func (c *Client) waitForSync(ctx context.Context, pending []member) error {
+// waitForStart returns nil if ctx ends first.
+func (c *Client) waitForStart(ctx context.Context, pending []*cache.View) error {
 	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
-	for report := false; ; {
+	for {
+		progress := c.caches.Progress()
 		var errs []error
-		pending = slices.DeleteFunc(pending, func(m member) bool {
-			done, received, err := m.await()
+		pending = slices.DeleteFunc(pending, func(v *cache.View) bool {
+			done, err := v.Started()
 			errs = append(errs, err)
-			if !done && report {
-				s := m.status()
-				klog.FromContext(ctx).Info("Waiting for an informer to sync", "resource", s.Resource, "received", received, "err", s.Err)
-			}
 			return done
 		})
 		if err := errors.Join(errs...); err != nil || len(pending) == 0 {
@@ -84,99 +86,13 @@ func (c *Client) waitForSync(ctx context.Context, pending []member) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-c.progress:
-			report = false
+		case <-progress:
 		case <-ticker.C:
-			report = true
-		}
-	}
-}
-
-// poke tells Run that an informer may have synced or given up.
-func (c *Client) poke() {
-	select {
-	case c.progress <- struct{}{}:
-	default:
-	}
-}
-
-func runAll(ctx context.Context, runners []Runner) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	errs := make([]error, len(runners))
-	var wg sync.WaitGroup
-	for i, r := range runners {
-		wg.Go(func() {
-			if err := r.Run(ctx); err != nil && !run.Stopped(ctx, err) {
-				errs[i] = err
-				cancel()
+			for _, v := range pending {
+				s := v.Status()
+				klog.FromContext(ctx).Info("Waiting for an informer to sync", "resource", s.Resource,
+					"received", v.Received(), "handler", s.Handler, "err", s.Err)
 			}
-		})
-	}
-	<-ctx.Done()
-	wg.Wait()
-	return errors.Join(errs...)
-}
-
-// begin starts the tasks that waited for Run. stop ends every task.
-func (c *Client) begin(ctx context.Context) (stop func() error, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx != nil {
-		return nil, errors.New("informer: this Client has already been run")
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	c.ctx = ctx
-	c.probe.Begin() // no task may seem to be the last before all have begun
-	defer c.probe.End()
-	for _, task := range c.waiting {
-		c.launch(task)
-	}
-	c.waiting = nil
-
-	return func() error {
-		c.mu.Lock()
-		cancel()
-		c.mu.Unlock()
-		done := make(chan struct{})
-		go func() { c.tasks.Wait(); close(done) }()
-		select {
-		case <-done:
-			return nil
-		case <-time.After(stopLimit):
-			return fmt.Errorf("informer: a handler, filter or transform is still running %v after the stop", stopLimit)
 		}
-	}, nil
-}
-
-// spawn runs task on a goroutine that Run owns: now, when Run begins, or never if
-// it has stopped.
-func (c *Client) spawn(task func(context.Context)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch {
-	case c.ctx == nil:
-		c.waiting = append(c.waiting, task)
-	case c.ctx.Err() == nil:
-		c.launch(task)
 	}
-}
-
-func (c *Client) launch(task func(context.Context)) {
-	ctx := c.ctx
-	c.probe.Begin()
-	c.tasks.Go(func() {
-		defer c.probe.End()
-		task(ctx)
-	})
-}
-
-// context returns the informers' context, for its logger.
-func (c *Client) context() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.ctx == nil {
-		return context.Background()
-	}
-	return c.ctx
 }

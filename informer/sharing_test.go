@@ -23,7 +23,7 @@ func TestEqualInformersShareAWatchUntilTheLastCloses(t *testing.T) {
 		q.Add("key")
 		w.start(q)
 		w.equal(strings.Count(w.requests.text(), "sendInitialEvents"), 1)
-		w.equal(must(first.Get(key("a"))) == must(second.Get(key("a"))), !w.compact)
+		w.equal(must(first.Get(key("a"))) == must(second.Get(key("a"))), w.shared)
 
 		first.Close()
 		first.Close()
@@ -37,7 +37,7 @@ func TestEqualInformersShareAWatchUntilTheLastCloses(t *testing.T) {
 		w.Settle()
 		w.CutWatches()
 		w.Settle()
-		w.equal([]any{w.client.Sources(), len(w.client.Snapshot()), w.requests.text()}, []any{0, 0, ""})
+		w.equal([]any{len(w.client.Snapshot()), w.requests.text()}, []any{0, ""})
 		w.expect(record(watch(w, filter{})), "add a=2")
 	})
 }

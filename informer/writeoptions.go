@@ -4,6 +4,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconq/reconq/internal/api"
 )
 
 // A WriteOption adjusts one write. One that does not apply to the write is an
@@ -89,7 +91,7 @@ func parseOptions(v verb, opts []WriteOption) (o writeOptions, err error) {
 		{"IfUnchanged", o.ifUnchanged, v != creating && v != applying},
 	} {
 		if rule.given && !rule.applies {
-			return o, misusef("the option %s does not apply", rule.name)
+			return o, api.Misusef("the option %s does not apply", rule.name)
 		}
 	}
 	return o, nil

@@ -1,13 +1,17 @@
 package informer
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
+	"reflect"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/api"
 )
 
 // A Writer sends requests for objects of type T. It is safe for concurrent use,
@@ -25,16 +29,21 @@ import (
 // Update and Modify for the key's own, and does not let them cut a backoff short.
 type Writer[T Object] struct {
 	client *Client
-	target target // zero if each object names its own kind
+	typ    api.Type
+	target api.Target // zero if each object names its own kind
 	err    error
 }
 
 // NewWriter returns a Writer that needs no watch. With Unstructured or
 // PartialObjectMetadata it serves every kind, going by each object's own.
-func NewWriter[T Object](c *Client) *Writer[T] {
+func NewWriter[T Object](c *Client) *Writer[T] { return newWriter[T](c, reflect.TypeFor[T]()) }
+
+// newWriter returns a Writer for objects of a Go type, which is T or implements it.
+func newWriter[T Object](c *Client, goType reflect.Type) *Writer[T] {
 	w := &Writer[T]{client: c}
-	if !formOf[T]().generic() {
-		w.target, w.err = targetOf[T](c)
+	w.typ, w.err = api.TypeOf(goType)
+	if w.err == nil && !w.typ.Form.IsGeneric() {
+		w.target, w.err = c.targetOf(w.typ)
 	}
 	return w
 }
@@ -46,28 +55,29 @@ func NewDynamicWriter(c *Client, r schema.GroupVersionResource) *Writer[*unstruc
 }
 
 func writerFor[T Object](c *Client, r schema.GroupVersionResource) *Writer[T] {
-	t := target{GroupVersion: r.GroupVersion(), plural: r.Resource}
-	return &Writer[T]{client: c, target: t, err: t.validate()}
+	w := NewWriter[T](c)
+	w.target = api.Target{GroupVersion: r.GroupVersion(), Plural: r.Resource}
+	w.err = w.target.Validate()
+	return w
 }
 
 // GetLive reads an object from the server, whatever the caches and filters say. It
 // returns nil and no error if the object is absent. It needs to know the resource,
 // so for Unstructured use NewDynamicWriter or NewDynamic.
-func (w *Writer[T]) GetLive(ctx context.Context, key types.NamespacedName) (obj T, err error) {
-	c := &call[T]{Writer: w, verb: getting, key: key}
-	if err = c.prepare(ctx, schema.GroupVersionKind{}, nil); err == nil {
-		obj, _, err = c.get(ctx)
-	}
-	if apierrors.IsNotFound(err) {
-		return obj, nil
-	}
-	return obj, c.explain(err)
+func (w *Writer[T]) GetLive(ctx context.Context, key types.NamespacedName) (T, error) {
+	obj, err := w.do(ctx, getting, key, schema.GroupVersionKind{}, nil, func(c *call) (api.Object, error) { return c.get(ctx) })
+	return obj, ignoreNotFound(err)
 }
 
 // Create creates obj, and returns it as the server stored it.
 func (w *Writer[T]) Create(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
-	return w.write(ctx, creating, obj, opts, func(c *call[T]) (T, error) {
-		return c.sendWhole(ctx, http.MethodPost, obj)
+	return w.write(ctx, creating, obj, opts, func(c *call) (api.Object, error) {
+		var sent api.Object = obj
+		if len(obj.GetManagedFields()) > 0 { // They are those of the object that this one was copied from.
+			sent = api.Copy(obj)
+			sent.SetManagedFields(nil)
+		}
+		return c.sendWhole(ctx, http.MethodPost, sent)
 	})
 }
 
@@ -75,9 +85,9 @@ func (w *Writer[T]) Create(ctx context.Context, obj T, opts ...WriteOption) (T, 
 // As in client-go, that erases the fields which T does not know: prefer Modify.
 // It is refused if the Client has a Transform for T.
 func (w *Writer[T]) Update(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
-	return w.write(ctx, updating, obj, opts, func(c *call[T]) (T, error) {
-		if trims[T](w.client, c.resource) {
-			return *new(T), misusef("this client has a Transform for the type, so the object may be trimmed: use Modify")
+	return w.write(ctx, updating, obj, opts, func(c *call) (api.Object, error) {
+		if w.client.caches.Trims(c.typ, c.resource) {
+			return nil, api.Misusef("this client has a Transform for the type, so the object may be trimmed: use Modify")
 		}
 		c.base = obj.GetResourceVersion()
 		return c.sendWhole(ctx, http.MethodPut, obj)
@@ -93,19 +103,33 @@ func onStatus(opts []WriteOption) []WriteOption {
 	return append([]WriteOption{Subresource("status")}, opts...)
 }
 
-// write prepares a call for obj, and words the error of send.
-func (w *Writer[T]) write(ctx context.Context, v verb, obj T, opts []WriteOption, send func(*call[T]) (T, error)) (result T, err error) {
-	c := &call[T]{Writer: w, verb: v}
-	if isNil(obj) {
-		return result, c.explain(misusef("the object is nil"))
-	}
-	c.key = keyOf(obj)
+// write is do for a call on obj.
+func (w *Writer[T]) write(ctx context.Context, v verb, obj T, opts []WriteOption, send func(*call) (api.Object, error)) (T, error) {
 	var kind schema.GroupVersionKind
-	if formOf[T]().generic() {
+	switch {
+	case api.IsNil(obj):
+		return w.refuse(v, api.Misusef("the object is nil"))
+	case w.err == nil && reflect.TypeOf(obj) != w.typ.Go:
+		return w.refuse(v, api.Misusef("the object is a %T, not a %v", obj, w.typ.Go))
+	case w.typ.Form.IsGeneric():
 		kind = obj.GetObjectKind().GroupVersionKind()
 	}
-	if err = c.prepare(ctx, kind, opts); err == nil {
-		result, err = send(c)
+	return w.do(ctx, v, keyOf(obj), kind, opts, send)
+}
+
+// do prepares a call, gives it to send, and words its error.
+func (w *Writer[T]) do(ctx context.Context, v verb, key types.NamespacedName, kind schema.GroupVersionKind, opts []WriteOption, send func(*call) (api.Object, error)) (T, error) {
+	options, err := parseOptions(v, opts)
+	c := &call{client: w.client, typ: w.typ, target: w.target, verb: v, key: key, options: options}
+	var obj api.Object
+	err = cmp.Or(w.err, err)
+	if err == nil {
+		obj, err = c.run(ctx, kind, send)
 	}
-	return result, c.explain(err)
+	return as[T](obj, c.explain(err))
+}
+
+// refuse words the error of a call that has no object to name.
+func (w *Writer[T]) refuse(v verb, err error) (T, error) {
+	return as[T](nil, fmt.Errorf("%s %v: %w", v, w.target, err))
 }

@@ -36,7 +36,8 @@ func (q *Queue[K]) AddObject(obj metav1.Object) {
 }
 
 // AddFor is Add on account of a change to an object, which [Queue.Snapshot] then
-// names. The object is not kept. With a nil cause it is a plain Add.
+// names. The object is not kept. With a nil cause it is a plain Add. Called by a handler
+// with an object of an informer's first list, it means Low priority, whenever that is.
 //
 // If that version of the object is the key's own write, it does not cut short a
 // backoff, a RetryAfter or a RequeueAfter, nor revive the key after a give-up. A
@@ -119,6 +120,10 @@ type request struct {
 	version  version
 }
 
+// endsOwnWrites reports whether the key must forget which versions it wrote. After an
+// event with no version, such as a dropped cache's, the object may come back unchanged.
+func (req *request) endsOwnWrites() bool { return req.version == 0 && req.cause.source != plainAdd }
+
 // locate does the part of finding a key's place that needs no lock, and may panic.
 func (q *Queue[K]) locate(key K) (hash uint32, group string) {
 	if q.typed.mayHoldNaN && key != key { //nolint:gocritic // NaN is not equal to itself.
@@ -147,6 +152,9 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 		q.backlog++
 	}
 
+	if req.endsOwnWrites() && r.detail != nil {
+		r.detail.own = nil
+	}
 	switch {
 	case r.state == running:
 		q.workers[r.holder].meanwhile.note(req, q.debounceClock())

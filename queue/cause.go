@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq/internal/event"
 	"github.com/reconq/reconq/internal/run"
 )
 
@@ -44,11 +45,15 @@ func (c cause) String() string {
 }
 
 func eventRequest(s source, obj metav1.Object) request {
-	return request{
-		priority: unstated,
-		cause:    cause{s, kindOf(obj), nameOf(obj)},
-		version:  versionOf(run.Version{UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}),
+	req := request{priority: unstated, cause: cause{source: s, kind: kindOf(obj), object: nameOf(obj)}}
+	facts := event.FactsOf(obj)
+	if facts.Initial {
+		req.priority = Low
 	}
+	if !facts.Merged { // The key's own write may be only the last of several changes.
+		req.version = versionOf(run.Version{UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()})
+	}
+	return req
 }
 
 func nameOf(obj metav1.Object) types.NamespacedName {

@@ -23,6 +23,9 @@ func (m *meanwhile) note(req *request, now moment) {
 	}
 	m.priority, m.last = max(m.priority, req.priority), now
 	m.causes = appendCause(m.causes, req.cause)
+	if req.endsOwnWrites() {
+		m.wrote = m.wrote[:0]
+	}
 	switch {
 	case m.foreign, slices.Contains(m.seen, req.version):
 	case req.version == 0, len(m.seen) == maxVersions:

@@ -11,7 +11,7 @@ type Priority int8
 
 // The priorities.
 const (
-	Low    Priority = iota - 1 // the backlog: keys added before the first Run
+	Low    Priority = iota - 1 // the backlog: keys added before the first Run, or by an informer's first list
 	Normal                     // later adds, and timers
 	High
 

@@ -13,8 +13,8 @@ import (
 	"github.com/reconq/reconq/internal/meter"
 )
 
-// A worker runs one key after another. All that calls the user's code is here, and
-// holds no lock.
+// A worker runs one key after another. It calls the reconciler and the give-up hook
+// with no lock held.
 type worker[K comparable] struct {
 	q      *Queue[K]
 	term   *term
@@ -116,7 +116,7 @@ func (w *worker[K]) giveUp(outcome meter.Outcome) {
 	q, res, key := w.q, &w.result, w.attempt.key
 	res.outcome, res.text = outcome, errorText(res.err)
 	q.forgetBackoff(key)
-	q.logs.giveUps.report(w.attempt, res.err, "Giving up until the next change")
+	q.logs.giveUps.Error(w.attempt, res.err, "Giving up until the next change")
 	if q.typed.giveUp == nil {
 		return
 	}
@@ -149,7 +149,7 @@ func (w *worker[K]) call(f func(context.Context), faulted func(error)) {
 			}
 			fault = panicError(value)
 		}
-		w.q.logs.panics.report(w.attempt, fault, "Recovered from a fault", "stack", string(debug.Stack()))
+		w.q.logs.panics.Error(w.attempt, fault, "Recovered from a fault", "stack", string(debug.Stack()))
 		faulted(fault)
 	}()
 	f(ctx)

@@ -9,7 +9,7 @@
 //
 // It needs no sockets and no binaries, and works in parallel tests and on the
 // virtual time of [testing/synctest]. Any test that uses it fails if code changes
-// an object that it read from an informer's cache.
+// an object that it read from an informer with the Shared option.
 package informertest
 
 import (

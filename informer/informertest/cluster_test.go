@@ -20,12 +20,12 @@ import (
 	"github.com/reconq/reconq/informer/informertest"
 )
 
-func TestChangingACachedObjectFailsTheTestOnceWithADiff(t *testing.T) {
+func TestChangingASharedObjectFailsTheTestOnceWithADiff(t *testing.T) {
 	for _, settleAgain := range []bool{true, false} {
 		failsWith(t, func(t testing.TB) {
 			cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))
 			client := cluster.Client()
-			maps := informer.New[*corev1.ConfigMap](client)
+			maps := informer.New[*corev1.ConfigMap](client, informer.Shared())
 			cluster.Run(client)
 			cluster.Settle()
 			must(maps.Get(key("a"))).Labels = map[string]string{"edited": "here"}
@@ -43,7 +43,7 @@ func TestPrintingACachedQuantityIsNoChange(t *testing.T) {
 	}}
 	cluster := informertest.NewCluster(t, informertest.WithObjects(pod))
 	client := cluster.Client()
-	pods := informer.New[*corev1.Pod](client)
+	pods := informer.New[*corev1.Pod](client, informer.Shared())
 	cluster.Run(client)
 	cluster.Settle()
 	limit := must(pods.Get(key("a"))).Spec.Volumes[0].EmptyDir.SizeLimit
@@ -87,7 +87,8 @@ func TestSchemesAddUp(t *testing.T) {
 func TestAPlainInformerWorksOnVirtualTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))
-		factory := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(cluster.Config()), 0)
+		// With no resync period, client-go v0.34 waits on a channel from outside the bubble.
+		factory := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(cluster.Config()), time.Hour)
 		var events informertest.Recorder
 		must(factory.Core().V1().ConfigMaps().Informer().AddEventHandler(&events))
 		factory.Start(t.Context().Done())

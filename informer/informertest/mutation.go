@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// sharedObjects are all that caches have shared, each with a copy made before
+// sharedObjects are all that Shared caches have held, each with a copy made before
 // anyone could read it. Old versions stay, since a handler may still hold one.
 type sharedObjects struct {
 	mu    sync.Mutex
@@ -37,7 +37,7 @@ func (s *sharedObjects) check(t testing.TB) {
 		}
 		// There may be no diff: merely printing a Quantity changes its fields.
 		if diff := cmp.Diff(pair.original, pair.shared, cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
-			t.Errorf("informertest: %T %s was changed in an informer's cache; use Modify or DeepCopy (-cached +changed):\n%s",
+			t.Errorf("informertest: %T %s was changed in a Shared informer's cache; use Modify or DeepCopy (-cached +changed):\n%s",
 				pair.shared, nameOf(pair.original), diff)
 		}
 		s.pairs[i].original = pair.shared.DeepCopyObject()

@@ -6,11 +6,11 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/client-go/rest"
 )
 
 func (s *store) create(req *request, obj *object) (*object, error) {
@@ -69,7 +69,7 @@ func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 	if name == "" {
 		return ref{}, invalid(res, name, field.Required(namePath, "name or generateName is required"))
 	}
-	if problems := content.IsPathSegmentName(name); len(problems) > 0 {
+	if problems := rest.IsValidPathSegmentName(name); len(problems) > 0 {
 		return ref{}, invalid(res, name, field.Invalid(namePath, name, strings.Join(problems, ", ")))
 	}
 	if err := prepareKind(res, obj); err != nil {

@@ -2,6 +2,8 @@ package apiserver
 
 import (
 	"errors"
+	"reflect"
+	goruntime "runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -42,12 +44,35 @@ func newFakeBackend(client k8stesting.FakeClient, c *catalog, j *journal) *fakeB
 		f.flush()
 		return false, nil, nil
 	})
-	// The fake's default reactor declines a version that is not a number.
-	client.AddWatchReactor("*", func(action k8stesting.Action) (bool, watch.Interface, error) {
+	interceptWatches(client)
+	return f
+}
+
+// interceptWatches takes the server's watches just before the clientset's own reactor
+// would, so that the reactors which the user has prepended, now or later, still come
+// first. FakeClient has no method for that.
+func interceptWatches(client k8stesting.FakeClient) {
+	ours := &k8stesting.SimpleWatchReactor{Resource: "*", Reaction: func(action k8stesting.Action) (bool, watch.Interface, error) {
 		w, ok := action.(k8stesting.WatchAction)
 		return ok && strings.HasPrefix(w.GetWatchRestrictions().ResourceVersion, opaquePrefix), nil, errNoWatchReactor
-	})
-	return f
+	}}
+	field := reflect.Indirect(reflect.ValueOf(client)).FieldByName("WatchReactionChain")
+	if !field.CanSet() {
+		client.AddWatchReactor(ours.Resource, ours.Reaction)
+		return
+	}
+	chain := field.Addr().Interface().(*[]k8stesting.WatchReactor)
+	at := slices.IndexFunc(*chain, isGeneratedReactor)
+	if at < 0 {
+		at = len(*chain)
+	}
+	*chain = slices.Insert(*chain, at, k8stesting.WatchReactor(ours))
+}
+
+// isGeneratedReactor reports whether a reactor is the one that a fake's constructor adds.
+func isGeneratedReactor(r k8stesting.WatchReactor) bool {
+	simple, ok := r.(*k8stesting.SimpleWatchReactor)
+	return ok && strings.Contains(goruntime.FuncForPC(reflect.ValueOf(simple.Reaction).Pointer()).Name(), "/fake.New")
 }
 
 func (f *fakeBackend) seed(res *resource, obj *object) error {

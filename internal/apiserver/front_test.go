@@ -10,7 +10,6 @@ import (
 	authv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/restmapper"
@@ -78,7 +77,7 @@ func TestWhatIsNotSupportedIsRefused(t *testing.T) {
 	serve(t, plain, func(t *testing.T, f *fixture) {
 		refused(t, 501, errOf(f.typed.AppsV1().Deployments(ns).GetScale(t.Context(), "a", get)))
 		refused(t, 501, errOf(f.typed.AuthenticationV1().TokenReviews().Create(t.Context(), &authv1.TokenReview{}, create)))
-		refused(t, 501, errOf(f.maps.List(t.Context(), metav1.ListOptions{ShardSelector: "x"})))
+		refused(t, 501, f.typed.CoreV1().RESTClient().Get().Resource("configmaps").Param("shardSelector", "x").Do(t.Context()).Error())
 		huge := configMap("a", func(cm *corev1.ConfigMap) { cm.Data = map[string]string{"k": strings.Repeat("x", 3<<20)} })
 		refused(t, 413, errOf(f.maps.Create(t.Context(), huge, create)))
 		f.Close()

@@ -162,6 +162,9 @@ func (r *request) parseQuery(raw string) error {
 	default:
 		targets = append(targets, &r.writeOptions)
 	}
+	if query.Get("shardSelector") != "" {
+		return unsupported("shard selectors")
+	}
 	for _, into := range targets {
 		if err := optionscheme.ParameterCodec.DecodeParameters(query, metav1.SchemeGroupVersion, into); err != nil {
 			return badRequest("invalid query: %v", err)
@@ -245,9 +248,6 @@ func (r *request) validateOptions(streaming bool) error {
 		if err := invalidOptions("DeleteOptions", validation.ValidateDeleteOptions(&r.deleteOptions)); err != nil {
 			return err
 		}
-	}
-	if r.listOptions.ShardSelector != "" {
-		return unsupported("shard selectors")
 	}
 	var opts internalversion.ListOptions
 	if err := internalversion.Convert_v1_ListOptions_To_internalversion_ListOptions(&r.listOptions, &opts, nil); err != nil {

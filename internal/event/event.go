@@ -1,9 +1,10 @@
-// Package event carries from informer to handler what
+// Package event carries from an informer to handlers and queues what
 // cache.ResourceEventHandler has no room for.
 package event
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -18,17 +19,29 @@ const (
 	Unavailable
 )
 
+// A Scope says whether a kind's objects have namespaces.
+type Scope uint8
+
+// The scopes.
+const (
+	Namespaced Scope = iota // also of a kind that the client has no informer of
+	ClusterScoped
+	Undiscovered // The client has an informer of the kind, but the server has yet to say.
+)
+
 // An Event is an add if Old is nil, a delete if New is nil, and otherwise an
 // update. Old and New never differ in UID.
 type Event struct {
-	// In a delete, Old is the last state that the handler was given, except for
-	// its resourceVersion. That is the version which removed it, or empty if
-	// none is known, so that a delete never passes for a key's own last write.
+	// In a delete, Old is the last state that the handler was given. As in a watch, its
+	// resourceVersion is the one that removed it, or empty if none is known.
 	Old, New metav1.Object
 
 	Reason  Reason // of a delete
-	Initial bool   // an add that belongs to the first list or to a replay
-	Merged  bool   // stands for several updates: it bypasses predicates, and is nobody's own write
+	Initial bool   // It is an add that belongs to the first list or to a replay.
+	Merged  bool   // It stands for several updates, so it bypasses predicates and is nobody's own write.
+
+	// ScopeOf is nil in an event from one of client-go's informers. It may block.
+	ScopeOf func(schema.GroupKind) Scope
 }
 
 // A Handler takes whole events instead of OnAdd, OnUpdate and OnDelete calls.
@@ -36,8 +49,13 @@ type Handler interface {
 	OnEvent(Event)
 }
 
-// Deliver gives e to h, whole if h is a Handler.
+// Deliver gives e to h, whole if h is a Handler. Until that returns, [FactsOf] knows
+// e's objects.
 func Deliver(h cache.ResourceEventHandler, e Event) {
+	facts := Facts{Initial: e.Initial, Merged: e.Merged, Deleted: e.New == nil}
+	defer note(e.Old, facts).remove()
+	defer note(e.New, facts).remove()
+
 	switch whole, ok := h.(Handler); {
 	case ok:
 		whole.OnEvent(e)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/klauspost/compress/s2"
 )
 
 func random(seed byte, size int) []byte {
@@ -15,9 +17,13 @@ func random(seed byte, size int) []byte {
 	return data
 }
 
-func check(t *testing.T, p Packed, want []byte) {
+// check accepts an input that did not compress.
+func check(t *testing.T, p *Packer, packed, want []byte) {
 	t.Helper()
-	err := p.Read(func(got []byte) error {
+	if packed == nil {
+		return
+	}
+	err := p.Read(packed, func(got []byte) error {
 		if !bytes.Equal(got, want) {
 			t.Errorf("%d bytes came back as %d others", len(want), len(got))
 		}
@@ -33,18 +39,16 @@ func TestSimilarInputsShrinkToTheirDifference(t *testing.T) {
 	for n := range 100 {
 		input := fmt.Appendf(random(1, 3000), "number %d", n)
 		packed := p.Pack(input)
-		if check(t, packed, input); len(packed.data) > 100 {
-			t.Errorf("input %d takes %d bytes", n, len(packed.data))
+		check(t, &p, packed, input)
+		if packed == nil || len(packed) > 100 {
+			t.Errorf("input %d takes %d bytes", n, len(packed))
 		}
 	}
 }
 
-func TestWhatDoesNotCompressIsKeptAsItIs(t *testing.T) {
-	var p Packer
-	input := random(1, maxSample+1)
-	packed := p.Pack(input)
-	if check(t, packed, input); packed.Compressed() {
-		t.Error("random data counts as compressed")
+func TestWhatDoesNotCompressIsRefused(t *testing.T) {
+	if packed := new(Packer).Pack(random(1, maxSample+1)); packed != nil {
+		t.Errorf("random data was packed into %d bytes", len(packed))
 	}
 }
 
@@ -54,18 +58,18 @@ func TestEarlyResultsSurviveTheDictionarysGrowth(t *testing.T) {
 	for range 4 {
 		wg.Go(func() {
 			var inputs [][]byte
-			var results []Packed
+			var results [][]byte
 			for n := range 200 {
 				inputs = append(inputs, append(random(byte(n/10), 6000), random(byte(n), n)...))
 				results = append(results, p.Pack(inputs[n]))
 			}
 			for n := range inputs {
-				check(t, results[n], inputs[n])
+				check(t, &p, results[n], inputs[n])
 			}
 		})
 	}
 	wg.Wait()
-	if free := maxDictionary - len(p.dictionary); free > 7000 {
+	if free := s2.MaxDictSize - len(p.samples); free > 7000 {
 		t.Errorf("the dictionary has %d bytes free, so the test did not fill it", free)
 	}
 }
@@ -78,12 +82,12 @@ func TestAnInputLargerThanTheWindowSurvivesTheDictionarysGrowth(t *testing.T) {
 	for n := range 200 {
 		large = slices.Concat(large, sample, random(byte(n), 2000))
 	}
-	packed, before := p.Pack(large), len(p.dictionary)
+	packed, before := p.Pack(large), len(p.samples)
 	for n := range 50 {
 		p.Pack(random(byte(n+2), 3000))
 	}
-	if check(t, packed, large); !packed.Compressed() || len(p.dictionary) == before {
-		t.Errorf("compressed: %v; the dictionary went from %d to %d bytes", packed.Compressed(), before, len(p.dictionary))
+	if check(t, &p, packed, large); packed == nil || len(p.samples) == before {
+		t.Errorf("compressed: %v; the dictionary went from %d to %d bytes", packed != nil, before, len(p.samples))
 	}
 }
 
@@ -93,12 +97,12 @@ func FuzzEveryInputComesBack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, a, b []byte, repeat uint8) {
 		var p Packer
 		inputs := [][]byte{a, b, bytes.Join([][]byte{b, a}, nil), bytes.Repeat(a, int(repeat)), b, a}
-		var results []Packed
+		var results [][]byte
 		for _, input := range inputs {
 			results = append(results, p.Pack(input))
 		}
 		for n, input := range inputs {
-			check(t, results[n], input)
+			check(t, &p, results[n], input)
 		}
 	})
 }

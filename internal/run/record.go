@@ -1,5 +1,6 @@
 // Package run is what travels in a reconcile's context, so that queue, informer
-// and lease work together without importing each other.
+// and lease work together without importing each other, and the goroutines that a
+// client's Run owns.
 package run
 
 import (

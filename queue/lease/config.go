@@ -17,9 +17,10 @@ import (
 // Config names a Lease and sets the election's timings. Only Name is required.
 //
 // A leader that cannot renew stops RetryPeriod + RenewDeadline after it sent its
-// last good renewal. A standby waits LeaseDuration from when it saw that renewal.
-// The difference, 3s by default, is the time that cancelled work has to end
-// before a successor can start. Timings that leave none are refused.
+// last good renewal. A standby waits for the LeaseDuration that the leader wrote,
+// from when it saw that renewal. The difference, 3s by default, is the time that
+// cancelled work has to end before a successor can start. Timings that leave none are
+// refused.
 type Config struct {
 	// Namespace holds the Lease. In a Pod it defaults to the Pod's own;
 	// elsewhere it is required.
@@ -32,8 +33,8 @@ type Config struct {
 	// and a random suffix. Two replicas with one identity both lead.
 	Identity string
 
-	// LeaseDuration is how long a standby waits for a silent leader, in whole
-	// seconds. The default is 15s.
+	// LeaseDuration is how long standbys wait for this replica if it leads and falls
+	// silent, in whole seconds. The default is 15s.
 	LeaseDuration time.Duration
 
 	// RenewDeadline is how long the leader goes on trying to renew. One request

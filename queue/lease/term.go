@@ -2,7 +2,6 @@ package lease
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 
@@ -43,7 +42,7 @@ func (l *Leader) term(ctx context.Context) error {
 	var electing sync.WaitGroup
 	electing.Go(func() { elector.Run(election) })
 
-	var work outcome
+	var work run.Outcome
 	select {
 	case <-elected:
 		work = l.lead(ctx, election.Done())
@@ -55,23 +54,23 @@ func (l *Leader) term(ctx context.Context) error {
 	electing.Wait()
 	lock.close()
 
-	if !lost && !work.unfinished {
+	if !lost && !work.Unfinished {
 		if err := lock.release(context.WithoutCancel(ctx)); err != nil {
 			klog.FromContext(ctx).Error(err, "Could not release the Lease; it will expire", "lease", l.Lease())
 		}
 	}
-	return work.err
+	return work.Err
 }
 
 // lead runs the runners, and aborts them if lost is closed first.
-func (l *Leader) lead(ctx context.Context, lost <-chan struct{}) outcome {
+func (l *Leader) lead(ctx context.Context, lost <-chan struct{}) run.Outcome {
 	abort := make(chan struct{})
 	work, cancel := context.WithCancelCause(run.WithAbort(ctx, abort))
 	defer cancel(nil)
 
 	l.leading.Store(true)
-	done := make(chan outcome)
-	go func() { done <- runAll(work, l.runners) }()
+	done := make(chan run.Outcome)
+	go func() { done <- run.All(work, l.runners) }()
 
 	select {
 	case result := <-done:
@@ -85,38 +84,4 @@ func (l *Leader) lead(ctx context.Context, lost <-chan struct{}) outcome {
 	close(abort)
 	klog.FromContext(ctx).Info("Lost leadership; aborting the work in hand", "lease", l.Lease())
 	return <-done
-}
-
-// An outcome is how a term's runners ended.
-type outcome struct {
-	err        error
-	unfinished bool // one failed after it was told to stop, so its work may go on
-}
-
-// runAll runs the runners until ctx ends or one fails, and waits for them all.
-func runAll(ctx context.Context, runners []Runner) outcome {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-
-	var (
-		wg     sync.WaitGroup
-		mu     sync.Mutex
-		result outcome
-	)
-	for _, r := range runners {
-		wg.Go(func() {
-			err := r.Run(ctx)
-			stopping := ctx.Err() != nil
-			if err == nil || stopping && run.Stopped(ctx, err) {
-				return
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			result = outcome{errors.Join(result.err, err), result.unfinished || stopping}
-			stop()
-		})
-	}
-	<-ctx.Done()
-	wg.Wait()
-	return result
 }

@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -30,7 +31,9 @@ var (
 	objects     = describe("reconq_informer_objects", "Objects that the resource's informers hold, added up.", "resource")
 	unreadable  = describe("reconq_informer_unreadable_objects", "Objects that the resource's informers could not read.", "resource")
 	synced      = describe("reconq_informer_synced", "1 if all the resource's informers have synced.", "resource")
-	healthy     = describe("reconq_informer_healthy", "1 if none of the resource's informers is failing.", "resource")
+	healthy     = describe("reconq_informer_healthy", "1 if none of the resource's informers is failing. A missing optional resource is no failure.", "resource")
+	backlog     = describe("reconq_informer_handler_backlog", "Events that wait for the resource's handlers.", "resource")
+	handling    = describe("reconq_informer_longest_running_handler_seconds", "Age of the oldest call in progress of the resource's handlers.", "resource")
 	watchErrors = describe("reconq_informer_watch_errors_total", "Failed lists and watches.", "resource")
 
 	leading = describe("leader_election_master_status", "1 if this replica holds the Lease.", "name")
@@ -47,7 +50,7 @@ func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		depth, adds, retries, waited, worked, unfinished, longest,
 		reconciles, lasted, keys, workers,
-		objects, unreadable, synced, healthy, watchErrors,
+		objects, unreadable, synced, healthy, backlog, handling, watchErrors,
 		leading,
 	} {
 		out <- d
@@ -65,6 +68,8 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 		out <- gauge(unreadable, r.unreadable, name)
 		out <- flag(synced, !r.syncing, name)
 		out <- flag(healthy, !r.failing, name)
+		out <- gauge(backlog, r.backlog, name)
+		out <- gauge(handling, r.handlerTime.Seconds(), name)
 		out <- counter(watchErrors, r.errorsEver, name)
 	}
 	if l := m.config.Leader; l != nil {
@@ -102,6 +107,8 @@ func collectQueue(out chan<- prometheus.Metric, q Queue) {
 type resource struct {
 	objects, unreadable int
 	syncing, failing    bool
+	backlog             int
+	handlerTime         time.Duration
 	errorsOpen          uint64 // of the informers that are open now
 	errorsEver          uint64 // of closed ones too
 }
@@ -123,7 +130,9 @@ func (t *tally) resources(informers func() []informer.Status) map[string]resourc
 		r.objects += s.Objects
 		r.unreadable += s.Unreadable
 		r.syncing = r.syncing || !s.Synced
-		r.failing = r.failing || s.Err != nil
+		r.failing = r.failing || s.Err != nil && !s.Absent
+		r.backlog += s.Backlog
+		r.handlerTime = max(r.handlerTime, s.HandlerTime)
 		r.errorsOpen += s.WatchErrors
 		last := t.last[name]
 		r.errorsEver = last.errorsEver + max(r.errorsOpen, last.errorsOpen) - last.errorsOpen

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strings"
@@ -17,24 +18,29 @@ func (m *Monitor) ready() bool {
 	return m.config.Client == nil || m.config.Client.HasSynced()
 }
 
-func (m *Monitor) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	if m.ready() {
-		serveLiveness(w, r)
-		return
+// serveReadiness names a stuck handler even when it answers 200. That does not make a
+// replica unready, since its successor would stick at the same object.
+func (m *Monitor) serveReadiness(w http.ResponseWriter, _ *http.Request) {
+	ready := m.ready()
+	code, lines := http.StatusOK, []string{"ok"}
+	if !ready {
+		code, lines = http.StatusServiceUnavailable, []string{"not ready: the caches have not synced"}
 	}
-	lines := []string{"not ready: the caches have not synced"}
 	for _, i := range describeInformers(m.informers()) {
-		if i.Synced || i.Optional && i.Error != "" || len(lines) > defaultLimit {
+		cause := i.SlowHandler
+		if !ready && !i.Synced && (!i.Optional || i.Error == "") {
+			cause = cmp.Or(i.Error, cause, "waiting for its first list")
+		}
+		if cause == "" || len(lines) > defaultLimit {
 			continue
 		}
-		name, cause := i.Resource, i.Error
+		name := i.Resource
 		if i.Filter != "" {
 			name += " (" + i.Filter + ")"
 		}
-		if cause == "" {
-			cause = "waiting for its first list"
-		}
 		lines = append(lines, name+": "+cause)
 	}
-	http.Error(w, strings.Join(lines, "\n"), http.StatusServiceUnavailable)
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.WriteHeader(code)
+	fmt.Fprintln(w, strings.Join(lines, "\n"))
 }

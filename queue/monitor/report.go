@@ -46,7 +46,12 @@ type informerStatus struct {
 	Unreadable  int    `json:"unreadable"`
 	WatchErrors uint64 `json:"watchErrors"`
 	Error       string `json:"error,omitempty"`
+	Backlog     int    `json:"backlog"`
+	SlowHandler string `json:"slowHandler,omitempty"`
 }
+
+// slowHandler is how long a handler's call has lasted when the page and /readyz name it.
+const slowHandler = time.Second
 
 // report fails only if ctx ends while it waits its turn: searches go one at a
 // time, so that together they take at most one core.
@@ -89,6 +94,11 @@ func describeInformers(all []informer.Status) []informerStatus {
 		described[i] = informerStatus{
 			Resource: s.Resource, Filter: clip(s.Filter), Optional: s.Optional, Synced: s.Synced,
 			Objects: s.Objects, Unreadable: s.Unreadable, WatchErrors: s.WatchErrors, Error: errorText(s.Err),
+			Backlog: s.Backlog,
+		}
+		if s.HandlerTime >= slowHandler {
+			described[i].SlowHandler = fmt.Sprintf("the handler added at %s has not returned for %v, and %d events wait",
+				s.Handler, s.HandlerTime.Round(time.Second), s.Backlog)
 		}
 	}
 	order := []string{"failing", "syncing", "unavailable", "synced"}
@@ -107,7 +117,7 @@ func (s informerStatus) State() string {
 	switch {
 	case s.Error != "" && s.Optional:
 		return "unavailable"
-	case s.Error != "":
+	case s.Error != "" || s.SlowHandler != "":
 		return "failing"
 	case !s.Synced:
 		return "syncing"

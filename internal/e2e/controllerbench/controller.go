@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/reconq/reconq/internal/e2e/harness"
-	"github.com/reconq/reconq/internal/wire"
+	"github.com/reconq/reconq/internal/api"
 )
 
 // The fixed churn on the real server.
@@ -80,7 +80,7 @@ func populate(server *harness.Server, kube kubernetes.Interface, m *podMaker, co
 			must(kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: pod.Namespace}}, metav1.CreateOptions{}))
 		}
 		puts.Go(func() error {
-			return put(server.EtcdURL(), "/registry/pods/"+keys[n].String(), must(wire.Wrap(corev1.SchemeGroupVersion.WithKind("Pod"), pod)))
+			return put(server.EtcdURL(), "/registry/pods/"+keys[n].String(), must(api.Wrap(corev1.SchemeGroupVersion.WithKind("Pod"), pod)))
 		})
 	}
 	check(puts.Wait())

@@ -11,12 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/reconq/reconq/internal/wire"
+	"github.com/reconq/reconq/internal/api"
 )
 
 type message interface {
 	object
-	wire.Message
+	api.Message
 }
 
 // A dataset is objects of one resource.

@@ -1,0 +1,51 @@
+package informer
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// Object is a pointer to a Kubernetes object, such as *corev1.Pod.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// targetOf finds the kind of a Go type that has only one.
+func (c *Client) targetOf(t api.Type) (api.Target, error) {
+	for _, s := range c.schemes {
+		kinds, _, _ := s.ObjectKinds(t.New())
+		for _, kind := range kinds {
+			if kind.Version != runtime.APIVersionInternal {
+				return api.TargetOfKind(kind), nil
+			}
+		}
+	}
+	return api.Target{Kind: t.Go.Elem().Name()}, api.Misusef("the type %v is not registered: pass its scheme to WithScheme", t.Go)
+}
+
+func keyOf(m metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: m.GetNamespace(), Name: m.GetName()}
+}
+
+// as returns obj as a T, and nil as the zero T.
+func as[T Object](obj api.Object, err error) (T, error) {
+	typed, _ := obj.(T)
+	return typed, err
+}
+
+// objectsOf returns the objects of a list's or a lookup's entries.
+func objectsOf[T Object](entries []*store.Entry, err error) ([]T, error) {
+	if len(entries) == 0 {
+		return nil, err
+	}
+	objects := make([]T, len(entries))
+	for n, e := range entries {
+		objects[n] = e.Body.Object().(T)
+	}
+	return objects, err
+}

@@ -1,0 +1,60 @@
+package informer
+
+import (
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/cache"
+)
+
+// An Option configures an informer.
+type Option func(*options)
+
+type options struct {
+	optional, compact, shared, keepManagedFields bool
+}
+
+// Optional lets the resource be missing or forbidden. Such an informer does not
+// hold up Run once it has failed, and its reads are ErrUnavailable meanwhile. It
+// follows the resource as it comes and goes, with the same handlers and indexes,
+// and logs only other failures at the default verbosity. It asks about every 5
+// seconds, together with the others of its API group, and needs no right to read CRDs.
+//
+// When the resource goes, or has been forbidden for 5 seconds, handlers get a
+// delete for each object, with the reason Unavailable.
+func Optional() Option {
+	return func(o *options) { o.optional = true }
+}
+
+// Compact holds a custom type or Unstructured as compressed JSON, in a fraction of the
+// memory. Each read then decodes that, which takes several times as long as the copy
+// that it makes by default. Built-in types and metadata are compressed in any case.
+func Compact() Option {
+	return func(o *options) { o.compact = true }
+}
+
+// Shared holds objects decoded, and gives the same one to every reader, handler, filter
+// and index function. None of them may change it. Reads then cost almost nothing, which
+// suits a cache that is listed whole in every run, but a built-in type takes over ten
+// times the memory. It cannot be combined with Compact.
+func Shared() Option {
+	return func(o *options) { o.shared = true }
+}
+
+// KeepManagedFields keeps every object's managedFields. By default only an object that
+// someone has applied keeps them, and none does in a cache of metadata.
+func KeepManagedFields() Option {
+	return func(o *options) { o.keepManagedFields = true }
+}
+
+// holding chooses how a Go type is held. Decoding protobuf costs no more than copying
+// the object would, so a type that has it is always packed.
+func (o options) holding(t api.Type) (cache.Holding, error) {
+	switch {
+	case o.shared && o.compact:
+		return cache.Shared, api.Misusef("an informer cannot be both Shared and Compact")
+	case o.shared:
+		return cache.Shared, nil
+	case o.compact || t.Form.HasProto():
+		return cache.Packed, nil
+	}
+	return cache.Copied, nil
+}

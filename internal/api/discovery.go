@@ -1,0 +1,187 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"go.uber.org/atomic"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// A catalog remembers discovery. It asks for one group version at a time, because
+// client-go's mappers fetch them all, and fail or stall with any broken aggregated
+// API.
+type catalog struct {
+	mu       sync.Mutex
+	versions map[schema.GroupVersion]*groupVersion
+}
+
+type groupVersion struct {
+	turn   chan struct{} // holds a token while a request is in flight
+	latest atomic.Pointer[Discovery]
+}
+
+// A Discovery is the immutable result of asking the server for one group version.
+type Discovery struct {
+	resources []*Resource // as last read, even if this request failed
+	err       error
+}
+
+func (c *catalog) of(gv schema.GroupVersion) *groupVersion {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.versions == nil {
+		c.versions = map[schema.GroupVersion]*groupVersion{}
+	}
+	if c.versions[gv] == nil {
+		c.versions[gv] = &groupVersion{turn: make(chan struct{}, 1)}
+	}
+	return c.versions[gv]
+}
+
+func (d *Discovery) lookup(t Target) *Resource {
+	if d == nil {
+		return nil
+	}
+	for _, r := range d.resources {
+		if t.Names(r) {
+			return r
+		}
+	}
+	return nil
+}
+
+// Find returns the resource, or why the request failed, or ErrNotServed.
+func (d *Discovery) Find(t Target) (*Resource, error) {
+	if d.err != nil {
+		return nil, d.err
+	}
+	if r := d.lookup(t); r != nil {
+		return r, nil
+	}
+	if len(d.resources) == 0 {
+		return nil, fmt.Errorf("version %s is %w", t.Version, ErrNotServed)
+	}
+	return nil, t.notServed()
+}
+
+// Known returns the resource if discovery last listed it, and otherwise nil.
+func (c *Conn) Known(t Target) *Resource { return c.catalog.of(t.GroupVersion).latest.Load().lookup(t) }
+
+// Resolve returns the resource, and asks the server only if it is not Known.
+func (c *Conn) Resolve(ctx context.Context, t Target) (*Resource, error) {
+	last := c.catalog.of(t.GroupVersion).latest.Load()
+	if r := last.lookup(t); r != nil {
+		return r, nil
+	}
+	return c.Discover(ctx, t, last).Find(t)
+}
+
+// Rediscover is Resolve for a caller who doubts what is Known.
+func (c *Conn) Rediscover(ctx context.Context, t Target) (*Resource, error) {
+	return c.Discover(ctx, t, c.catalog.of(t.GroupVersion).latest.Load()).Find(t)
+}
+
+// Discover returns a result for t's group version that is newer than seen, which
+// may be nil. It asks the server only if nobody else has since, so callers that wait
+// or poll together share their requests.
+func (c *Conn) Discover(ctx context.Context, t Target, seen *Discovery) *Discovery {
+	if err := t.Validate(); err != nil {
+		return &Discovery{err: err}
+	}
+	gv := c.catalog.of(t.GroupVersion)
+	select {
+	case gv.turn <- struct{}{}:
+		defer func() { <-gv.turn }()
+	case <-ctx.Done():
+		return &Discovery{err: ctx.Err()}
+	}
+	last := gv.latest.Load()
+	if last != seen && last != nil {
+		return last
+	}
+
+	var before []*Resource
+	if last != nil {
+		before = last.resources
+	}
+	resources, err := c.readResources(ctx, t.GroupVersion, len(before) > 0)
+	d := &Discovery{resources: resources}
+	if err != nil {
+		d = &Discovery{resources: before, err: fmt.Errorf("discovering %s: %w", t.GroupVersion, err)}
+	}
+	if ctx.Err() == nil { // One caller's cancellation is no news for the others.
+		gv.latest.Store(d)
+	}
+	return d
+}
+
+// readResources returns no resources for a group version that is not served. A
+// gateway may answer 404 too, so for one that was served that is not proof enough.
+func (c *Conn) readResources(ctx context.Context, gv schema.GroupVersion, wasServed bool) ([]*Resource, error) {
+	var list metav1.APIResourceList
+	err := c.getJSON(ctx, pathOf(gv), &list)
+	switch {
+	case apierrors.IsNotFound(err) && wasServed:
+		return nil, c.confirmGone(ctx, gv)
+	case apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case list.GroupVersion != gv.String():
+		return nil, errors.New("the answer is not its list of resources")
+	}
+
+	var served []*Resource
+	subresources := map[string][]string{}
+	for _, r := range list.APIResources {
+		if plural, name, ok := strings.Cut(r.Name, "/"); ok {
+			subresources[plural] = append(subresources[plural], name)
+			continue
+		}
+		target := Target{GroupVersion: gv, Kind: r.Kind, Plural: r.Name}
+		served = append(served, &Resource{Target: target, Namespaced: r.Namespaced, verbs: r.Verbs})
+	}
+	for _, r := range served {
+		r.subresources = subresources[r.Plural]
+	}
+	return served, nil
+}
+
+// errUnproven does not wrap the 404, which a caller might take for a missing object.
+var errUnproven = errors.New("the answer was 404, but the server's list of groups does not confirm that")
+
+// confirmGone returns nil if the server's list of groups lacks gv.
+func (c *Conn) confirmGone(ctx context.Context, gv schema.GroupVersion) error {
+	if gv.Group == "" {
+		return errUnproven // Every server has the core group.
+	}
+	var list metav1.APIGroupList
+	err := c.getJSON(ctx, "/apis", &list)
+	if err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	listed := slices.ContainsFunc(list.Groups, func(g metav1.APIGroup) bool {
+		return slices.Contains(g.Versions, metav1.GroupVersionForDiscovery{GroupVersion: gv.String(), Version: gv.Version})
+	})
+	if listed || list.Kind != "APIGroupList" {
+		return errUnproven
+	}
+	return nil
+}
+
+func (c *Conn) getJSON(ctx context.Context, path string, into any) error {
+	body, _, err := do(ctx, c.requests.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(body, into)
+}

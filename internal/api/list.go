@@ -1,0 +1,171 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/rest"
+)
+
+// errNotList is for an answer that would empty a cache if it were taken for a list.
+var errNotList = errors.New("the server's answer is not a list")
+
+// A Query is the objects that a list or a watch is for.
+type Query struct {
+	Resource                                *Resource
+	Form                                    Form
+	Namespace, LabelSelector, FieldSelector string
+}
+
+// request leaves retries to the caller, so that it can tell of a 429 at once.
+func (c *Conn) request(q Query, opts metav1.ListOptions) *rest.Request {
+	opts.LabelSelector, opts.FieldSelector = q.LabelSelector, q.FieldSelector
+	suffix := "List"
+	if opts.Watch {
+		suffix = ""
+	}
+	return q.Resource.address(c.streams.Get(), q.Namespace).
+		SpecificallyVersionedParams(&opts, metav1.ParameterCodec, metav1.SchemeGroupVersion).
+		SetHeader("Accept", q.Form.accept(c.jsonOnly, suffix)).
+		MaxRetries(0)
+}
+
+func open(ctx context.Context, req *rest.Request) (*body, error) {
+	stream, err := req.Stream(withoutBodyLogs(ctx))
+	if err != nil {
+		return nil, err
+	}
+	return stream.(*body), nil // An http.Client with no Timeout does not wrap it.
+}
+
+// List sends one request for a list or a page, and calls each for the items as they
+// arrive. An item's data is valid only during the call. A list that is cut short is
+// an error.
+func (c *Conn) List(ctx context.Context, q Query, opts metav1.ListOptions, each func(Raw) error) (metav1.ListMeta, error) {
+	return list(ctx, c.request(q, opts), each)
+}
+
+// CurrentVersion returns the server's latest resource version. It lists a single name,
+// so the server reads one key however many objects there are, and needs no right that
+// a list of q does not. Like a watch, it skips the rate limiter.
+func (c *Conn) CurrentVersion(ctx context.Context, q Query) (string, error) {
+	q.Form, q.LabelSelector, q.Namespace = Metadata, "", cmp.Or(q.Namespace, metav1.NamespaceDefault)
+	if !strings.Contains(q.FieldSelector, "metadata.name=") {
+		q.FieldSelector = strings.TrimPrefix(q.FieldSelector+",metadata.name=reconq-version-check", ",")
+	}
+	meta, err := list(ctx, c.request(q, metav1.ListOptions{}).Throttle(nil), func(Raw) error { return nil })
+	return meta.ResourceVersion, err
+}
+
+func list(ctx context.Context, req *rest.Request, each func(Raw) error) (meta metav1.ListMeta, err error) {
+	b, err := open(ctx, req)
+	if err != nil {
+		return meta, err
+	}
+	defer b.Close()
+	if r := newReader(b); isProto(b.contentType) {
+		err = r.protoList(&meta, each)
+	} else {
+		err = r.jsonList(&meta, each)
+	}
+	return meta, unexpected(err)
+}
+
+func (r *reader) jsonList(meta *metav1.ListMeta, each func(Raw) error) error {
+	sawItems := false
+	err := r.jsonSequence('{', '}', func() error {
+		key, err := r.jsonValue()
+		if err != nil {
+			return err
+		}
+		name := string(key)
+		if err := r.expect(':'); err != nil {
+			return err
+		}
+		if name == `"items"` {
+			sawItems = true
+			return r.jsonItems(each)
+		}
+		value, err := r.jsonValue()
+		if err == nil && name == `"metadata"` {
+			err = json.Unmarshal(value, meta)
+		}
+		return err
+	})
+	if err == nil && !sawItems {
+		return errNotList
+	}
+	return err
+}
+
+func (r *reader) jsonItems(each func(Raw) error) error {
+	if next, _ := r.peekToken(); next != '[' {
+		value, err := r.jsonValue()
+		if err == nil && string(value) != "null" {
+			return errNotList
+		}
+		return err
+	}
+	return r.jsonSequence('[', ']', func() error {
+		item, err := r.jsonValue()
+		if err != nil {
+			return err
+		}
+		return each(Raw{Data: item})
+	})
+}
+
+// protoList steps into the envelope's object, and reads that field by field.
+func (r *reader) protoList(meta *metav1.ListMeta, each func(Raw) error) error {
+	left, err := r.enterEnvelope()
+	if err == nil && left == 0 {
+		return errNotList // Even an empty list has metadata.
+	}
+	for err == nil && left > 0 {
+		var used uint64
+		used, err = r.protoListField(meta, each)
+		if used > left {
+			return errMalformedProto
+		}
+		left -= used
+	}
+	return err
+}
+
+// enterEnvelope reads up to the envelope's object, and returns the size of that.
+func (r *reader) enterEnvelope() (uint64, error) {
+	start, err := r.bytes(uint64(len(magic)))
+	if err == nil && string(start) != magic {
+		return 0, errMalformedProto
+	}
+	for err == nil {
+		number, size, headerErr := r.fieldHeader()
+		if headerErr != nil || number == objectField {
+			return size, headerErr
+		}
+		_, err = r.bytes(size)
+	}
+	return 0, err
+}
+
+func (r *reader) protoListField(meta *metav1.ListMeta, each func(Raw) error) (used uint64, err error) {
+	number, size, err := r.fieldHeader()
+	if err != nil {
+		return 0, err
+	}
+	data, err := r.bytes(size)
+	switch {
+	case err != nil:
+		return 0, err
+	case number == metadataField:
+		err = meta.Unmarshal(data)
+	case number == itemField:
+		err = each(Raw{Data: data, Proto: true})
+	}
+	return uint64(protowire.SizeTag(number) + protowire.SizeBytes(len(data))), err
+}

@@ -1,0 +1,100 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// maxObjectSize is some forty times what etcd stores by default.
+const maxObjectSize = 64 << 20
+
+var errTooLarge = fmt.Errorf("the server sent an object of over %d MiB", maxObjectSize>>20)
+
+// A Raw is one encoded object: JSON, or protobuf with no envelope.
+type Raw struct {
+	Data  []byte
+	Proto bool
+}
+
+// A Message is a type with generated protobuf methods.
+type Message interface {
+	Marshal() ([]byte, error)
+	Unmarshal([]byte) error
+}
+
+// Decode fills into, which keeps no reference to r.Data. An error may quote the
+// object.
+func (r Raw) Decode(into any) error {
+	if !r.Proto {
+		return json.Unmarshal(r.Data, into)
+	}
+	m, ok := into.(Message)
+	if !ok {
+		return fmt.Errorf("the server sent protobuf, which %T cannot read", into)
+	}
+	return m.Unmarshal(r.Data)
+}
+
+// Metadata decodes the object's metadata, less its managedFields. It works even if
+// the rest is too deeply nested to decode.
+func (r Raw) Metadata() (*metav1.ObjectMeta, error) {
+	var m metav1.PartialObjectMetadata
+	if err := r.OnlyMetadata().WithoutManagedFields().Decode(&m); err != nil {
+		return nil, fmt.Errorf("an object's metadata %w", undecodable(err))
+	}
+	return &m.ObjectMeta, nil
+}
+
+// OnlyMetadata returns the object with no field but its metadata. It returns a
+// malformed object as it is, for its decoder to refuse.
+func (r Raw) OnlyMetadata() Raw {
+	if r.Proto {
+		if f, err := findField(r.Data, metadataField); err == nil {
+			r.Data = r.Data[f.start:f.end]
+		}
+	} else if m, err := findMember(r.Data, "metadata"); err == nil {
+		r.Data = fmt.Appendf(nil, "{%s}", r.Data[m.start:m.end])
+	}
+	return r
+}
+
+// WithoutManagedFields returns the object less its managedFields. Cutting them from
+// the bytes saves decoding them, which is about a third of the work for a Pod.
+func (r Raw) WithoutManagedFields() Raw {
+	stripped, _ := r.CutManagedFields()
+	return stripped
+}
+
+// CutManagedFields is WithoutManagedFields, and also reports whether any manager
+// has applied the object.
+func (r Raw) CutManagedFields() (stripped Raw, applied bool) {
+	if r.Proto {
+		r.Data, applied = cutProtoManagedFields(r.Data)
+	} else {
+		r.Data, applied = cutJSONManagedFields(r.Data)
+	}
+	return r, applied
+}
+
+func isProto(contentType string) bool {
+	return strings.HasPrefix(contentType, runtime.ContentTypeProtobuf)
+}
+
+var errNoObject = errors.New("the server's answer holds no object")
+
+// unwrap returns the object in a response's body, and the kind that it declares.
+func unwrap(body []byte, proto bool) (raw Raw, kind string, err error) {
+	if proto {
+		return openEnvelope(body)
+	}
+	m, err := findMember(body, "kind")
+	if err != nil || json.Unmarshal(body[m.value:m.end], &kind) != nil {
+		return Raw{}, "", errNoObject
+	}
+	return Raw{Data: body}, kind, nil
+}

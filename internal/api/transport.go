@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+// patience is how long a request may make no progress, unless it is a watch.
+const patience = 2 * time.Minute
+
+// ErrSilent means that the server stopped answering, but kept the connection open.
+var ErrSilent = errors.New("the server was silent")
+
+// A transport ends each request whose response makes no progress.
+type transport struct {
+	next     http.RoundTripper
+	patience time.Duration
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(req.Context())
+	b := &body{ctx: ctx, cancel: cancel, patience: t.patience}
+	b.timer = time.AfterFunc(t.patience, func() { cancel(ErrSilent) })
+	resp, err := t.next.RoundTrip(req.WithContext(ctx))
+	b.timer.Stop()
+	if err != nil {
+		defer cancel(nil)
+		return nil, b.explain(err)
+	}
+	b.ReadCloser, b.contentType = resp.Body, resp.Header.Get("Content-Type")
+	if resp.Body == nil { // A transport of the user's may leave it out.
+		b.ReadCloser = http.NoBody
+	}
+	resp.Body = b
+	return resp, nil
+}
+
+// A body is a response's body, with what client-go's Stream does not pass on.
+type body struct {
+	io.ReadCloser
+	contentType string
+
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	timer    *time.Timer // runs only during Read, so that a slow reader is not taken for a silent server
+	patience time.Duration
+	ended    error // what Read returned when the response ended or broke off
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	b.timer.Reset(b.patience)
+	n, err := b.ReadCloser.Read(p)
+	b.timer.Stop()
+	if err != nil {
+		b.ended = b.explain(err)
+	}
+	return n, b.ended
+}
+
+func (b *body) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
+}
+
+func (b *body) explain(err error) error {
+	if errors.Is(context.Cause(b.ctx), ErrSilent) {
+		return fmt.Errorf("%w for %v", ErrSilent, b.patience)
+	}
+	return err
+}

@@ -1,0 +1,121 @@
+package api
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+)
+
+// An Object is a pointer to a Kubernetes object.
+type Object = interface {
+	metav1.Object
+	runtime.Object
+}
+
+// IsNil reports whether obj is nil, or a nil pointer.
+func IsNil(obj Object) bool {
+	v := reflect.ValueOf(obj)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+// Copy returns a deep copy of obj.
+func Copy(obj Object) Object { return obj.DeepCopyObject().(Object) }
+
+// A Form is the way in which a Go type holds an object.
+type Form uint8
+
+// The forms.
+const (
+	Custom   Form = iota // a struct of the user's
+	BuiltIn              // a struct from k8s.io/api
+	Dynamic              // Unstructured
+	Metadata             // PartialObjectMetadata
+)
+
+// HasProto reports whether the Go type can be read from protobuf.
+func (f Form) HasProto() bool { return f == BuiltIn || f == Metadata }
+
+// IsGeneric reports whether the Go type can hold an object of any kind.
+func (f Form) IsGeneric() bool { return f == Dynamic || f == Metadata }
+
+// A Type is a Go type that holds objects. It is comparable.
+type Type struct {
+	Go   reflect.Type // a pointer
+	Form Form
+}
+
+// TypeOf returns the Type of a Go type that implements Object.
+func TypeOf(t reflect.Type) (Type, error) {
+	form := Custom
+	switch {
+	case t.Kind() != reflect.Pointer:
+		return Type{Go: t}, Misusef("%v is not a pointer to an API type", t)
+	case t == reflect.TypeFor[*unstructured.Unstructured]():
+		form = Dynamic
+	case t == reflect.TypeFor[*metav1.PartialObjectMetadata]():
+		form = Metadata
+	case strings.HasPrefix(t.Elem().PkgPath(), "k8s.io/api/"):
+		// The package decides, since custom types get into the built-in scheme,
+		// and inherit protobuf methods from what they embed.
+		form = BuiltIn
+	}
+	return Type{Go: t, Form: form}, nil
+}
+
+// New returns an empty object.
+func (t Type) New() Object { return reflect.New(t.Go.Elem()).Interface().(Object) }
+
+// Decode gives the same object whether raw came from a list, a watch or a write,
+// although the server states the kind in only some of them. Only a generic type is
+// given its kind. An error never quotes the object.
+func (t Type) Decode(r *Resource, raw Raw) (obj Object, err error) {
+	defer func() {
+		if recover() != nil {
+			obj, err = nil, errors.New("cannot be decoded: an unmarshal method of the Go type panicked")
+		}
+	}()
+	obj = t.New()
+	var into any = obj
+	if u, ok := obj.(*unstructured.Unstructured); ok {
+		into = &u.Object
+	}
+	if err := raw.Decode(into); err != nil {
+		return nil, undecodable(err)
+	}
+	var kind schema.GroupVersionKind
+	if t.Form.IsGeneric() {
+		kind = r.GroupVersionKind()
+	}
+	obj.GetObjectKind().SetGroupVersionKind(kind)
+	return obj, nil
+}
+
+// Encode returns obj as protobuf if the type has that, and otherwise as JSON.
+func (t Type) Encode(obj Object) (raw Raw, err error) {
+	if m, ok := obj.(Message); ok && t.Form.HasProto() {
+		raw.Proto = true
+		raw.Data, err = m.Marshal()
+	} else {
+		raw.Data, err = json.Marshal(obj)
+	}
+	return raw, err
+}
+
+// accept returns the Accept header for a form. suffix is "List" for a list.
+func (f Form) accept(jsonOnly bool, suffix string) string {
+	var conversion, fallback string
+	if f == Metadata { // A whole object will do if the server cannot convert.
+		conversion, fallback = ";as=PartialObjectMetadata"+suffix+";g=meta.k8s.io;v=v1", ","+runtime.ContentTypeJSON
+	}
+	asJSON := runtime.ContentTypeJSON + conversion + fallback
+	if jsonOnly || !f.HasProto() {
+		return asJSON
+	}
+	return runtime.ContentTypeProtobuf + conversion + "," + asJSON
+}

@@ -1,0 +1,112 @@
+package api
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+)
+
+// An Event is one watch event. Its data is valid only until the next is read.
+type Event struct {
+	Type   watch.EventType
+	Object Raw
+}
+
+// A Watch is an open watch, for one goroutine to read and close.
+type Watch struct {
+	body   *body
+	reader *reader
+}
+
+// Watch opens a watch. It skips the rate limiter, as client-go's does.
+func (c *Conn) Watch(ctx context.Context, q Query, opts metav1.ListOptions) (*Watch, error) {
+	opts.Watch = true
+	b, err := open(ctx, c.request(q, opts).Throttle(nil))
+	if err != nil {
+		return nil, err
+	}
+	return &Watch{body: b, reader: newReader(b)}, nil
+}
+
+// Close ends the watch.
+func (w *Watch) Close() { _ = w.body.Close() }
+
+// Next returns the next event. The error is io.EOF if the response has ended or broken
+// off, after which the watch may be resumed, and wraps ErrSilent if nothing came for as
+// long as patience. Any other is the server's, or says that it sent nonsense.
+func (w *Watch) Next(patience time.Duration) (Event, error) {
+	w.body.patience = patience
+	read := w.reader.jsonEvent
+	if isProto(w.body.contentType) {
+		read = w.reader.protoEvent
+	}
+	event, err := read()
+	switch ended := w.body.ended; {
+	case err == nil:
+		return event, event.check()
+	case errors.Is(ended, ErrSilent):
+		return Event{}, ended
+	case ended != nil && (errors.Is(err, ended) || errors.Is(err, io.ErrUnexpectedEOF)):
+		return Event{}, io.EOF
+	}
+	return Event{}, err
+}
+
+func (r *reader) jsonEvent() (Event, error) {
+	if next, err := r.peekToken(); err == nil && next != '{' {
+		return Event{}, errMalformedJSON
+	}
+	frame, err := r.jsonValue()
+	if err != nil {
+		return Event{}, err
+	}
+	typ, typeErr := findMember(frame, "type")
+	object, objectErr := findMember(frame, "object")
+	if typeErr != nil || objectErr != nil {
+		return Event{}, errMalformedJSON
+	}
+	name := strings.Trim(string(frame[typ.value:typ.end]), `"`)
+	return Event{Type: watch.EventType(name), Object: Raw{Data: frame[object.value:object.end]}}, nil
+}
+
+// protoEvent reads a length and a metav1.WatchEvent, whose object is a whole
+// response body inside a runtime.RawExtension.
+func (r *reader) protoEvent() (Event, error) {
+	length, err := r.bytes(4)
+	if err != nil {
+		return Event{}, err
+	}
+	frame, err := r.bytes(uint64(binary.BigEndian.Uint32(length)))
+	if err != nil {
+		return Event{}, err
+	}
+	name, nameErr := fieldAt(frame, eventTypeField)
+	body, bodyErr := fieldAt(frame, extensionField, rawField)
+	if nameErr != nil || bodyErr != nil {
+		return Event{}, errMalformedProto
+	}
+	object, _, err := openEnvelope(body)
+	return Event{Type: watch.EventType(name), Object: object}, err
+}
+
+// check turns an error event into an error.
+func (e Event) check() error {
+	switch e.Type {
+	case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark:
+		return nil
+	case watch.Error:
+		var status metav1.Status
+		if err := e.Object.Decode(&status); err != nil {
+			return err
+		}
+		return &apierrors.StatusError{ErrStatus: status}
+	}
+	return errors.New("the server sent a watch event of no known type")
+}

@@ -1,0 +1,175 @@
+package cache
+
+import (
+	"cmp"
+
+	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// This file takes a Source's changes into a View. All of it needs Source.mu.
+
+// A step is a change as one View sees it.
+type step struct {
+	cause     store.Change
+	was, is   *store.Entry // what reads find under the name, readable or not; nil if nothing
+	delivered *store.Entry // what handlers were last given
+}
+
+// applyLocked shows a batch. Users' functions run first, then readers are shut out for
+// the tables alone, and only then does anyone hear of it.
+func (v *View) applyLocked(b *batch) {
+	steps := make([]step, 0, len(b.changes))
+	for _, c := range b.changes {
+		s := v.filterLocked(c, &b.spare)
+		if s.was == s.is {
+			continue
+		}
+		steps = append(steps, s)
+		for _, x := range v.indexes {
+			x.prepareLocked(s, &b.spare)
+		}
+	}
+
+	wake := wakeups{kind: v.source.kindName()}
+	v.commitLocked(steps, b.health, &wake)
+	for _, s := range steps {
+		v.topics.markChange(&wake, s)
+	}
+	v.announceLocked(steps, &b.spare)
+
+	source := v.source
+	if len(wake.topics) > 0 {
+		source.notices = append(source.notices, wake.deliver)
+	}
+	if v.follower != nil {
+		delta := v.deltaLocked(steps)
+		source.notices = append(source.notices, func() { v.follower(delta) })
+	}
+	if len(b.health) > 0 || v.selection != nil {
+		source.registry.notifyProgress()
+	}
+}
+
+// filterLocked puts a change through the View's own filters.
+func (v *View) filterLocked(c store.Change, decoded *spare) step {
+	s := step{cause: c, is: c.Entry, delivered: v.objects.Get(c.Key)}
+	s.was = cmp.Or(v.unreadable.Get(c.Key), s.delivered)
+	kept := true
+	switch {
+	case c.Body == nil:
+		s.is = nil
+	case v.selection != nil && !v.selection.has(c.Key.Namespace):
+		kept = false
+	case v.filter != nil && c.Body.Err() == nil:
+		err := v.source.guard("ObjectFilter", c.Key, func() { kept = v.filter(decoded.objectOf(c.Entry)) })
+		if err != nil {
+			s.is = c.With(unreadableBody{cause: err, labels: c.Body.Labels()})
+		}
+	}
+	if !kept {
+		s.is, s.cause.Reason = nil, event.LeftFilter
+	}
+	return s
+}
+
+// commitLocked changes all that reads see, in one hold of View.mu.
+func (v *View) commitLocked(steps []step, changed []partitionHealth, wake *wakeups) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, s := range steps {
+		good, bad := s.tables()
+		v.objects.Set(s.cause.Key, good)
+		v.unreadable.Set(s.cause.Key, bad)
+		v.byLabel.replace(s.delivered, good)
+	}
+	for _, x := range v.indexes {
+		x.commitLocked(wake)
+	}
+
+	h := &v.health
+	before := h.coverage()
+	h.partitions = v.source.partitions.Len()
+	if v.selection != nil {
+		h.overall = v.selectionConditionLocked()
+	}
+	for _, change := range changed {
+		if h.update(change) {
+			v.topics.markNamespace(wake, change.partition.namespace)
+		}
+	}
+	after := h.coverage()
+	if after == before {
+		return
+	}
+	v.topics.markNamespace(wake, "")
+	if before == nothing || after == nothing {
+		v.topics.markAll(wake)
+	}
+	for _, x := range v.indexes {
+		x.topics.markAll(wake)
+	}
+}
+
+// tables returns what the step leaves in View.objects and View.unreadable. An object
+// that goes bad is not deleted, so its last good state stays.
+func (s step) tables() (good, bad *store.Entry) {
+	switch {
+	case s.is == nil || s.is.Body.Err() == nil:
+		return s.is, nil
+	case s.replaces():
+		return nil, s.is
+	}
+	return s.delivered, s.is
+}
+
+// replaces reports whether another object has taken the name.
+func (s step) replaces() bool {
+	return s.delivered != nil && s.cause.UID != "" && s.cause.UID != s.delivered.UID
+}
+
+// change tells a subscriber of the step. An object that leaves with its namespace has no
+// version of its own. One that comes with its namespace has an old one, so a queue must
+// have forgotten the key's own versions when it left.
+func (s step) change() run.Change {
+	c := run.Change{NamespacedName: s.cause.Key}
+	if s.was == nil || s.was.Version != s.cause.Version {
+		c.Version = run.Version{UID: s.cause.UID, ResourceVersion: s.cause.Version}
+	}
+	return c
+}
+
+// announceLocked gives each handler the steps' events, and then the View's syncState if
+// that is a new one.
+func (v *View) announceLocked(steps []step, decoded *spare) {
+	was, now := syncState(v.state.Load()), v.health.state()
+	for _, m := range v.mailboxes {
+		for _, s := range steps {
+			s.announce(m, was < synced, decoded)
+		}
+		if now > was {
+			m.push(pendingEvent{reaches: now}, nil)
+		}
+	}
+	v.state.Store(uint32(max(was, now)))
+}
+
+func (s step) announce(m *Mailbox, initial bool, decoded *spare) {
+	switch good, _ := s.tables(); {
+	case good == s.delivered:
+	case s.delivered == nil:
+		m.push(pendingEvent{new: good, initial: initial}, decoded)
+	case s.replaces():
+		m.push(pendingEvent{old: s.delivered, reason: event.Gone}, nil)
+		if good != nil {
+			m.push(pendingEvent{new: good}, decoded)
+		}
+	case good != nil:
+		m.push(pendingEvent{old: s.delivered, new: good}, decoded)
+	case s.cause.Version == s.delivered.Version: // It left with its namespace.
+		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason}, nil)
+	default:
+		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason, removedAt: s.cause.Version}, nil)
+	}
+}

@@ -1,0 +1,117 @@
+package cache
+
+import (
+	"errors"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/internal/listwatch"
+	"github.com/reconq/reconq/internal/store"
+)
+
+const (
+	// For this long, a server that answers 429 is busy, and not failing.
+	busyGrace = 5 * time.Minute
+	// A cache is dropped when it has been forbidden for this long. Writes may still work
+	// then, and would act on stale reads. A restarting server forbids everything for a
+	// moment, so even an Optional one waits a little.
+	forbiddenGrace, optionalForbiddenGrace = 5 * time.Minute, 5 * time.Second
+	// A cache is also dropped when it has had to remember this many more of its client's
+	// writes since its watch began to fail.
+	maxMarks = 4096
+
+	logInterval = time.Minute // between lines about one outage
+)
+
+// A trouble is a Partition's run of failures. The zero value is that of a healthy one.
+type trouble struct {
+	err     error
+	invalid bool // No namespace can have the Partition's name, so it is known to be empty.
+	busy    bool // The server is busy, and that has not yet gone on for too long.
+	fatal   bool // Run should give up, unless the cache has synced.
+
+	since          time.Time // of the first failure
+	failingSince   time.Time // of the first since the server was last busy
+	forbiddenSince time.Time // zero unless the last failure was a 403
+	loggedAt       time.Time
+	marks          int // the store's, at the first failure
+}
+
+// note adds a failure.
+func (t *trouble) note(err error, now time.Time, marks int) {
+	if t.err == nil {
+		t.since, t.marks = now, marks
+	}
+	if t.err == nil || t.busy {
+		t.failingSince = now
+	}
+	t.err, t.busy = err, apierrors.IsTooManyRequests(err) && now.Sub(t.since) < busyGrace
+	if !apierrors.IsForbidden(err) {
+		t.forbiddenSince = time.Time{}
+	} else if t.forbiddenSince.IsZero() {
+		t.forbiddenSince = now
+	}
+}
+
+// isAbsence reports whether a failure is one that an Optional cache expects.
+func isAbsence(err error) bool {
+	return errors.Is(err, api.ErrNotServed) || apierrors.IsForbidden(err)
+}
+
+// Failed implements listwatch.Sink.
+func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
+	p.change(func() {
+		now, t := time.Now(), &p.trouble
+		t.note(err, now, p.store.Marks())
+		p.reportLocked(now)
+
+		if timeout := p.source.registry.StartTimeout; timeout > 0 && !p.source.spec.Optional && !p.store.Ready() && !t.busy {
+			recovery.Within = timeout - now.Sub(t.failingSince) // Run is to hear on time.
+			t.fatal = recovery.Within <= 0
+		}
+		t.fatal = t.fatal || api.IsMisuse(err)
+
+		var changes []store.Change
+		if p.mustDropLocked(now) {
+			changes, recovery.Relist = p.store.Empty(event.Unavailable), true
+			p.listed, t.marks = false, 0
+		} else if !apierrors.IsTooManyRequests(err) {
+			p.store.AbandonList()
+		}
+		p.source.publishLocked(&batch{changes: changes, health: []partitionHealth{p.healthLocked()}})
+	})
+	return recovery
+}
+
+// mustDropLocked reports whether to let go of all that the Partition has, after a failure.
+func (p *Partition) mustDropLocked(now time.Time) bool {
+	t, grace := &p.trouble, forbiddenGrace
+	if p.source.spec.Optional {
+		grace = optionalForbiddenGrace
+	}
+	switch {
+	case p.store.Marks()-t.marks > maxMarks, errors.Is(t.err, api.ErrNotServed):
+		return true
+	case !p.store.Ready():
+		return !apierrors.IsTooManyRequests(t.err) // A first list is kept only while it is waited out.
+	}
+	return !t.forbiddenSince.IsZero() && now.Sub(t.forbiddenSince) >= grace
+}
+
+// reportLocked counts and logs the last failure.
+func (p *Partition) reportLocked(now time.Time) {
+	s, t := p.source, &p.trouble
+	if s.spec.Optional && isAbsence(t.err) {
+		s.absent.Store(true)
+		p.logger().V(4).Info("Optional resource is unavailable", "resource", p.describe(), "cause", t.err)
+		return
+	}
+	s.failures.Inc()
+	if now.Sub(t.loggedAt) >= logInterval {
+		t.loggedAt = now
+		p.logger().Error(t.err, "Cannot list or watch, and will keep trying", "resource", p.describe())
+	}
+}

@@ -1,0 +1,162 @@
+package cache
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/reconq/reconq/internal/shrink"
+)
+
+// A syncState is how far a View has come.
+type syncState uint32
+
+const (
+	starting syncState = iota
+	settled            // What is not cached is Optional and failing, so Run may go on.
+	synced
+)
+
+// A condition is what is wrong with a part of a cache. The zero value is nothing.
+type condition struct {
+	unavailable error // why reads cannot tell what it holds
+	err         error // why it is failing now, with the resource's name
+	fatal       bool  // Run should give up, and return err.
+	blocksRun   bool  // Run should go on waiting for it.
+}
+
+// A partitionHealth is a Partition's new condition, or the zero one once it is closed.
+type partitionHealth struct {
+	partition *Partition
+	condition
+}
+
+func (p *Partition) healthLocked() partitionHealth {
+	t := &p.trouble
+	c := condition{fatal: t.fatal}
+	if t.err != nil {
+		c.err = fmt.Errorf("%s: %w", p.describe(), t.err)
+	}
+	if !p.store.Ready() {
+		c.blocksRun = !p.source.spec.Optional || t.err == nil || t.busy || t.fatal
+		if !t.invalid {
+			c.unavailable = cmp.Or(t.err, errNotSynced)
+		}
+	}
+	return partitionHealth{partition: p, condition: c}
+}
+
+// A health is a View's account of its Source's Partitions. It keeps only what is wrong,
+// and takes changes one by one, so that many namespaces cost no more each than a few.
+type health struct {
+	// overall is of the View as a whole: it is closed or mistaken, or waits for the
+	// namespaces that it selects.
+	overall condition
+
+	partitions int
+	whole      error                     // why the only Partition is unavailable
+	namespaces shrink.Map[string, error] // why those that have a Partition each are
+	failing    shrink.Map[*Partition, error]
+	fatal      shrink.Map[*Partition, error]
+	blocking   shrink.Map[*Partition, struct{}]
+}
+
+// update takes a change, and reports whether the Partition's availability has changed.
+func (h *health) update(change partitionHealth) (flipped bool) {
+	p := change.partition
+	was := h.namespaces.Get(p.namespace)
+	if p.whole {
+		was, h.whole = h.whole, change.unavailable
+	} else {
+		setIf(&h.namespaces, p.namespace, change.unavailable, change.unavailable != nil)
+	}
+	setIf(&h.failing, p, change.err, change.err != nil)
+	setIf(&h.fatal, p, change.err, change.fatal)
+	setIf(&h.blocking, p, struct{}{}, change.blocksRun)
+	return (was == nil) != (change.unavailable == nil)
+}
+
+func setIf[K comparable, V any](m *shrink.Map[K, V], k K, v V, present bool) {
+	if present {
+		m.Set(k, v)
+	} else {
+		m.Delete(k)
+	}
+}
+
+// A coverage says how much of all namespaces is known.
+type coverage uint8
+
+const (
+	everything coverage = iota
+	someNamespaces
+	noNamespace
+	nothing // Not even a namespace that the cache leaves out is known to be empty.
+)
+
+func (h *health) coverage() coverage {
+	switch unknown := h.namespaces.Len(); {
+	case h.overall.unavailable != nil || h.whole != nil:
+		return nothing
+	case unknown == 0:
+		return everything
+	case unknown < h.partitions:
+		return someNamespaces
+	}
+	return noNamespace
+}
+
+// unavailable returns why nothing is known of a namespace, or of any for "".
+func (h *health) unavailable(namespace string) error {
+	if namespace == "" && h.coverage() == noNamespace {
+		return h.missing()
+	}
+	return cmp.Or(h.overall.unavailable, h.whole, h.namespaces.Get(namespace))
+}
+
+// missing returns why the first unknown namespace is unknown, or nil if there is none.
+func (h *health) missing() error {
+	var first string
+	for namespace := range h.namespaces.All() {
+		if first == "" || namespace < first {
+			first = namespace
+		}
+	}
+	if first == "" {
+		return nil
+	}
+	return fmt.Errorf("namespace %s: %w", first, h.namespaces.Get(first))
+}
+
+// condition sums up the health, with the same error each time.
+func (h *health) condition() condition {
+	c := condition{unavailable: h.unavailable(""), blocksRun: h.state() == starting}
+	switch {
+	case h.overall.fatal:
+		c.err, c.fatal = h.overall.err, true
+	case h.fatal.Len() > 0:
+		c.err, c.fatal = firstError(&h.fatal), true
+	default:
+		c.err = cmp.Or(firstError(&h.failing), h.overall.err)
+	}
+	return c
+}
+
+func firstError(errs *shrink.Map[*Partition, error]) error {
+	var first *Partition
+	for p := range errs.All() {
+		if first == nil || p.namespace < first.namespace {
+			first = p
+		}
+	}
+	return errs.Get(first)
+}
+
+func (h *health) state() syncState {
+	switch {
+	case h.overall.blocksRun || h.blocking.Len() > 0:
+		return starting
+	case h.coverage() != everything:
+		return settled
+	}
+	return synced
+}

@@ -1,0 +1,172 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/shrink"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// An Index finds a View's objects by the keys that a function gives for each.
+type Index struct {
+	view     *View
+	keys     func(api.Object) []any
+	topics   topics
+	prepared []indexStep   // guarded by Source.mu
+	contents indexContents // guarded like View.objects
+}
+
+// indexContents has each of a View's entries under its keys. One whose keys cannot be
+// computed stays under those of its last good state, or under anyKey if it had none.
+type indexContents struct {
+	buckets   shrink.Map[any, *indexBucket]
+	bucketsOf shrink.Map[*store.Entry, []*indexBucket] // kept, so that a removal needs no decoding
+	failures  shrink.Map[*store.Entry, error]
+}
+
+type indexBucket struct {
+	key     any
+	entries shrink.Map[*store.Entry, struct{}]
+}
+
+// anyKey is the key of an object that may have any.
+type anyKey struct{}
+
+type indexStep struct {
+	step
+	keys    []any
+	failure error
+}
+
+// NewIndex indexes the View's objects, present and future.
+func (v *View) NewIndex(keys func(api.Object) []any) *Index {
+	x := &Index{view: v, keys: keys}
+	v.source.change(func() {
+		for e := range v.objects.In("") {
+			if v.unreadable.Get(e.Key) == nil {
+				x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(spare))
+			}
+		}
+		for e := range v.unreadable.In("") {
+			x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(spare))
+		}
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		x.commitLocked(new(wakeups))
+		v.indexes = append(v.indexes, x)
+	})
+	return x
+}
+
+// Lookup returns the entries under a key, as View.List does.
+func (x *Index) Lookup(key any) ([]*store.Entry, error) {
+	if !isUsableKey(key) {
+		return nil, fmt.Errorf("an index key of type %T cannot be compared", key)
+	}
+	return x.view.query("", func(yield func(*store.Entry, error) bool) {
+		for _, key := range [...]any{key, anyKey{}} {
+			if bucket := x.contents.buckets.Get(key); bucket != nil {
+				bucket.entries.All()(func(e *store.Entry, _ struct{}) bool { return yield(e, x.contents.failures.Get(e)) })
+			}
+		}
+	})
+}
+
+// Subscribe is View.Subscribe for the result of Lookup.
+func (x *Index) Subscribe(ctx context.Context, key any) {
+	if isUsableKey(key) {
+		x.topics.subscribe(ctx, "", key, nil)
+	}
+}
+
+// isUsableKey is false for a key that would panic a map, or that a map could never find
+// again, as one that holds a NaN.
+func isUsableKey(key any) bool {
+	if _, usual := key.(string); usual || key == nil {
+		return true
+	}
+	v := reflect.ValueOf(key)
+	return v.Comparable() && v.Equal(v)
+}
+
+// prepareLocked calls the index function for a step. It needs Source.mu.
+func (x *Index) prepareLocked(s step, decoded *spare) {
+	prepared := indexStep{step: s}
+	if s.is != nil {
+		prepared.keys, prepared.failure = x.keysOf(s.is, decoded)
+	}
+	if prepared.failure != nil {
+		prepared.keys = []any{anyKey{}}
+		if s.was != nil && s.was.UID == s.is.UID {
+			prepared.keys = nil
+			for _, bucket := range x.contents.bucketsOf.Get(s.was) {
+				prepared.keys = append(prepared.keys, bucket.key)
+			}
+		}
+	}
+	x.prepared = append(x.prepared, prepared)
+}
+
+func (x *Index) keysOf(e *store.Entry, decoded *spare) (keys []any, err error) {
+	if err := e.Body.Err(); err != nil {
+		return nil, err
+	}
+	source := x.view.source
+	err = source.guard("an index function", e.Key, func() { keys = x.keys(decoded.objectOf(e)) })
+	return slices.DeleteFunc(keys, func(key any) bool {
+		if isUsableKey(key) {
+			return false
+		}
+		source.logObject(fmt.Errorf("a key of type %T cannot be compared", key), "An index leaves out one of an object's keys", e.Key)
+		return true
+	}), err
+}
+
+// commitLocked applies the prepared steps. It needs Source.mu and View.mu.
+func (x *Index) commitLocked(wake *wakeups) {
+	for _, s := range x.prepared {
+		touched := x.contents.remove(s.was)
+		if s.is != nil {
+			touched = append(touched, x.contents.add(s.is, s.keys, s.failure)...)
+		}
+		for _, bucket := range touched {
+			if bucket.key == (anyKey{}) {
+				x.topics.markAll(wake)
+			} else {
+				x.topics.mark(wake, "", bucket.key, s.change())
+			}
+		}
+	}
+	x.prepared = nil
+}
+
+func (c *indexContents) add(e *store.Entry, keys []any, failure error) []*indexBucket {
+	buckets := make([]*indexBucket, len(keys))
+	for i, key := range keys {
+		if c.buckets.Get(key) == nil {
+			c.buckets.Set(key, &indexBucket{key: key})
+		}
+		buckets[i] = c.buckets.Get(key)
+		buckets[i].entries.Set(e, struct{}{})
+	}
+	setIf(&c.bucketsOf, e, buckets, len(buckets) > 0)
+	setIf(&c.failures, e, failure, failure != nil)
+	return buckets
+}
+
+func (c *indexContents) remove(e *store.Entry) []*indexBucket {
+	buckets := c.bucketsOf.Get(e)
+	for _, bucket := range buckets {
+		bucket.entries.Delete(e)
+		if bucket.entries.Len() == 0 {
+			c.buckets.Delete(bucket.key)
+		}
+	}
+	c.bucketsOf.Delete(e)
+	c.failures.Delete(e)
+	return buckets
+}

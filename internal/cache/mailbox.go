@@ -1,0 +1,155 @@
+package cache
+
+import (
+	"sync"
+	"time"
+
+	"go.uber.org/atomic"
+	"k8s.io/apimachinery/pkg/types"
+	clientcache "k8s.io/client-go/tools/cache"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/internal/store"
+)
+
+const (
+	// From this backlog on, a Mailbox holds no decoded objects.
+	behind = 16
+	// From this backlog on, each object's updates are merged.
+	farBehind = 1000
+)
+
+// A Mailbox is one handler on one View, and the events that wait for it. It has a
+// goroutine only while there are any.
+type Mailbox struct {
+	view    *View
+	handler clientcache.ResourceEventHandler
+	name    string        // for people
+	state   atomic.Uint32 // the syncState whose events the handler has returned from
+
+	mu       sync.Mutex
+	events   []pendingEvent
+	taken    int                          // events[0] is event number taken
+	markers  int                          // how many of events are markers
+	updates  map[types.NamespacedName]int // when far behind, the number of each object's last event, if that is an update
+	calledAt time.Time                    // of the call in progress, or zero
+	draining bool
+	closed   bool
+}
+
+// A pendingEvent is an event that waits for its handler. With neither old nor new, it is a
+// marker: the news that all before it make up a syncState.
+type pendingEvent struct {
+	old, new        *store.Entry
+	decoded         api.Object // new's object, or nil if that is yet to be decoded
+	removedAt       string     // the version that caused a delete, if a change to the object did
+	reason          event.Reason
+	initial, merged bool
+	reaches         syncState
+}
+
+func (e pendingEvent) isMarker() bool { return e.old == nil && e.new == nil }
+
+// AddHandler gives h an add for each object, and then every change.
+func (v *View) AddHandler(h clientcache.ResourceEventHandler, name string) *Mailbox {
+	m := &Mailbox{view: v, handler: h, name: name}
+	v.source.change(func() {
+		if v.closed {
+			return
+		}
+		for _, e := range v.objects.Sorted("") {
+			m.push(pendingEvent{new: e, initial: true}, nil)
+		}
+		m.push(pendingEvent{reaches: syncState(v.state.Load())}, nil)
+		v.setMailboxesLocked(append(v.mailboxes, m))
+	})
+	return m
+}
+
+// RemoveHandlers removes every handler.
+func (v *View) RemoveHandlers() {
+	v.source.change(func() {
+		for _, m := range v.mailboxes {
+			m.close()
+		}
+		v.setMailboxesLocked(nil)
+	})
+}
+
+// setMailboxesLocked needs Source.mu.
+func (v *View) setMailboxesLocked(mailboxes []*Mailbox) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.mailboxes = mailboxes
+	v.source.registry.notifyProgress()
+}
+
+// Remove drops the handler and its waiting events. It does not wait for a call in progress.
+func (m *Mailbox) Remove() {
+	m.close()
+	v := m.view
+	v.source.change(func() { v.setMailboxesLocked(without(v.mailboxes, m)) })
+}
+
+// HasSynced reports whether the handler has returned from the events of the first list.
+func (m *Mailbox) HasSynced() bool { return syncState(m.state.Load()) == synced }
+
+func (m *Mailbox) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.closeLocked()
+}
+
+func (m *Mailbox) closeLocked() { m.closed, m.events, m.markers, m.updates = true, nil, 0, nil }
+
+// push queues an event. decoded may be nil.
+func (m *Mailbox) push(e pendingEvent, decoded *spare) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed || m.mergeLocked(e) {
+		return
+	}
+	switch {
+	case e.isMarker() && !m.draining:
+		m.reach(e.reaches)
+		return
+	case e.isMarker():
+		m.markers++
+	case decoded != nil && len(m.events) < behind:
+		e.decoded = decoded.take(e.new)
+	}
+	m.events = append(m.events, e)
+	if !m.draining {
+		m.startLocked()
+	}
+}
+
+func (m *Mailbox) startLocked() {
+	m.draining = m.view.source.registry.Group.Go(m.drain)
+	if !m.draining {
+		m.closeLocked() // The client has stopped.
+	}
+}
+
+// mergeLocked folds an update into the object's last event, if that is an update too.
+func (m *Mailbox) mergeLocked(e pendingEvent) bool {
+	if e.old == nil || e.new == nil {
+		if e.old != nil {
+			delete(m.updates, e.old.Key)
+		}
+		return false
+	}
+	if number, ok := m.updates[e.new.Key]; ok && number >= m.taken {
+		last := &m.events[number-m.taken]
+		last.new, last.merged = e.new, true
+		return true
+	}
+	if len(m.events) >= farBehind {
+		if m.updates == nil {
+			m.updates = map[types.NamespacedName]int{}
+		}
+		m.updates[e.new.Key] = m.taken + len(m.events)
+	}
+	return false
+}

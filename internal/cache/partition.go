@@ -1,0 +1,227 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/listwatch"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// A Partition keeps one namespace's objects, or the whole cluster's, up to date. It is
+// the listwatch.Sink of its own Loop.
+type Partition struct {
+	source    *Source
+	namespace string
+	whole     bool // It is its Source's only one, so nothing is known while it is not ready.
+	loop      listwatch.Loop
+
+	// The rest is guarded by Source.mu.
+	store     store.Store
+	listed    bool   // A first list has ended, and waits for its watch to open.
+	listedAt  string // the version of that list
+	trouble   trouble
+	conflict  conflict
+	cancelRun context.CancelFunc // nil until the Loop runs
+	closed    bool
+	stopped   bool // The client has stopped.
+}
+
+// newPartition needs Source.mu.
+func newPartition(s *Source, namespace string) *Partition {
+	p := &Partition{source: s, namespace: namespace, whole: s.whole}
+	p.store = store.Store{Selective: s.selectors.canBeLeft(), Filtered: s.filter != nil}
+	p.loop = listwatch.Loop{
+		Conn: s.registry.Conn, Target: s.spec.Target, Sink: p, Probe: s.registry.Group.Probe,
+		Query: api.Query{Form: s.spec.Type.Form, Namespace: namespace, LabelSelector: s.spec.LabelSelector, FieldSelector: s.spec.FieldSelector},
+	}
+	if !p.whole {
+		if err := ValidateNamespace(namespace); err != nil {
+			p.trouble = trouble{err: err, fatal: true, invalid: true}
+			return p
+		}
+	}
+	s.registry.Group.Go(p.run)
+	return p
+}
+
+func (p *Partition) run(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if p.change(func() { p.cancelRun = cancel }) {
+		p.loop.Run(ctx)
+	}
+	p.change(func() {
+		p.stopped = true
+		p.store.AbandonList()
+	})
+}
+
+func (p *Partition) closeLocked() {
+	p.closed = true
+	if p.cancelRun != nil {
+		p.cancelRun()
+	}
+}
+
+// change is Source.change, unless the Partition is closed. It reports whether it is open.
+func (p *Partition) change(do func()) (open bool) {
+	p.source.change(func() {
+		open = !p.closed
+		if open {
+			do()
+		}
+	})
+	return open
+}
+
+// describe names the Partition for people.
+func (p *Partition) describe() string {
+	if p.namespace == "" {
+		return p.source.name()
+	}
+	return p.source.name() + " in namespace " + p.namespace
+}
+
+func (p *Partition) logger() klog.Logger { return klog.FromContext(p.source.registry.Group.Context()) }
+
+// Resolved implements listwatch.Sink.
+func (p *Partition) Resolved(r *api.Resource) error {
+	s := p.source
+	s.resource.Store(r)
+	if s.spec.IfNamespaced {
+		p.change(func() { s.followScopeLocked(r) })
+	}
+	if p.namespace != "" && !r.Namespaced {
+		return errNoNamespaces // If the Partition has just been closed, nobody hears this.
+	}
+	return nil
+}
+
+// BeginList implements listwatch.Sink.
+func (p *Partition) BeginList(latest bool) {
+	p.change(func() {
+		p.listed = false
+		p.store.BeginList(latest)
+	})
+}
+
+// Item implements listwatch.Sink.
+func (p *Partition) Item(raw api.Raw) error {
+	e := p.known(raw)
+	if e == nil {
+		var err error
+		e, _, err = p.source.read(raw)
+		if err != nil {
+			return err
+		}
+	}
+	p.source.received.Inc()
+	p.change(func() { p.store.Item(e) })
+	return nil
+}
+
+// known returns the held entry if raw is the same version, so that a relist neither
+// decodes nor keeps a second copy of what has not changed.
+func (p *Partition) known(raw api.Raw) (held *store.Entry) {
+	if p.Newest() == "" {
+		return nil
+	}
+	if m, err := raw.Metadata(); err == nil {
+		p.change(func() { held = p.store.Known(store.NewEntry(m)) })
+	}
+	return held
+}
+
+// EndList implements listwatch.Sink. A cache that cannot be watched is not synced, so
+// a first list waits for Watching.
+func (p *Partition) EndList(version string) {
+	p.change(func() {
+		if p.store.Ready() {
+			p.source.publishLocked(&batch{changes: p.store.EndList(version)})
+		} else {
+			p.listed, p.listedAt = true, version
+		}
+	})
+}
+
+// Watching implements listwatch.Sink.
+func (p *Partition) Watching() {
+	p.change(p.recoverLocked)
+}
+
+func (p *Partition) recoverLocked() {
+	if !p.trouble.loggedAt.IsZero() {
+		p.logger().Info("Watching again", "resource", p.describe())
+	}
+	p.trouble = trouble{}
+	p.finishFirstListLocked()
+	p.store.Sweep(time.Now())
+}
+
+// finishFirstListLocked shows a first list that waits, if there is one, and the
+// Partition's health with it.
+func (p *Partition) finishFirstListLocked() {
+	var changes []store.Change
+	if p.listed {
+		p.listed = false
+		changes = p.store.EndList(p.listedAt)
+	}
+	p.source.publishLocked(&batch{changes: changes, health: []partitionHealth{p.healthLocked()}})
+}
+
+// Event implements listwatch.Sink.
+func (p *Partition) Event(raw api.Raw, deleted bool) (version string, err error) {
+	read := p.source.read
+	if deleted {
+		read = readName
+	}
+	e, decoded, err := read(raw)
+	if err != nil {
+		return "", err
+	}
+	p.change(func() {
+		if p.listed {
+			p.finishFirstListLocked()
+		}
+		p.source.publishLocked(&batch{changes: p.store.Observe(e, deleted), spare: decoded})
+	})
+	return e.Version, nil
+}
+
+// Bookmark implements listwatch.Sink.
+func (p *Partition) Bookmark(version string) {
+	p.change(func() {
+		if p.listed {
+			p.finishFirstListLocked()
+		}
+		p.store.Bookmark(version)
+		p.store.Sweep(time.Now())
+	})
+}
+
+// Newest implements listwatch.Sink.
+func (p *Partition) Newest() (version string) {
+	p.change(func() { version = p.store.Newest() })
+	return version
+}
+
+var errRestored = errors.New("the server's resource versions have gone back, as after a restore from a backup")
+
+// CheckRestore implements listwatch.Sink.
+func (p *Partition) CheckRestore(newest, latest string) bool {
+	if !store.After(newest, latest) {
+		return false
+	}
+	p.restored()
+	return true
+}
+
+func (p *Partition) restored() {
+	p.logger().Error(errRestored, "Every informer lists again", "resource", p.describe())
+	p.source.registry.restored()
+}

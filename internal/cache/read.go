@@ -1,0 +1,96 @@
+package cache
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// Get returns the object, or nil and no error if it is absent or filtered out.
+func (v *View) Get(key types.NamespacedName) (api.Object, error) {
+	v.mu.RLock()
+	e, err := v.objects.Get(key), v.health.unavailable(key.Namespace)
+	if bad := v.unreadable.Get(key); err == nil && bad != nil {
+		err = bad.Body.Err()
+	}
+	v.mu.RUnlock()
+
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s %v is %w: %w", v.source.name(), refOf(key), ErrUnavailable, err)
+	case e == nil:
+		return nil, nil
+	}
+	return e.Body.Object(), nil
+}
+
+// Subscribe makes the key whose run ctx belongs to, if there is one, depend on an object.
+// It comes before the read, so that no change can fall between the two.
+func (v *View) Subscribe(ctx context.Context, key types.NamespacedName) {
+	v.topics.subscribe(ctx, key.Namespace, objectName(key.Name), nil)
+}
+
+// SubscribeList is Subscribe for the result of List.
+func (v *View) SubscribeList(ctx context.Context, namespace string, s labels.Selector) {
+	if _, selectable := s.Requirements(); selectable && run.From(ctx) != nil {
+		v.topics.subscribe(ctx, namespace, fingerprint(s), s)
+	}
+}
+
+// List returns the entries in a namespace, or in all for "", that match s. They are in
+// the order of their keys, and each has an object.
+func (v *View) List(namespace string, s labels.Selector) ([]*store.Entry, error) {
+	v.indexLabels(namespace, s)
+	matches := func(e *store.Entry) bool { return s.Empty() || s.Matches(e.Body.Labels()) }
+	return v.query(namespace, func(yield func(*store.Entry, error) bool) {
+		for e := range v.candidatesLocked(namespace, s) {
+			if matches(e) && v.unreadable.Get(e.Key) == nil && !yield(e, nil) {
+				return
+			}
+		}
+		for e := range v.unreadable.In(namespace) {
+			if matches(e) && !yield(e, e.Body.Err()) {
+				return
+			}
+		}
+	})
+}
+
+// query runs found under the read lock. That yields the entries of the result, and with
+// an error those that may belong in it but cannot be shown.
+func (v *View) query(namespace string, found iter.Seq2[*store.Entry, error]) ([]*store.Entry, error) {
+	entries, err := v.collect(namespace, found)
+	store.Sort(entries)
+	return entries, err
+}
+
+func (v *View) collect(namespace string, found iter.Seq2[*store.Entry, error]) (entries []*store.Entry, err error) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if err := v.health.unavailable(namespace); err != nil {
+		return nil, fmt.Errorf("%s are %w: %w", v.source.name(), ErrUnavailable, err)
+	}
+	var firstBad *store.Entry
+	var missing error
+	for e, problem := range found {
+		if problem == nil {
+			entries = append(entries, e)
+		} else if firstBad == nil || store.CompareKeys(e.Key, firstBad.Key) < 0 {
+			firstBad, missing = e, fmt.Errorf("%v: %w", refOf(e.Key), problem)
+		}
+	}
+	if namespace == "" && missing == nil {
+		missing = v.health.missing()
+	}
+	if missing != nil {
+		return entries, fmt.Errorf("the list of %s is %w: %w", v.source.name(), ErrIncomplete, missing)
+	}
+	return entries, nil
+}

@@ -1,0 +1,97 @@
+package cache
+
+import (
+	"fmt"
+	"reflect"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/shrink"
+)
+
+// A namespaceSelection is the namespaces whose labels a View selects. It learns them from
+// a View of its own, so Views with equal selectors share a watch, and that ends with the
+// last of them.
+type namespaceSelection struct {
+	namespaces *View
+
+	// These are guarded by the selecting View's Source.mu.
+	names     shrink.Map[string, struct{}]
+	condition condition // that of namespaces
+}
+
+// A namespaceDelta is one change to a View of namespaces.
+type namespaceDelta struct {
+	joined, left []string
+	condition    condition
+}
+
+func newNamespaceSelection() *namespaceSelection {
+	return &namespaceSelection{condition: condition{unavailable: errNotSynced, blocksRun: true}}
+}
+
+func (n *namespaceSelection) has(namespace string) bool {
+	_, ok := n.names.Lookup(namespace)
+	return ok
+}
+
+func (v *View) selectNamespaces(s labels.Selector) {
+	c := Config{Spec: Spec{
+		Target:        api.Target{GroupVersion: corev1.SchemeGroupVersion, Plural: "namespaces"},
+		Type:          api.Type{Go: reflect.TypeFor[*metav1.PartialObjectMetadata](), Form: api.Metadata},
+		LabelSelector: s.String(), Optional: v.source.spec.Optional, Holding: namesOnly,
+	}}
+	if _, selectable := s.Requirements(); !selectable {
+		c.Filter = func(api.Object) bool { return false } // Its text would select everything.
+	}
+	v.selection.namespaces = v.source.registry.newView(c, v.reselect)
+}
+
+// deltaLocked sums up steps of a View of namespaces. It needs Source.mu.
+func (v *View) deltaLocked(steps []step) namespaceDelta {
+	delta := namespaceDelta{condition: v.health.condition()}
+	for _, s := range steps {
+		if s.was == nil {
+			delta.joined = append(delta.joined, s.cause.Key.Name)
+		} else if s.is == nil {
+			delta.left = append(delta.left, s.cause.Key.Name)
+		}
+	}
+	return delta
+}
+
+// reselect shows the objects of the namespaces that joined, and hides those that left.
+func (v *View) reselect(delta namespaceDelta) {
+	source, n := v.source, v.selection
+	source.change(func() {
+		if v.closed {
+			return
+		}
+		var b batch
+		for _, namespace := range delta.left {
+			n.names.Delete(namespace)
+			b.changes = append(b.changes, source.replayLocked(namespace)...)
+		}
+		for _, namespace := range delta.joined {
+			n.names.Set(namespace, struct{}{})
+			b.changes = append(b.changes, source.replayLocked(namespace)...)
+		}
+		n.condition = delta.condition
+		v.applyLocked(&b)
+	})
+}
+
+// selectionConditionLocked is what the selection means for the View. It needs Source.mu.
+func (v *View) selectionConditionLocked() condition {
+	if r := v.source.resource.Load(); r != nil && !r.Namespaced {
+		return v.mistake(errNoNamespaces)
+	}
+	c := v.selection.condition
+	if c.unavailable != nil {
+		c.unavailable = fmt.Errorf("namespaces: %w", c.unavailable)
+	}
+	return c
+}

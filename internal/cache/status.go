@@ -1,0 +1,147 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/reconq/reconq/internal/api"
+)
+
+// A Status is a View's state. Package informer documents the fields.
+type Status struct {
+	Resource, Filter         string
+	Optional, Synced, Absent bool
+	Objects, Unreadable      int
+	WatchErrors              uint64
+	Err                      error
+	Backlog                  int
+	Handler                  string
+	HandlerTime              time.Duration
+}
+
+// Status returns the View's state.
+func (v *View) Status() Status {
+	source := v.source
+	s := Status{
+		Resource: source.name(), Filter: v.description, Optional: source.spec.Optional,
+		Synced: v.HasSynced(), WatchErrors: source.failures.Load(), Err: v.Err(),
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	s.Absent = s.Optional && isAbsence(s.Err)
+	for _, err := range v.health.failing.All() {
+		s.Absent = s.Absent && isAbsence(err)
+	}
+	s.Objects, s.Unreadable = v.objects.Len(), v.unreadable.Len()
+	for e := range v.unreadable.In("") {
+		if v.objects.Get(e.Key) != nil {
+			s.Objects--
+		}
+	}
+	for _, m := range v.mailboxes {
+		events, calledAt := m.backlog()
+		s.Backlog += events
+		if age := time.Since(calledAt); !calledAt.IsZero() && age >= s.HandlerTime {
+			s.Handler, s.HandlerTime = m.name, age
+		}
+	}
+	return s
+}
+
+// Received returns how many objects the View's lists have brought so far.
+func (v *View) Received() int64 { return v.source.received.Load() }
+
+// Err returns why the View is not being kept current, or nil.
+func (v *View) Err() error {
+	c := v.condition()
+	if v.source.registry.Group.Context().Err() != nil && !api.IsMisuse(c.err) {
+		return errors.Join(fmt.Errorf("%s: %w", v.source.name(), errStopped), c.err)
+	}
+	return c.err
+}
+
+func (v *View) condition() condition {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.health.condition()
+}
+
+// HasSynced reports whether the View has been filled, and every handler has returned from
+// the events for that.
+func (v *View) HasSynced() bool { return v.reached(synced) }
+
+func (v *View) reached(s syncState) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	for _, m := range v.mailboxes {
+		if syncState(m.state.Load()) < s {
+			return false
+		}
+	}
+	return syncState(v.state.Load()) >= s
+}
+
+// Started tells Run whether it may stop waiting for the View, or else why it must give up.
+func (v *View) Started() (done bool, fatal error) {
+	if v.reached(settled) {
+		return true, nil
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if v.closed || !v.health.overall.fatal && v.health.fatal.Len() == 0 {
+		return v.closed, nil
+	}
+	return false, v.health.condition().err
+}
+
+// WaitForSync waits until HasSynced, or until that cannot happen or ctx ends.
+func (v *View) WaitForSync(ctx context.Context) error {
+	for {
+		progress := v.source.registry.Progress()
+		cause := v.Err()
+		switch {
+		case errors.Is(cause, errClosed):
+			return cause
+		case v.HasSynced():
+			return nil
+		case api.IsMisuse(cause) || errors.Is(cause, errStopped):
+			return cause
+		case ctx.Err() != nil && cause != nil:
+			return fmt.Errorf("%w while waiting for a sync: %w", ctx.Err(), cause)
+		case ctx.Err() != nil:
+			return fmt.Errorf("%w while waiting for %s to sync", ctx.Err(), v.source.name())
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Retained counts what a View keeps beside its objects, so that a test can find a leak.
+type Retained struct {
+	Marks  int // of its client's own writes, which the watch has yet to confirm
+	Topics int // that have subscribers, its indexes' included
+	Packed int // objects that are held encoded
+}
+
+// Retained returns the View's counts.
+func (v *View) Retained() (r Retained) {
+	v.source.change(func() {
+		for _, p := range v.source.partitions.All() {
+			r.Marks += p.store.Marks()
+		}
+		r.Topics = v.topics.count()
+		for _, x := range v.indexes {
+			r.Topics += x.topics.count()
+		}
+		for e := range v.objects.In("") {
+			if _, ok := e.Body.(*packedBody); ok {
+				r.Packed++
+			}
+		}
+	})
+	return r
+}

@@ -1,0 +1,119 @@
+package cache
+
+import (
+	"fmt"
+	"sync"
+
+	"go.uber.org/atomic"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// A View is one informer: what its filters leave of a Source, with its own indexes,
+// handlers and subscribers. It is safe for concurrent use.
+type View struct {
+	source      *Source
+	description string
+	filter      func(api.Object) bool // nil if there is none, or the Source applies it
+	selection   *namespaceSelection   // nil unless it selects namespaces
+	follower    func(namespaceDelta)  // set only in the View of a namespaceSelection
+	joined      bool                  // It is one of its Source's views, and not a mistaken one.
+	closing     sync.Once
+	state       atomic.Uint32 // the highest syncState that it has reached
+	topics      topics
+
+	// These are changed under both Source.mu and mu, so either is enough to read them.
+	mu         sync.RWMutex
+	objects    store.Table // what handlers were last given, even if it has since gone bad
+	unreadable store.Table // entries that hide those in objects
+	health     health
+	indexes    []*Index
+	mailboxes  []*Mailbox
+	closed     bool
+
+	byLabel labelIndex // guarded by mu alone
+}
+
+// Open returns a new View. It sends no request.
+func (r *Registry) Open(c Config) *View {
+	v := r.newView(c, nil)
+	r.addView(v)
+	return v
+}
+
+func (r *Registry) newView(c Config, follower func(namespaceDelta)) *View {
+	v := &View{description: c.Description, follower: follower}
+	if c.Transform == nil {
+		v.filter = c.Filter
+	}
+	if err := c.validate(); err != nil {
+		v.source = newSource(r, c)
+		v.health.overall = v.mistake(err)
+		return v
+	}
+	if c.SelectNamespaces != nil {
+		v.selection = newNamespaceSelection()
+	}
+	v.join(r.acquire(c))
+	if c.SelectNamespaces != nil {
+		v.selectNamespaces(c.SelectNamespaces)
+	}
+	return v
+}
+
+// mistake is the condition of a View that can never work.
+func (v *View) mistake(cause error) condition {
+	return condition{unavailable: cause, err: fmt.Errorf("%s: %w", v.source.name(), cause), fatal: true, blocksRun: true}
+}
+
+func (v *View) join(s *Source) {
+	v.source, v.joined = s, true
+	s.change(func() {
+		b := batch{changes: s.replayLocked("")}
+		for _, p := range s.partitions.All() {
+			b.health = append(b.health, p.healthLocked())
+		}
+		s.views = append(s.views, v)
+		v.applyLocked(&b)
+	})
+}
+
+// Close drops the View's objects and handlers, and wakes its subscribers. Its reads are
+// unavailable from then on.
+func (v *View) Close() {
+	v.closing.Do(func() {
+		s := v.source
+		s.change(v.closeLocked)
+		if v.selection != nil {
+			v.selection.namespaces.Close()
+		}
+		if v.joined {
+			s.registry.release(s)
+		}
+		s.registry.removeView(v)
+		s.registry.notifyProgress()
+	})
+}
+
+// closeLocked needs Source.mu.
+func (v *View) closeLocked() {
+	s := v.source
+	s.views = without(s.views, v)
+	wake := wakeups{kind: s.kindName()}
+	v.topics.markAll(&wake)
+
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, m := range v.mailboxes {
+		m.close()
+	}
+	for _, x := range v.indexes {
+		x.topics.markAll(&wake)
+		x.contents = indexContents{}
+	}
+	v.objects, v.unreadable, v.byLabel = store.Table{}, store.Table{}, labelIndex{}
+	v.health = health{overall: v.mistake(errClosed)}
+	v.indexes, v.mailboxes, v.closed = nil, nil, true
+	s.notices = append(s.notices, wake.deliver)
+}

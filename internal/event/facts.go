@@ -1,0 +1,73 @@
+package event
+
+import (
+	"reflect"
+	"slices"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Facts are what a queue needs to know of the event that brought an object. A function
+// such as Queue.AddObject is given only the object, which must be neither altered nor
+// wrapped, so the facts are noted under its address while the handler runs.
+type Facts struct {
+	Initial, Merged, Deleted bool
+}
+
+// A noted is one object in one handler's call.
+type noted struct {
+	obj   metav1.Object // a pointer
+	facts Facts
+}
+
+// inHand has the objects of the handlers' calls that are in progress, and nothing
+// outside those calls. An object from a shared cache may be in several.
+var inHand = struct {
+	sync.RWMutex
+	objects map[metav1.Object][]Facts
+}{objects: map[metav1.Object][]Facts{}}
+
+func hasAddress(obj metav1.Object) bool { return reflect.ValueOf(obj).Kind() == reflect.Pointer }
+
+func note(obj metav1.Object, facts Facts) noted {
+	if !hasAddress(obj) {
+		return noted{}
+	}
+	inHand.Lock()
+	defer inHand.Unlock()
+	inHand.objects[obj] = append(inHand.objects[obj], facts)
+	return noted{obj: obj, facts: facts}
+}
+
+func (n noted) remove() {
+	if n.obj == nil {
+		return
+	}
+	inHand.Lock()
+	defer inHand.Unlock()
+	all := inHand.objects[n.obj]
+	if len(all) == 1 {
+		delete(inHand.objects, n.obj)
+		return
+	}
+	i := slices.Index(all, n.facts)
+	inHand.objects[n.obj] = slices.Delete(all, i, i+1)
+}
+
+// FactsOf returns the facts of the event whose handler was given obj, or none outside
+// such a call. If several calls have the same object, it errs towards running a key
+// sooner.
+func FactsOf(obj metav1.Object) Facts {
+	if !hasAddress(obj) {
+		return Facts{}
+	}
+	inHand.RLock()
+	defer inHand.RUnlock()
+	all := inHand.objects[obj]
+	sum := Facts{Initial: len(all) > 0}
+	for _, f := range all {
+		sum = Facts{Initial: sum.Initial && f.Initial, Merged: sum.Merged || f.Merged, Deleted: sum.Deleted || f.Deleted}
+	}
+	return sum
+}

@@ -1,0 +1,179 @@
+// Package store orders the lists, the events and a client's own writes for one watch.
+// It has no I/O, clock, goroutine or lock: each call returns the changes that it made,
+// in the order of their keys.
+package store
+
+import (
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/internal/shrink"
+)
+
+// A Store holds the server's objects as of its cursor, except for the names that this
+// client has since written or deleted, which are ahead of that. The zero value is empty,
+// and not ready.
+type Store struct {
+	// Selective is true if an object can leave the watch's selectors and still exist.
+	// Filtered is true if entries may come with no Body. Set both before use.
+	Selective, Filtered bool
+
+	objects Table
+	ready   bool   // objects is complete.
+	ordered bool   // The server's versions can be compared.
+	cursor  string // the version of the last list, event or bookmark
+	newest  string // the highest of the cursor and our own writes
+
+	listing     *Table // the list in progress, or nil
+	latestLists int    // how many lists of the latest state have been begun
+	// Until latestLists has reached this and that list has ended, equal versions do not
+	// imply equal objects. It is zero unless the server has been restored.
+	trustedFrom int
+
+	pendingWrites shrink.Map[types.NamespacedName, pendingWrite]
+	tombstones    shrink.Map[identity, tombstone]
+}
+
+// Ready reports whether the Store holds a complete list.
+func (s *Store) Ready() bool { return s.ready }
+
+// Objects returns the objects, for reading.
+func (s *Store) Objects() *Table { return &s.objects }
+
+// Newest returns the highest version that the Store has seen, or "" if it is not ready
+// or versions cannot be compared.
+func (s *Store) Newest() string {
+	if !s.ordered {
+		return ""
+	}
+	return s.newest
+}
+
+// Known returns the held entry if it is certainly the same as e, and otherwise nil.
+func (s *Store) Known(e *Entry) *Entry {
+	held := s.objects.Get(e.Key)
+	if held == nil || !s.ordered || s.trustedFrom != 0 || held.UID != e.UID || held.Version != e.Version {
+		return nil
+	}
+	return held
+}
+
+// BeginList is called before a list is requested. If latest is true, that will hold
+// every write that has returned. Otherwise it will be no older than Newest.
+func (s *Store) BeginList(latest bool) {
+	if !s.ready {
+		s.ForgetWrites() // Nothing is shown that could go back.
+	}
+	if latest {
+		s.latestLists++
+	}
+	s.listing = new(Table)
+}
+
+// Item adds an entry to the list in progress.
+func (s *Store) Item(e *Entry) {
+	if e.Body != nil {
+		s.listing.Set(e.Key, e)
+	}
+}
+
+// AbandonList lets go of the list in progress, if there is one.
+func (s *Store) AbandonList() { s.listing = nil }
+
+// EndList makes the Store equal to the list, except for our own later writes.
+func (s *Store) EndList(version string) (changes []Change) {
+	list := s.listing
+	s.listing, s.ready, s.ordered = nil, true, IsOrdered(version)
+	s.cursor, s.newest = version, version
+	s.overlayWrites(list)
+
+	vanished := s.vanished()
+	if s.Filtered {
+		vanished = event.Unknown // A list leaves out what the filter rejects.
+	}
+	changes = slices.Grow(changes, max(list.Len()-s.objects.Len(), 0))
+	for held := range s.objects.In("") {
+		if listed := list.Get(held.Key); listed == nil {
+			changes = append(changes, removal(held.Key, "", vanished))
+		} else if s.isUnchanged(held, listed) {
+			list.Set(held.Key, held)
+		}
+	}
+	for listed := range list.In("") {
+		if s.objects.Get(listed.Key) != listed {
+			changes = append(changes, Change{Entry: listed})
+		}
+	}
+	s.objects = *list
+	if s.latestLists >= s.trustedFrom {
+		s.trustedFrom = 0
+	}
+	slices.SortFunc(changes, func(a, b Change) int { return CompareKeys(a.Key, b.Key) })
+	return changes
+}
+
+func (s *Store) isUnchanged(held, listed *Entry) bool {
+	if held.UID != listed.UID || held.Version != listed.Version {
+		return false
+	}
+	return s.Known(listed) != nil || reflect.DeepEqual(held.Body.Object(), listed.Body.Object())
+}
+
+// Observe applies a watch event.
+func (s *Store) Observe(e *Entry, deleted bool) []Change {
+	s.Bookmark(e.Version)
+	switch {
+	case s.isStale(e, deleted):
+		return nil
+	case deleted:
+		return s.put(removal(e.Key, e.Version, s.vanished()))
+	}
+	return s.put(Change{Entry: e, Reason: event.LeftFilter})
+}
+
+// Bookmark notes that the watch has reached a version.
+func (s *Store) Bookmark(version string) {
+	s.cursor = later(s.cursor, version)
+	s.newest = later(s.newest, version)
+}
+
+// Empty drops everything, the list in progress included, and makes the Store not ready.
+func (s *Store) Empty(reason event.Reason) (changes []Change) {
+	for _, e := range s.objects.Sorted("") {
+		changes = append(changes, removal(e.Key, "", reason))
+	}
+	*s = Store{Selective: s.Selective, Filtered: s.Filtered, latestLists: s.latestLists}
+	return changes
+}
+
+// Reset starts over from a server whose versions have gone back. The objects stay until
+// the next list of the latest state, and any write counts as newer than they are.
+func (s *Store) Reset() {
+	const first = "1"
+	s.ForgetWrites()
+	s.cursor, s.newest, s.trustedFrom = first, first, s.latestLists+1
+}
+
+// put applies c, unless it changes nothing.
+func (s *Store) put(c Change) []Change {
+	switch {
+	case c.Body == nil && s.objects.Get(c.Key) != nil:
+		s.objects.Set(c.Key, nil)
+	case c.Body != nil && s.Known(c.Entry) == nil:
+		s.objects.Set(c.Key, c.Entry)
+	default:
+		return nil
+	}
+	return []Change{c}
+}
+
+// vanished is the reason for an object that the server no longer shows.
+func (s *Store) vanished() event.Reason {
+	if s.Selective {
+		return event.Unknown
+	}
+	return event.Gone
+}
