@@ -47,6 +47,39 @@ linters:
           files: ["**/informer/*.go", "!**/e2e/**", "!$test"]
           deny:
             - { pkg: github.com/reconq/reconq/queue, desc: informers are usable alone }
+            - { pkg: github.com/reconq/reconq/internal/listwatch, desc: only the cache lists and watches }
+        # Each of the rest may import only the packages of ours that docs/architecture.md draws.
+        cache:
+          files: ["**/internal/cache/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow:
+            - github.com/reconq/reconq/internal/api$
+            - github.com/reconq/reconq/internal/event
+            - github.com/reconq/reconq/internal/listwatch
+            - github.com/reconq/reconq/internal/pack
+            - github.com/reconq/reconq/internal/ratelog
+            - github.com/reconq/reconq/internal/run
+            - github.com/reconq/reconq/internal/shrink
+            - github.com/reconq/reconq/internal/store
+        listwatch:
+          files: ["**/internal/listwatch/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow: [github.com/reconq/reconq/internal/api$, github.com/reconq/reconq/internal/probe]
+        store:
+          files: ["**/internal/store/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow: [github.com/reconq/reconq/internal/event, github.com/reconq/reconq/internal/shrink]
+        run:
+          files: ["**/internal/run/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow: [github.com/reconq/reconq/internal/probe]
+        leaves:
+          files: ["**/internal/{api,event,mergepatch,meter,pack,probe,ratelog,shrink}/*.go", "!$test"]
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
     govet:
       enable: [nilness, unusedwrite]
     nolintlint:

@@ -9,18 +9,22 @@ APIDIFF_VERSION       := v0.0.0-20260410095643-746e56fc9e2f
 TOOLS   := $(CURDIR)/.tools
 E2E     := internal/e2e
 MODULES := . $(E2E)
+LIBRARY  = $(shell go list ./...)
 
+BASE               ?= 592e1d39a825b65f5f4c2414d42e3ef6e7432870
 EXAMPLE            ?= csrsigner
 FUZZTIME           ?= 30s
 GOLANGCI_LINT      ?= $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 KUBEBUILDER_ASSETS ?= $(TOOLS)/kubernetes-$(KUBERNETES_VERSION)/bin
-export KUBEBUILDER_ASSETS
+RECONQ_ETCD        ?= $(TOOLS)/etcd/etcd
+SERVERS            := $(KUBEBUILDER_ASSETS)/kube-apiserver $(RECONQ_ETCD)
+export KUBEBUILDER_ASSETS RECONQ_ETCD
 
 APIDIFF    := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 MICROMAMBA := $(shell command -v micromamba)
 CONDA      := $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: help demo test lint e2e bench soak fuzz apidiff
+.PHONY: help demo test latest lint e2e bench soak fuzz apidiff
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +35,11 @@ demo: ## Run an example on an in-process server (EXAMPLE=csrsigner)
 test: ## Run the unit tests under the race detector
 	go test -race ./...
 
+# The library's go.mod names the oldest client-go that it supports, and that of the
+# e2e module the newest.
+latest: ## Run the unit tests on the newest client-go
+	go -C $(E2E) test $(LIBRARY)
+
 lint: $(GOLANGCI_LINT) ## Build, vet and lint both modules
 	@set -ex; for module in $(MODULES); do \
 		go -C $$module build ./...; \
@@ -39,15 +48,15 @@ lint: $(GOLANGCI_LINT) ## Build, vet and lint both modules
 	done
 
 # One package at a time: each starts servers, and some measure time.
-e2e: $(KUBEBUILDER_ASSETS)/kube-apiserver ## Run the tests on a real kube-apiserver and etcd
+e2e: $(SERVERS) ## Run the tests on a real kube-apiserver and etcd
 	go -C $(E2E) test -count=1 -p=1 -timeout=30m ./...
 
-bench: $(KUBEBUILDER_ASSETS)/kube-apiserver ## Measure against client-go and controller-runtime
+bench: $(SERVERS) ## Measure against client-go and controller-runtime
 	go -C $(E2E) run ./queuebench
 	go -C $(E2E) run ./controllerbench
 	go -C $(E2E) test -p=1 -timeout=30m -run='^$$' -bench=. -benchmem ./...
 
-soak: $(KUBEBUILDER_ASSETS)/kube-apiserver ## Run controllers through churn and faults (SOAKFLAGS go to the test)
+soak: $(SERVERS) ## Run controllers through churn and faults (SOAKFLAGS go to the test)
 	go -C $(E2E) test -count=1 -timeout=0 -v -tags soak ./soak $(SOAKFLAGS)
 
 fuzz: ## Run every fuzz target for FUZZTIME
@@ -60,14 +69,18 @@ fuzz: ## Run every fuzz target for FUZZTIME
 		done; \
 	done
 
-apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE=<revision>
-	@test -n "$(BASE)" || { echo "usage: make apidiff BASE=<revision>" >&2; exit 2; }
+# A line of the report is "- ./package.Symbol: what changed". The changelog must have
+# `package.Symbol`, in backquotes, and a method as `package.Type.Method`.
+apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE that CHANGELOG.md does not name
 	@set -e; base=$$(mktemp -d); trap 'rm -rf "$$base"' EXIT; module=$$(go list -m); \
 	git archive --output="$$base/source.tar" "$(BASE)"; \
 	(cd "$$base" && tar -xf source.tar && $(APIDIFF) -m -w api $$module); \
 	$(APIDIFF) -m -incompatible "$$base/api" $$module > "$$base/report"; \
-	if grep . "$$base/report"; then exit 1; fi; \
-	echo "compatible with $(BASE)"
+	status=0; while read -r line; do \
+		symbol=$$(echo "$$line" | sed -E 's/^- (package )?//; s/[:,] .*//; s|.*/||; s/\[[^]]*\]//g; s/[(*)]//g'); \
+		grep -qF "\`$$symbol\`" CHANGELOG.md || { echo "$$line (CHANGELOG.md does not name \`$$symbol\`)"; status=1; }; \
+	done < "$$base/report"; \
+	test $$status = 0 && echo "CHANGELOG.md names every incompatible change since $(BASE)"
 
 $(TOOLS)/golangci-lint-%/bin/golangci-lint:
 ifdef MICROMAMBA
@@ -85,6 +98,11 @@ else
 	assets=$$(go run sigs.k8s.io/controller-runtime/tools/setup-envtest@$(SETUP_ENVTEST_VERSION) \
 		use $(basename $*).x --bin-dir $(TOOLS)/envtest --print path) && ln -sfn "$$assets" $(@D)
 endif
+
+# The packaged etcd is too old for a server to stream lists from its watch cache.
+$(TOOLS)/etcd/etcd: $(E2E)/etcd/go.mod
+	go -C $(E2E)/etcd build -o $@ .
+	@touch $@
 
 $(TOOLS)/apidiff-%/apidiff:
 	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$*

@@ -26,9 +26,9 @@
 //	pods.AddEventHandler(handler.ObjectHandler(q.AddObject))
 //	return client.Run(ctx, q)
 //
-// Constructors start nothing and do no I/O. Run fills the caches, then starts the
-// queues, and returns once its goroutines have ended. There is no global state,
-// and logs go to the context's logger.
+// Constructors start nothing and send no request. Run fills the caches, then starts
+// the queues, and returns once its goroutines have ended, or with an error if one of
+// your functions does not. Logs go to the context's logger.
 //
 // # Packages
 //

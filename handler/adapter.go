@@ -13,12 +13,15 @@ import (
 // An adapter gives handle the same events whichever informer drives it: ours
 // calls OnEvent, and client-go's calls the other three.
 type adapter struct {
-	handle func(event.Event)
+	handle     func(event.Event)
+	ignoresOld bool
 }
 
 var _ event.Handler = (*adapter)(nil)
 
 func (a *adapter) OnEvent(e event.Event) { a.handle(e) }
+
+func (a *adapter) IgnoresOld() bool { return a.ignoresOld }
 
 func (a *adapter) OnAdd(obj any, initial bool) {
 	event.Deliver(a, event.Event{New: as[metav1.Object](obj), Initial: initial})

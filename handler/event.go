@@ -98,7 +98,11 @@ func typed[T metav1.Object](e event.Event) Event[T] {
 // object of each update that passes when. With a queue's AddObject as f, it
 // queues each object's own key.
 func ObjectHandler[T metav1.Object](f func(T), when ...Predicate) cache.ResourceEventHandler {
-	return Events(func(e Event[T]) { f(e.latest()) }, when...)
+	return &adapter{ignoresOld: len(when) == 0, handle: func(e event.Event) {
+		if passes(e, when) {
+			f(typed[T](e).latest())
+		}
+	}}
 }
 
 func (e Event[T]) latest() T {

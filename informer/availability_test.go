@@ -2,6 +2,7 @@ package informer_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,9 +68,8 @@ func TestAnOutageLeavesTheCacheReadableAndNeedsNoRelist(t *testing.T) {
 			time.Sleep(40 * time.Second)
 			w.equal(events.take(), []string{"add a=1", "update a=2"})
 			w.equal(maps.Err(), nil)
-			requests := w.requests.text()
-			if n := strings.Count(requests, "GET"); n > 30 || strings.Contains(requests, "limit=") || strings.Contains(requests, "sendInitialEvents") {
-				w.Errorf("%d requests:\n%s", n, requests)
+			if requests := w.requests.take(); len(requests) > 30 || slices.ContainsFunc(requests, isList) {
+				w.Errorf("%d requests:\n%s", len(requests), strings.Join(requests, "\n"))
 			}
 			if s := w.client.Snapshot()[0]; s.WatchErrors == 0 || s.Objects != 1 || !s.Synced || s.Resource != "configmaps" {
 				w.Errorf("the status is %+v", s)

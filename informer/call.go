@@ -58,7 +58,7 @@ func (c *call) run(ctx context.Context, kind schema.GroupVersionKind, send func(
 		return nil, err
 	}
 	obj, err = attempt(r)
-	if errors.Is(err, ErrNotServed) || errors.Is(err, errNeedsNamespace) {
+	if errors.Is(err, ErrNotServed) || errors.Is(err, errNeedsNamespace) || apierrors.IsMethodNotSupported(err) {
 		if now, _ := conn.Rediscover(ctx, c.target); now != nil && now.Namespaced != r.Namespaced {
 			return attempt(now)
 		}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -143,4 +145,45 @@ func BenchmarkWake(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestSelectorsThatPrintAlikeEachWakeForTheirOwn(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		sets := []labels.Set{{"env": "prod,tier=db"}, {"env": "prod", "tier": "db"}}
+		var runs journal
+		q := queue.New("q", queue.WithReconciler(func(ctx context.Context, n int) error {
+			runs.add("%d [%s]", n, showAll(maps.FetchList(ctx, "ns", labels.SelectorFromValidatedSet(sets[n]))))
+			return nil
+		}))
+		q.Add(0)
+		q.Add(1)
+		w.start(q)
+		w.put("a", "1", "env=prod", "tier=db")
+		w.expect(&runs, "0 []", "1 []", "1 [a=1]")
+	})
+}
+
+func TestListsBySelectorAgreeWithAScanAsLabelsChange(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		random := rand.New(rand.NewPCG(1, 2))
+		maps := watch(w, filter{})
+		w.start()
+		for step := range 400 {
+			name := fmt.Sprintf("n%d/m%d", random.IntN(2), random.IntN(100))
+			w.put(name, fmt.Sprint(step), fmt.Sprint("a=", random.IntN(5)), fmt.Sprint("b", random.IntN(2), "=", random.IntN(3)))
+			if step%10 != 0 {
+				continue
+			}
+			w.remove(name)
+			w.quiet()
+			for _, text := range []string{"a=1", "a in (1,2,1),b0=1", "a!=1,b1=0", "b0", "a=9"} {
+				for _, namespace := range []string{"", "n1"} {
+					s := must(labels.Parse(text))
+					want := slices.DeleteFunc(must(maps.List(namespace, nil)), func(cm configMap) bool { return !s.Matches(labels.Set(cm.Labels)) })
+					w.equal(showAll(maps.List(namespace, s)), showAll(want, nil))
+				}
+			}
+		}
+	})
 }

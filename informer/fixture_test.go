@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +49,7 @@ type world struct {
 	log     journal
 
 	// intercept, if set, stands between the client under test and the cluster.
-	intercept func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error)
+	intercept atomic.Pointer[interceptor]
 	requests  journal
 	config    *rest.Config // of the client under test
 }
@@ -79,10 +80,10 @@ func newWorld(t *testing.T, mode string) *world {
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return roundTripper(func(req *http.Request) (*http.Response, error) {
 			w.requests.add("%s %s", req.Method, req.URL.RequestURI())
-			if w.intercept == nil {
-				return next.RoundTrip(req)
+			if intercept := w.intercept.Load(); intercept != nil && *intercept != nil {
+				return (*intercept)(req, func() (*http.Response, error) { return next.RoundTrip(req) })
 			}
-			return w.intercept(req, func() (*http.Response, error) { return next.RoundTrip(req) })
+			return next.RoundTrip(req)
 		})
 	})
 	w.config = cfg
@@ -99,6 +100,10 @@ func (w *world) reconnect(opts ...informer.ClientOption) {
 func inOneMode(t *testing.T, test func(w *world)) {
 	synctest.Test(t, func(t *testing.T) { test(newWorld(t, "")) })
 }
+
+type interceptor func(req *http.Request, send sender) (*http.Response, error)
+
+func (w *world) setIntercept(f interceptor) { w.intercept.Store(&f) }
 
 type roundTripper func(*http.Request) (*http.Response, error)
 

@@ -129,7 +129,7 @@ func (q query) fetch(ctx context.Context) string {
 
 func (m *model) build() *queue.Queue[query] {
 	m.writer, m.set = informer.NewWriter[configMap](m.client), informer.NewNamespaces("a")
-	m.intercept = m.delay
+	m.setIntercept(m.delay)
 	m.enrol("a", true)
 	for _, name := range modelNames {
 		m.history[name] = []configMap{nil}

@@ -1,6 +1,7 @@
 package informer_test
 
 import (
+	"fmt"
 	"testing"
 
 	"go.uber.org/atomic"
@@ -13,11 +14,13 @@ import (
 	"github.com/reconq/reconq/informer/informertest"
 )
 
-var enrolled = labels.SelectorFromSet(labels.Set{"enrolled": "true"})
+var (
+	namespaces = corev1.SchemeGroupVersion.WithResource("namespaces")
+	enrolled   = labels.SelectorFromSet(labels.Set{"enrolled": "true"})
+)
 
 func (w *world) enrol(namespace string, in bool) {
-	w.store(corev1.SchemeGroupVersion.WithResource("namespaces"),
-		parse(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {enrolled: "%v"}}}`, namespace, in))
+	w.store(namespaces, parse(`{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {enrolled: "%v"}}}`, namespace, in))
 }
 
 func TestADeniedNamespaceIsUnknownNotEmptyAndJoinsLater(t *testing.T) {
@@ -106,8 +109,8 @@ func TestNothingIsKnownUntilTheNamespacesAre(t *testing.T) {
 
 func TestSelectingNamespacesCostsTheirWritersNoRead(t *testing.T) {
 	inEachMode(t, func(w *world) {
-		informer.SelectNamespaces(w.client, nil)
-		r := corev1.SchemeGroupVersion.WithResource("namespaces")
+		watch(w, filter{Namespaces: informer.SelectNamespaces(w.client, nil)})
+		r := namespaces
 		w.store(r, parse("{apiVersion: v1, kind: Namespace, metadata: {name: a}}"))
 		namespaces := informer.NewMetadata(w.client, r, informer.Filter[*metav1.PartialObjectMetadata]{})
 		w.start()
@@ -115,5 +118,44 @@ func TestSelectingNamespacesCostsTheirWritersNoRead(t *testing.T) {
 		w.ok(errorOf(namespaces.Modify(w.Context(), must(namespaces.Get(key("/a"))), func(m *metav1.PartialObjectMetadata) {
 			m.Labels["k"] = "x"
 		})))
+	})
+}
+
+func TestAnImpossibleNamespaceInASetHarmsNoOther(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a/x", "1")
+		w.put("b/x", "1")
+		set := informer.NewNamespaces("a")
+		maps := watch(w, filter{Namespaces: set})
+		w.start()
+		set.Set("a", "")
+		w.quiet()
+		w.equal([]string{show(maps.Get(key("a/x"))), showAll(maps.List("", nil))}, []string{"a/x=1", "a/x=1"})
+		w.says(maps.Err(), `namespace ""`)
+		set.Set("a")
+		w.equal(maps.Err(), nil)
+	})
+}
+
+func TestSelectedNamespacesAreWatchedOnlyWhileAnInformerUsesThem(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		informer.SelectNamespaces(w.client, nil)
+		w.start()
+		for n := range 1000 {
+			maps := watch(w, filter{Namespaces: informer.SelectNamespaces(w.client, labels.SelectorFromSet(labels.Set{"n": fmt.Sprint(n)}))})
+			w.ok(maps.WaitForSync(w.Context()))
+			maps.Close()
+		}
+		w.quiet()
+		w.requests.take()
+		w.CutWatches()
+		w.expect(&w.requests)
+	})
+}
+
+func TestASelectorOfNamespacesThatWouldPrintAsAnotherIsRefused(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		set := informer.SelectNamespaces(w.client, labels.SelectorFromValidatedSet(labels.Set{"env": "prod,tier=db"}))
+		w.says(watch(w, filter{Namespaces: set}).Err(), "the selector of namespaces", "prod,tier=db")
 	})
 }

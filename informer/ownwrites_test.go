@@ -13,11 +13,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
-	"github.com/reconq/reconq/informer/informertest"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -104,11 +102,11 @@ func TestALateResponseDoesNotUndoALaterDelete(t *testing.T) {
 		maps := watch(w, filter{})
 		events := record(maps)
 		w.start()
-		w.intercept = func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		w.setIntercept(func(_ *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			defer synctest.Wait()
 			defer w.remove("a")
 			return send()
-		}
+		})
 		must(maps.Create(w.Context(), newMap("a", "1")))
 		w.equal(show(maps.Get(key("a"))), "absent")
 		w.expect(events, "add a=1", "delete a=1 Gone")
@@ -124,13 +122,13 @@ func TestAListOlderThanOurWritesDoesNotUndoThem(t *testing.T) {
 		events.take()
 
 		gate := make(chan struct{})
-		w.intercept = func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		w.setIntercept(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			resp, err := send()
 			if req.Method == http.MethodGet && resp.StatusCode == http.StatusOK {
 				<-gate
 			}
 			return resp, err
-		}
+		})
 		w.ExpireWatches()
 		time.Sleep(time.Second)
 		defer w.HoldWatches()()
@@ -142,25 +140,18 @@ func TestAListOlderThanOurWritesDoesNotUndoThem(t *testing.T) {
 	})
 }
 
-func TestAWriteRevealsAServerThatHasGoneBack(t *testing.T) {
+func TestTheWriteThatRevealsARestoreShowsAtOnce(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		for n := range 20 {
 			w.put("lost", fmt.Sprint(n))
 		}
 		maps := watch(w, filter{})
 		w.start()
-
-		// The old watch stays open and silent, as one from a future version does.
-		restored := informertest.NewCluster(w.T, informertest.WithObjects(newMap("kept", "1")))
-		w.intercept = func(req *http.Request, _ func() (*http.Response, error)) (*http.Response, error) {
-			return restored.Config().Transport.RoundTrip(req)
-		}
+		w.restore(newMap("kept", "1"))
 		must(maps.Create(w.Context(), newMap("new", "1")))
 		w.equal(show(maps.Get(key("new"))), "new=1")
 		time.Sleep(time.Second)
 		w.equal(showAll(maps.List("", nil)), "kept=1 new=1")
-		maps.Close()
-		synctest.Wait()
 	})
 }
 
@@ -251,13 +242,7 @@ func TestOurWriteDoesNotHideAChangeThatTheWatchHasYetToDeliver(t *testing.T) {
 }
 
 func TestOurWriteDoesNotHideAChangeThatIsMergedWithIt(t *testing.T) {
-	type keys = *queue.Queue[types.NamespacedName]
-	for name, adapter := range map[string]func(keys) cache.ResourceEventHandler{
-		"ObjectHandler": func(q keys) cache.ResourceEventHandler { return handler.ObjectHandler(q.AddObject) },
-		"Map": func(q keys) cache.ResourceEventHandler {
-			return handler.Map(q, func(cm configMap) []types.NamespacedName { return []types.NamespacedName{key(cm.Name)} })
-		},
-	} {
+	for name, adapter := range adapters {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w, gate := newWorld(t, ""), make(chan struct{})

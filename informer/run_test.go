@@ -65,7 +65,6 @@ func TestARunnerMayReturnTheCauseOfItsCancellation(t *testing.T) {
 type unregistered struct{ corev1.Pod }
 
 func TestAnInformerThatCanNeverWorkFailsRunAtOnce(t *testing.T) {
-	type dynamicFilter = informer.Filter[*unstructured.Unstructured]
 	for want, build := range map[string]func(*world){
 		`label selector "a b"`:          func(w *world) { watch(w, filter{LabelSelector: "a b"}, informer.Optional()) },
 		`field selector "a"`:            func(w *world) { watch(w, filter{FieldSelector: "a"}) },
@@ -108,12 +107,12 @@ func TestRunGivesUpOnARequiredInformerAfterThirtySeconds(t *testing.T) {
 func TestASlowListIsLoggedButIsNoFailure(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		w.Fail(informertest.Fault{Verb: "discovery", Times: 1})
-		w.intercept = func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
-			if req.URL.Query().Has("limit") || req.URL.Query().Has("sendInitialEvents") {
+		w.setIntercept(func(req *http.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if isList("GET " + req.URL.RequestURI()) {
 				time.Sleep(time.Minute)
 			}
 			return send()
-		}
+		})
 		watch(w, filter{})
 		w.launch()
 		time.Sleep(3 * time.Minute)

@@ -1,8 +1,14 @@
 package informer_test
 
 import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -108,4 +114,85 @@ func TestAnObjectThatPanicsItsDecoderHarmsOnlyItself(t *testing.T) {
 		w.says(log, "ns/bad", "panicked")
 		w.equal(strings.Count(log, "hunter2"), 0)
 	})
+}
+
+func TestAnIndexedObjectThatGoesBadSpoilsOnlyItsOwnKeys(t *testing.T) {
+	for _, bad := range []string{"{size: big}", "{size: -1}"} {
+		inEachMode(t, func(w *world) {
+			w.install(true)
+			w.putWidget("a", "{size: 1}")
+			w.putWidget("b", "{size: 2}")
+			bySize := informer.NewIndex(watch(w, informer.Filter[*Widget]{}), func(x *Widget) []int {
+				return []int{len(make([]bool, x.Spec.Size))} // It panics if that is negative.
+			})
+			runs := w.follow(func(ctx context.Context) string { return showAll(bySize.Fetch(ctx, 1)) })
+			for range 2 {
+				w.putWidget("a", strings.Replace(bad, "}", fmt.Sprintf(", other: %d}", len(w.TakeWrites())), 1))
+				w.quiet()
+				w.equal([]string{showAll(bySize.Lookup(1)), showAll(bySize.Lookup(2))}, []string{"incomplete", "b=2"})
+			}
+			runs.take()
+			w.putWidget("a", "{size: 2}")
+			w.expect(runs, "[]")
+			w.equal(showAll(bySize.Lookup(2)), "a=2 b=2")
+		})
+	}
+}
+
+func TestAnIndexKeyThatCannotBeComparedHarmsNothingElse(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		odd := map[string]any{"slice": []int{1}, "nan": math.NaN(), "nested": struct{ v any }{map[int]int{}}, "fine": nil}
+		maps := watch(w, filter{})
+		index := informer.NewIndex(maps, func(cm configMap) []any { return []any{odd[cm.Name], "all"} })
+		for name := range odd {
+			w.put(name, "1")
+		}
+		w.start()
+		w.equal([]string{showAll(index.Lookup("all")), showAll(index.Lookup(nil))}, []string{"fine=1 nan=1 nested=1 slice=1", "fine=1"})
+		w.says(errorOf(index.Lookup(odd["slice"])), "[]int cannot be compared")
+		w.says(w.log.text(), "ns/slice", "ns/nan", "ns/nested")
+	})
+}
+
+func TestAnObjectThatIsNestedAsDeeplyAsAServerAllowsHarmsOnlyItself(t *testing.T) {
+	widget := func(name, version string, depth int) string {
+		return fmt.Sprintf(`{"metadata":{"namespace":"ns","name":%q,"resourceVersion":%q},"spec":{"size":1,"x":%s%s}}`,
+			name, version, strings.Repeat("[", depth), strings.Repeat("]", depth))
+	}
+	for depth, want := range map[int]string{9998: "listed=1 next=1 watched=1", 9999: "next=1 incomplete"} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, "listed")
+			w.install(true)
+			w.answer(func(req *http.Request) bool { return !isDiscovery(req) && !req.URL.Query().Has("sendInitialEvents") },
+				func(req *http.Request) (*http.Response, error) {
+					if !isWatch(req) {
+						return jsonText(`{"metadata":{"resourceVersion":"1"},"items":[` + widget("listed", "1", depth) + `]}`)(req)
+					}
+					events := fmt.Sprintf(`{"type":"ADDED","object":%s}{"type":"ADDED","object":%s}`, widget("watched", "2", depth), widget("next", "3", 1))
+					return respond(http.StatusOK, "application/json", io.MultiReader(strings.NewReader(events), silence{req.Context()}))
+				})
+			all := watch(w, informer.Filter[*Widget]{})
+			w.launch()
+			w.equal([]any{showAll(all.List("", nil)), all.Err()}, []any{want, nil})
+		})
+	}
+}
+
+func TestAReplyWithNoObjectIsAnError(t *testing.T) {
+	for contentType, bodies := range map[string][]string{
+		"application/vnd.kubernetes.protobuf": {"", "k8s\x00", "k8s\x00\x12\x00"},
+		"application/json":                    {"", "{}", "null", "<html>"},
+	} {
+		for _, body := range bodies {
+			inOneMode(t, func(w *world) {
+				w.answer(func(req *http.Request) bool { return !isDiscovery(req) }, func(*http.Request) (*http.Response, error) {
+					return respond(http.StatusOK, contentType, strings.NewReader(body))
+				})
+				maps := watch(w, filter{}, informer.Optional())
+				w.launch()
+				w.says(errorOf(maps.GetLive(w.Context(), key("a"))), "the server")
+				w.equal(showAll(maps.List("", nil)), "unavailable")
+			})
+		}
+	}
 }

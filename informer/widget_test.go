@@ -76,19 +76,21 @@ func (w *world) store(r schema.GroupVersionResource, u *unstructured.Unstructure
 }
 
 // install creates or changes the CRD. It always serves v2.
-func (w *world) install(serveV1 bool) {
+func (w *world) install(serveV1 bool) { w.installWithScope(serveV1, "Namespaced") }
+
+func (w *world) installWithScope(serveV1 bool, scope string) {
 	w.store(crds, parse(`
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: widgets.example.com}
 spec:
   group: example.com
-  scope: Namespaced
+  scope: %s
   names: {kind: Widget, plural: widgets}
   versions:
   - {name: v1, served: %v, storage: false, subresources: {status: {}}}
   - {name: v2, served: true, storage: true}
-`, serveV1))
+`, scope, serveV1))
 }
 
 func (w *world) uninstall() {

@@ -56,8 +56,8 @@ func (c children[T]) owned(ctx context.Context, gw *Gateway) (none T, _ error) {
 type configuration[C any] interface{ WithResourceVersion(string) C }
 
 // apply takes back every field in config, whoever has changed it. That would also
-// seize a stranger's object, so it first looks at what has the name, and writes on
-// condition that this is still so.
+// seize a stranger's object, so it first looks at what has the name. If it finds an
+// object, it writes on condition that this has not changed.
 func apply[T child, C configuration[C]](ctx context.Context, c children[T], gw *Gateway, config C) (none T, _ error) {
 	obj, found, err := c.find(ctx, gw)
 	if found {

@@ -28,7 +28,7 @@ func (v *View) applyLocked(b *batch) {
 		}
 		steps = append(steps, s)
 		for _, x := range v.indexes {
-			x.prepareLocked(s, &b.spare)
+			x.prepareLocked(s, b)
 		}
 	}
 

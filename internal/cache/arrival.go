@@ -9,29 +9,6 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// A spare is the object that was decoded when an entry arrived, if the entry does not
-// hold that itself. It saves its first reader a decode.
-type spare struct {
-	entry *store.Entry
-	obj   api.Object
-}
-
-// take returns the spare object if it is e's and nobody has taken it, and otherwise nil.
-func (s *spare) take(e *store.Entry) (obj api.Object) {
-	if s.entry == e {
-		obj, s.obj = s.obj, nil
-	}
-	return obj
-}
-
-// objectOf returns e's object for one reader.
-func (s *spare) objectOf(e *store.Entry) api.Object {
-	if obj := s.take(e); obj != nil {
-		return obj
-	}
-	return e.Body.Object()
-}
-
 var errNoName = errors.New("the server sent an object with no name")
 
 // readName turns raw into an entry with no body.

@@ -66,19 +66,24 @@ func (m *Mailbox) deliver(e pendingEvent) {
 		subject = e.old
 	}
 	_ = source.guard("a handler", subject.Key, func() { // guard logs the panic.
-		decoded := e.decode(source)
+		decoded := m.decode(e)
 		if m.beginCall() {
 			event.Deliver(m.handler, decoded)
 		}
 	})
 }
 
-func (e pendingEvent) decode(s *Source) event.Event {
+func (m *Mailbox) decode(e pendingEvent) event.Event {
+	s := m.view.source
 	decoded := event.Event{New: e.decoded, Reason: e.reason, Initial: e.initial, Merged: e.merged, ScopeOf: s.registry.scopeOf}
 	if e.new != nil && e.decoded == nil {
 		decoded.New = e.new.Body.Object()
 	}
 	if e.old == nil {
+		return decoded
+	}
+	if h, ok := m.handler.(event.Handler); ok && e.new != nil && h.IgnoresOld() {
+		decoded.Old = decoded.New
 		return decoded
 	}
 	old := e.old.Body.Object()

@@ -77,9 +77,10 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 		var changes []store.Change
 		if p.mustDropLocked(now) {
 			changes, recovery.Relist = p.store.Empty(event.Unavailable), true
-			p.listed, t.marks = false, 0
-		} else if !apierrors.IsTooManyRequests(err) {
-			p.store.AbandonList()
+			t.marks = 0
+		}
+		if recovery.Relist || !apierrors.IsTooManyRequests(err) {
+			p.abandonListLocked()
 		}
 		p.source.publishLocked(&batch{changes: changes, health: []partitionHealth{p.healthLocked()}})
 	})

@@ -38,6 +38,11 @@ type anyKey struct{}
 
 type indexStep struct {
 	step
+	indexKeys
+}
+
+// indexKeys are an entry's keys, or why they cannot be computed.
+type indexKeys struct {
 	keys    []any
 	failure error
 }
@@ -48,11 +53,11 @@ func (v *View) NewIndex(keys func(api.Object) []any) *Index {
 	v.source.change(func() {
 		for e := range v.objects.In("") {
 			if v.unreadable.Get(e.Key) == nil {
-				x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(spare))
+				x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(batch))
 			}
 		}
 		for e := range v.unreadable.In("") {
-			x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(spare))
+			x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(batch))
 		}
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -94,10 +99,12 @@ func isUsableKey(key any) bool {
 }
 
 // prepareLocked calls the index function for a step. It needs Source.mu.
-func (x *Index) prepareLocked(s step, decoded *spare) {
+func (x *Index) prepareLocked(s step, b *batch) {
 	prepared := indexStep{step: s}
-	if s.is != nil {
-		prepared.keys, prepared.failure = x.keysOf(s.is, decoded)
+	if early, ok := b.early.keys[s.is]; ok && b.early.index == x {
+		prepared.indexKeys = early
+	} else if s.is != nil {
+		prepared.indexKeys = x.keysOf(s.is, &b.spare)
 	}
 	if prepared.failure != nil {
 		prepared.keys = []any{anyKey{}}
@@ -111,19 +118,21 @@ func (x *Index) prepareLocked(s step, decoded *spare) {
 	x.prepared = append(x.prepared, prepared)
 }
 
-func (x *Index) keysOf(e *store.Entry, decoded *spare) (keys []any, err error) {
+func (x *Index) keysOf(e *store.Entry, decoded *spare) indexKeys {
 	if err := e.Body.Err(); err != nil {
-		return nil, err
+		return indexKeys{failure: err}
 	}
+	var keys []any
 	source := x.view.source
-	err = source.guard("an index function", e.Key, func() { keys = x.keys(decoded.objectOf(e)) })
-	return slices.DeleteFunc(keys, func(key any) bool {
+	err := source.guard("an index function", e.Key, func() { keys = x.keys(decoded.objectOf(e)) })
+	keys = slices.DeleteFunc(keys, func(key any) bool {
 		if isUsableKey(key) {
 			return false
 		}
 		source.logObject(fmt.Errorf("a key of type %T cannot be compared", key), "An index leaves out one of an object's keys", e.Key)
 		return true
-	}), err
+	})
+	return indexKeys{keys: keys, failure: err}
 }
 
 // commitLocked applies the prepared steps. It needs Source.mu and View.mu.

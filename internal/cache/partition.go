@@ -22,8 +22,9 @@ type Partition struct {
 
 	// The rest is guarded by Source.mu.
 	store     store.Store
-	listed    bool   // A first list has ended, and waits for its watch to open.
-	listedAt  string // the version of that list
+	listed    bool      // A list has ended and is not yet shown, as a first one is not until its watch opens.
+	listedAt  string    // the version of that list
+	early     earlyKeys // of the list in progress
 	trouble   trouble
 	conflict  conflict
 	cancelRun context.CancelFunc // nil until the Loop runs
@@ -57,8 +58,13 @@ func (p *Partition) run(ctx context.Context) {
 	}
 	p.change(func() {
 		p.stopped = true
-		p.store.AbandonList()
+		p.abandonListLocked()
 	})
+}
+
+func (p *Partition) abandonListLocked() {
+	p.listed, p.early = false, earlyKeys{}
+	p.store.AbandonList()
 }
 
 func (p *Partition) closeLocked() {
@@ -105,23 +111,27 @@ func (p *Partition) Resolved(r *api.Resource) error {
 // BeginList implements listwatch.Sink.
 func (p *Partition) BeginList(latest bool) {
 	p.change(func() {
-		p.listed = false
+		p.listed, p.early = false, earlyKeys{}
 		p.store.BeginList(latest)
 	})
 }
 
 // Item implements listwatch.Sink.
 func (p *Partition) Item(raw api.Raw) error {
+	var decoded spare
 	e := p.known(raw)
 	if e == nil {
 		var err error
-		e, _, err = p.source.read(raw)
+		e, decoded, err = p.source.read(raw)
 		if err != nil {
 			return err
 		}
 	}
 	p.source.received.Inc()
-	p.change(func() { p.store.Item(e) })
+	p.change(func() {
+		p.store.Item(e)
+		p.early.addLocked(p.source, decoded)
+	})
 	return nil
 }
 
@@ -141,10 +151,9 @@ func (p *Partition) known(raw api.Raw) (held *store.Entry) {
 // a first list waits for Watching.
 func (p *Partition) EndList(version string) {
 	p.change(func() {
+		p.listed, p.listedAt = true, version
 		if p.store.Ready() {
-			p.source.publishLocked(&batch{changes: p.store.EndList(version)})
-		} else {
-			p.listed, p.listedAt = true, version
+			p.finishListLocked()
 		}
 	})
 }
@@ -159,19 +168,20 @@ func (p *Partition) recoverLocked() {
 		p.logger().Info("Watching again", "resource", p.describe())
 	}
 	p.trouble = trouble{}
-	p.finishFirstListLocked()
+	p.finishListLocked()
 	p.store.Sweep(time.Now())
 }
 
-// finishFirstListLocked shows a first list that waits, if there is one, and the
+// finishListLocked shows a list that has ended, if there is one, and the
 // Partition's health with it.
-func (p *Partition) finishFirstListLocked() {
-	var changes []store.Change
+func (p *Partition) finishListLocked() {
+	var b batch
 	if p.listed {
-		p.listed = false
-		changes = p.store.EndList(p.listedAt)
+		b = batch{changes: p.store.EndList(p.listedAt), early: p.early}
+		p.listed, p.early = false, earlyKeys{}
 	}
-	p.source.publishLocked(&batch{changes: changes, health: []partitionHealth{p.healthLocked()}})
+	b.health = []partitionHealth{p.healthLocked()}
+	p.source.publishLocked(&b)
 }
 
 // Event implements listwatch.Sink.
@@ -186,7 +196,7 @@ func (p *Partition) Event(raw api.Raw, deleted bool) (version string, err error)
 	}
 	p.change(func() {
 		if p.listed {
-			p.finishFirstListLocked()
+			p.finishListLocked()
 		}
 		p.source.publishLocked(&batch{changes: p.store.Observe(e, deleted), spare: decoded})
 	})
@@ -197,7 +207,7 @@ func (p *Partition) Event(raw api.Raw, deleted bool) (version string, err error)
 func (p *Partition) Bookmark(version string) {
 	p.change(func() {
 		if p.listed {
-			p.finishFirstListLocked()
+			p.finishListLocked()
 		}
 		p.store.Bookmark(version)
 		p.store.Sweep(time.Now())

@@ -115,6 +115,7 @@ type batch struct {
 	changes []store.Change
 	health  []partitionHealth // of the Partitions that have changed
 	spare   spare
+	early   earlyKeys
 }
 
 func (s *Source) publishLocked(b *batch) {

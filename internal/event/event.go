@@ -47,6 +47,9 @@ type Event struct {
 // A Handler takes whole events instead of OnAdd, OnUpdate and OnDelete calls.
 type Handler interface {
 	OnEvent(Event)
+	// IgnoresOld reports whether the Handler never looks at an update's Old. That may then
+	// be New again, which saves decoding it.
+	IgnoresOld() bool
 }
 
 // Deliver gives e to h, whole if h is a Handler. Until that returns, [FactsOf] knows

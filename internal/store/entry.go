@@ -22,13 +22,16 @@ type Entry struct {
 	Body    Body // nil if the object is absent, or a filter rejected it
 }
 
+// An Object is a pointer to a Kubernetes object.
+type Object = interface {
+	metav1.Object
+	runtime.Object
+}
+
 // A Body is a way of holding an object.
 type Body interface {
 	// Object returns the object, or nil if Err is not nil.
-	Object() interface {
-		metav1.Object
-		runtime.Object
-	}
+	Object() Object
 	Labels() Labels
 	// Err returns why an object that exists cannot be read, or nil.
 	Err() error

@@ -29,8 +29,9 @@ type Store struct {
 
 	listing     *Table // the list in progress, or nil
 	latestLists int    // how many lists of the latest state have been begun
-	// Until latestLists has reached this and that list has ended, equal versions do not
-	// imply equal objects. It is zero unless the server has been restored.
+	listNumber  int    // which of them is in progress, from 1; zero for any other list
+	// Until a list of this number or a higher one has ended, equal versions do not imply
+	// equal objects. It is zero unless the server has been restored.
 	trustedFrom int
 
 	pendingWrites shrink.Map[types.NamespacedName, pendingWrite]
@@ -67,10 +68,11 @@ func (s *Store) BeginList(latest bool) {
 	if !s.ready {
 		s.ForgetWrites() // Nothing is shown that could go back.
 	}
+	s.listing, s.listNumber = new(Table), 0
 	if latest {
 		s.latestLists++
+		s.listNumber = s.latestLists
 	}
-	s.listing = new(Table)
 }
 
 // Item adds an entry to the list in progress.
@@ -108,7 +110,7 @@ func (s *Store) EndList(version string) (changes []Change) {
 		}
 	}
 	s.objects = *list
-	if s.latestLists >= s.trustedFrom {
+	if s.listNumber >= s.trustedFrom {
 		s.trustedFrom = 0
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return CompareKeys(a.Key, b.Key) })

@@ -79,8 +79,10 @@ func (s *Store) DetectRestore(t WriteToken, version string, isNew bool) bool {
 // Wrote applies the result of a write. An entry with no Body has left the selectors or
 // the filter.
 func (s *Store) Wrote(e *Entry) []Change {
-	_, gone := s.tombstones.Lookup(identity{key: e.Key, uid: e.UID})
-	if gone || !s.notePending(e) || !s.ready {
+	if _, gone := s.tombstones.Lookup(identity{key: e.Key, uid: e.UID}); gone {
+		e = e.With(nil) // A late reply still shows that all before its version is over.
+	}
+	if !s.notePending(e) || !s.ready {
 		return nil
 	}
 	return s.put(Change{Entry: e, Reason: event.LeftFilter})
@@ -172,7 +174,7 @@ func (s *Store) isStale(e *Entry, deleted bool) bool {
 func (s *Store) overlayWrites(list *Table) {
 	for key, pending := range s.pendingWrites.All() {
 		switch e := pending.entry; {
-		case pending.list < s.latestLists || !After(e.Version, s.cursor):
+		case pending.list < s.listNumber || !After(e.Version, s.cursor):
 			s.pendingWrites.Delete(key)
 			continue
 		case e.Body == nil:
@@ -183,7 +185,7 @@ func (s *Store) overlayWrites(list *Table) {
 		s.newest = later(s.newest, pending.entry.Version)
 	}
 	for id, stone := range s.tombstones.All() {
-		if stone.list < s.latestLists || !s.ordered {
+		if stone.list < s.listNumber || !s.ordered {
 			s.tombstones.Delete(id)
 			continue
 		}

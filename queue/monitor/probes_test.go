@@ -11,7 +11,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 	"github.com/reconq/reconq/queue/monitor"
@@ -68,4 +70,45 @@ func TestAStandbyStaysReadyThroughAnOutage(t *testing.T) {
 
 func runner(client *informer.Client) informer.Runner {
 	return informer.RunnerFunc(func(ctx context.Context) error { return client.Run(ctx) })
+}
+
+func TestAStuckHandlerIsNamedWhetherOrNotItHoldsUpTheStart(t *testing.T) {
+	for code, atStart := range map[int]bool{http.StatusServiceUnavailable: true, http.StatusOK: false} {
+		synctest.Test(t, func(t *testing.T) {
+			cluster := informertest.NewCluster(t)
+			client := cluster.Client()
+			nodes := informer.New[*corev1.Node](client)
+			nodes.AddEventHandler(handler.ObjectHandler(func(*corev1.Node) { <-t.Context().Done() }))
+			m := monitor.New(monitor.Config{Client: client})
+			if !atStart {
+				start(t, runner(client))
+			}
+			for _, name := range []string{"a", "b", "c"} {
+				if _, err := nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if atStart {
+				start(t, runner(client))
+			}
+			time.Sleep(time.Hour)
+			want(t, m, "/readyz", code, "nodes: the handler added at monitor/probes_test.go:", "1h0m0s", "2 events wait")
+			want(t, m, "/debug/queues", http.StatusOK, "monitor/probes_test.go:")
+			wantSeries(t, m, `reconq_informer_handler_backlog{resource="nodes"} 2`, `reconq_informer_longest_running_handler_seconds{resource="nodes"} 3600`)
+		})
+	}
+}
+
+func TestAnAbsentOptionalResourceFiresNoAlert(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := informertest.NewCluster(t)
+		client := cluster.Client()
+		informer.New[*corev1.Node](client, informer.Optional())
+		informer.New[*corev1.Pod](client, informer.Optional())
+		forbid(cluster, "nodes")
+		cluster.Fail(informertest.Fault{Resource: "pods"})
+		start(t, runner(client))
+		wantSeries(t, monitor.New(monitor.Config{Client: client}), `reconq_informer_healthy{resource="nodes"} 1`,
+			`reconq_informer_synced{resource="nodes"} 0`, `reconq_informer_healthy{resource="pods"} 0`)
+	})
 }

@@ -18,12 +18,12 @@ text { font: 14px system-ui, -apple-system, "Segoe UI", Helvetica, Arial, sans-s
 .title { font-size: 18px; font-weight: 600 }
 .strong { font-weight: 600 }
 .quiet { fill: #59636e; font-weight: 400 }
-.peer { fill: #b7c0ca } .plain { fill: #80b6f4 } .compact { fill: #0969da }
+.peer { fill: #b7c0ca } .shared { fill: #80b6f4 } .default { fill: #0969da }
 @media (prefers-color-scheme: dark) {
   text { fill: #f0f6fc }
   .card { fill: #0d1117; stroke: #3d444d }
   .quiet { fill: #9198a1 }
-  .peer { fill: #4a535e } .plain { fill: #2f64a8 } .compact { fill: #58a6ff }
+  .peer { fill: #4a535e } .shared { fill: #2f64a8 } .default { fill: #58a6ff }
 }
 </style>`
 
@@ -46,14 +46,14 @@ func chart(pods int, panels []panel) []byte {
 		y += 32
 		text(margin, y, "strong", strings.ToUpper(p.title[:1])+p.title[1:])
 		y += 2
-		for _, c := range []contender{manager, clientGo, managerStripped, clientGoStripped, plain, compact} {
+		for _, c := range []contender{manager, clientGo, managerStripped, clientGoStripped, shared, plain} {
 			y += rowHeight
 			heap, fill, weight, note := p.value(heapRow, c), "peer", "", ""
 			switch c {
+			case shared:
+				fill = "shared"
 			case plain:
-				fill = "plain"
-			case compact:
-				fill, weight = "compact", "strong"
+				fill, weight = "default", "strong"
 				note = fmt.Sprintf(`<tspan dx="10" class="quiet">1/%.0f of client-go’s</tspan>`, p.value(heapRow, clientGo)/heap)
 			}
 			length := int(longestBar * heap / most)

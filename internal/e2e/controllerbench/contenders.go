@@ -19,18 +19,19 @@ type object = informer.Object
 // A contender is a library, set up in one way.
 type contender struct {
 	Name, Library string
-	Lean          bool // Compact for reconq; for a peer, stripping managedFields
+	Option        string // "Shared" or "Compact" for reconq, or "stripped" for a peer that drops managedFields
 }
 
 var (
-	plain            = contender{"reconq", "reconq", false}
-	compact          = contender{"reconq Compact", "reconq", true}
-	clientGo         = contender{"client-go", "client-go", false}
-	clientGoStripped = contender{"client-go stripped", "client-go", true}
-	manager          = contender{"controller-runtime", "controller-runtime", false}
-	managerStripped  = contender{"controller-runtime stripped", "controller-runtime", true}
+	plain            = contender{"reconq", "reconq", ""}
+	shared           = contender{"reconq Shared", "reconq", "Shared"}
+	compact          = contender{"reconq Compact", "reconq", "Compact"}
+	clientGo         = contender{"client-go", "client-go", ""}
+	clientGoStripped = contender{"client-go stripped", "client-go", "stripped"}
+	manager          = contender{"controller-runtime", "controller-runtime", ""}
+	managerStripped  = contender{"controller-runtime stripped", "controller-runtime", "stripped"}
 
-	everyone = []contender{plain, compact, clientGo, clientGoStripped, manager, managerStripped}
+	everyone = []contender{plain, shared, clientGo, clientGoStripped, manager, managerStripped}
 )
 
 // chosen applies the -contenders flag.
@@ -65,11 +66,11 @@ func dropData(s *corev1.Secret) *corev1.Secret {
 
 // peerTransform returns a peer's transform, or nil if it needs none.
 func peerTransform(j job) func(any) (any, error) {
-	if !j.Lean && !j.Trim {
+	if j.Option == "" && !j.Trim {
 		return nil
 	}
 	return func(obj any) (any, error) {
-		if o, ok := obj.(object); ok && j.Lean {
+		if o, ok := obj.(object); ok && j.Option == "stripped" {
 			o.SetManagedFields(nil)
 		}
 		if s, ok := obj.(*corev1.Secret); ok && j.Trim {

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/reconq/reconq/internal/e2e/harness"
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
 // The fixed churn on the real server.

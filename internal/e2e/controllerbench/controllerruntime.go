@@ -17,11 +17,15 @@ import (
 
 func onControllerRuntime(cfg *rest.Config, j job, reconcile reconcileFunc) controller {
 	ctrl.SetLogger(logr.Discard())
-	mgr := must(ctrl.NewManager(cfg, ctrl.Options{
+	options := ctrl.Options{
 		Metrics: server.Options{BindAddress: "0"},
 		Cache:   cache.Options{DefaultTransform: peerTransform(j)},
-	}))
+	}
 	empty := func() object { return new(corev1.Secret) }
+	if j.Resource == workloads {
+		options.Scheme, empty = customScheme(), func() object { return new(Workload) }
+	}
+	mgr := must(ctrl.NewManager(cfg, options))
 	if j.Resource == "pods" {
 		empty = func() object { return new(corev1.Pod) }
 		check(mgr.GetFieldIndexer().IndexField(context.Background(), empty(), "node", func(obj client.Object) []string { return nodeOf(obj.(*corev1.Pod)) }))

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	only      = flag.String("run", "", "measure only the sections that match: controller, scale, heap, secrets, churn, peak")
+	only      = flag.String("run", "", "measure only the sections that match: controller, scale, heap, custom, secrets, churn, peak")
 	who       = flag.String("contenders", "", "measure only the contenders that match")
 	rounds    = flag.Int("rounds", 3, "how many times to repeat what is timed")
 	size      = flag.Float64("size", 1, "multiply every number of objects by this")
@@ -34,6 +34,7 @@ var sections = []struct {
 	{"controller", wholeController},
 	{"scale", scale},
 	{"heap", heapPerPod},
+	{"custom", customType},
 	{"secrets", randomSecrets},
 	{"churn", churn},
 	{"peak", peaks},

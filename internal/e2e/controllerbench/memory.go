@@ -10,7 +10,17 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
-const heapRow = "Heap for each Pod, B"
+const heapRow, getRow = "Heap for each object, B", "Get, µs"
+
+// sample returns the keys to read, at random. There are too many for their objects to
+// stay in the processor's cache, as they would not in a controller.
+func sample(count int, keyOf func(n int) types.NamespacedName) []types.NamespacedName {
+	keys := make([]types.NamespacedName, count)
+	for n := range keys {
+		keys[n] = keyOf(seeded(6, n).IntN(count))
+	}
+	return keys
+}
 
 // heapPerPod measures what a Pod costs to hold and to read, and draws the chart.
 func heapPerPod(m *podMaker) {
@@ -18,18 +28,13 @@ func heapPerPod(m *podMaker) {
 	count := scaled(10_000)
 	for _, f := range []fleet{uniform, varied} {
 		d := m.pods(f, count)
-		keys := make([]types.NamespacedName, 500)
-		for n := range keys {
-			keys[n] = d.items[seeded(6, n).IntN(count)].key
-		}
+		keys := sample(count, func(n int) types.NamespacedName { return d.items[n].key })
 		t := newTable(fmt.Sprintf("%s Pods in %s (%s B each as protobuf)", whole(count), f.name, figure(d.meanSize())), everyone...)
 		t.measure(1, func(c contender, record func(string, float64)) {
 			_, p, _, stop := serve(d, harness.Streaming, job{contender: c})
 			defer stop()
 			record(heapRow, p.settle().Settled/float64(count))
-			cost := call[ReadCost](p, "TimeReads", keys)
-			record("Get, µs", cost.Get/us)
-			record("A protobuf decode in the same process, µs", cost.Decode/us)
+			record(getRow, call[float64](p, "TimeReads", keys)/us)
 		})
 		t.print()
 		panels = append(panels, panel{f.name, t})
@@ -39,9 +44,9 @@ func heapPerPod(m *podMaker) {
 	}
 }
 
-// randomSecrets measures Compact on data that does not compress.
+// randomSecrets measures the cache on data that does not compress.
 func randomSecrets(*podMaker) {
-	t := newTable("Heap for each Secret of random data, B", plain, compact, clientGo)
+	t := newTable("Heap for each Secret of random data, B", plain, shared, clientGo)
 	for _, size := range []int{32, 1 << 10, 2 << 10, 4 << 10, 7 << 10, 8 << 10, 32 << 10, 256 << 10} {
 		d := secrets(max(scaled(min(5000, 100<<20/size)), 1), size)
 		t.measure(1, func(c contender, record func(string, float64)) {
@@ -58,7 +63,7 @@ func churn(m *podMaker) {
 	const turnovers = 4
 	count := scaled(6000)
 	all := m.pods(varied, (1+turnovers)*count)
-	t := newTable(fmt.Sprintf("Heap under churn, MB: %s Pods in %s", whole(count), varied.name), plain, compact, clientGoStripped)
+	t := newTable(fmt.Sprintf("Heap under churn, MB: %s Pods in %s", whole(count), varied.name), plain, shared, clientGoStripped)
 	t.measure(1, func(c contender, record func(string, float64)) {
 		held := all.items[:count]
 		s, p, _, stop := serve(dataset{all.resource, held}, harness.Streaming, job{contender: c, MaxEdits: (2 + 3*turnovers) * count})
@@ -105,7 +110,7 @@ func peakOf(what string, d dataset, trim bool) {
 	const pageSize = 500
 	count := len(d.items)
 	// controller-runtime's cache is client-go's.
-	t := newTable(fmt.Sprintf("Peak live heap, MB: %s (a page is %s MB)", what, figure(pageSize*d.meanSize()/mb)), plain, compact, clientGoStripped)
+	t := newTable(fmt.Sprintf("Peak live heap, MB: %s (a page is %s MB)", what, figure(pageSize*d.meanSize()/mb)), plain, shared, clientGoStripped)
 	for _, mode := range []harness.Mode{harness.Listing, harness.Streaming} {
 		t.measure(1, func(c contender, record func(string, float64)) {
 			s, p, _, stop := serve(d, mode, job{contender: c, Trim: trim, TrackPeak: true, MaxEdits: 1 + count})

@@ -28,7 +28,7 @@ type job struct {
 	contender
 	Host             string
 	TLS              rest.TLSClientConfig
-	Resource         string // "pods" or "secrets"
+	Resource         string // "pods", "secrets" or "workloads"
 	Trim             bool   // drop Secrets' data
 	Serial, MaxEdits int    // the edits that count are those after Serial
 	TimeEdits        bool
@@ -178,31 +178,17 @@ func (p *Probe) Settle(collections int, h *Heap) error {
 	return nil
 }
 
-// A ReadCost is in seconds for one Pod.
-type ReadCost struct{ Get, Decode float64 }
-
-// TimeReads times getting Pods, in turns with decoding them from protobuf that
-// has no managedFields.
-func (p *Probe) TimeReads(keys []types.NamespacedName, cost *ReadCost) error {
-	ctx := context.Background()
-	encoded := make([][]byte, len(keys))
-	for n, key := range keys {
-		pod := *must(p.controller.get(ctx, key)).(*corev1.Pod)
-		pod.ManagedFields = nil
-		encoded[n] = must(pod.Marshal())
-	}
-	each := func(read func(n int)) float64 {
+// TimeReads gets the objects several times over, and gives the median of the seconds that
+// each Get took. That includes collecting its garbage.
+func (p *Probe) TimeReads(keys []types.NamespacedName, seconds *float64) error {
+	var rounds []float64
+	for range 7 {
 		start := time.Now()
-		for n := range keys {
-			read(n)
+		for _, key := range keys {
+			must(p.controller.get(context.Background(), key))
 		}
-		return time.Since(start).Seconds() / float64(len(keys))
+		rounds = append(rounds, time.Since(start).Seconds()/float64(len(keys)))
 	}
-	var gets, decodes []float64
-	for range 15 {
-		gets = append(gets, each(func(n int) { must(p.controller.get(ctx, keys[n])) }))
-		decodes = append(decodes, each(func(n int) { check(new(corev1.Pod).Unmarshal(encoded[n])) }))
-	}
-	*cost = ReadCost{median(gets), median(decodes)}
+	*seconds = median(rounds)
 	return nil
 }

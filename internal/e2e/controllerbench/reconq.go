@@ -13,13 +13,16 @@ import (
 )
 
 func onReconq(cfg *rest.Config, j job, reconcile reconcileFunc) controller {
-	client := must(informer.NewClient(cfg))
+	client := must(informer.NewClient(cfg, informer.WithScheme(customScheme())))
 	q := queue.New("bench", queue.WithReconciler(reconcile), queue.WithWorkers(workers))
-	var opts []informer.Option
-	if j.Lean {
-		opts = append(opts, informer.Compact())
+	opts := map[string][]informer.Option{"Shared": {informer.Shared()}, "Compact": {informer.Compact()}}[j.Option]
+	c := controller{run: func(ctx context.Context) error { return client.Run(ctx, q) }, copies: j.Option != "Shared"}
+	if j.Resource == workloads {
+		all := informer.New[*Workload](client, opts...)
+		all.AddEventHandler(handler.ObjectHandler(q.AddObject))
+		c.get = getter(all)
+		return c
 	}
-	c := controller{run: func(ctx context.Context) error { return client.Run(ctx, q) }, copies: j.Lean}
 	if j.Resource == "secrets" {
 		var f informer.Filter[*corev1.Secret]
 		if j.Trim {

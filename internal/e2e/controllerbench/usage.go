@@ -67,7 +67,6 @@ func profile(path string) (stop func()) {
 		return func() {}
 	}
 	cpu, heap := must(os.Create(path+".cpu")), must(os.Create(path+".heap"))
-	runtime.MemProfileRate = 16 << 10
 	check(pprof.StartCPUProfile(cpu))
 	return func() {
 		pprof.StopCPUProfile()

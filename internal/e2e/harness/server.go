@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -27,12 +28,19 @@ import (
 // A Mode is the way in which a server fills informers' caches.
 type Mode string
 
-// The modes. The etcd that these tests run on is too old to stream lists through
-// the watch cache, so turning the cache on makes clients fall back to listing.
+// The modes.
 const (
-	Listing   Mode = "listing"   // watch cache on: a list, then a watch
-	Streaming Mode = "streaming" // watch cache off: a streaming list
+	// Listing refuses streamed lists. It has the watch cache, and the packaged etcd, which
+	// may be too old for that to answer a list of the latest state.
+	Listing Mode = "listing"
+	// Streaming streams lists from the watch cache, as current clusters do.
+	Streaming Mode = "streaming"
+	// Uncached has no watch cache, and streams lists from etcd.
+	Uncached Mode = "uncached"
 )
+
+// etcdVariable names an etcd that is new enough for Streaming.
+const etcdVariable = "RECONQ_ETCD"
 
 // A Server is a kube-apiserver with an etcd of its own.
 type Server struct {
@@ -40,10 +48,11 @@ type Server struct {
 	dir string
 }
 
-// Start launches a server that stops with the test. It takes a few seconds.
-func Start(tb testing.TB, mode Mode) *Server {
+// Start launches a server that stops with the test. It takes a few seconds. flags are
+// more of kube-apiserver's, as "name=value".
+func Start(tb testing.TB, mode Mode, flags ...string) *Server {
 	tb.Helper()
-	s, err := Launch(mode)
+	s, err := Launch(mode, flags...)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -51,7 +60,7 @@ func Start(tb testing.TB, mode Mode) *Server {
 	return s
 }
 
-// EachMode runs test as a subtest on a new server of each mode.
+// EachMode runs test as a subtest on a new server that lists, and on one that streams.
 func EachMode(t *testing.T, test func(*testing.T, *Server)) {
 	t.Helper()
 	for _, mode := range []Mode{Listing, Streaming} {
@@ -60,9 +69,12 @@ func EachMode(t *testing.T, test func(*testing.T, *Server)) {
 }
 
 // Launch is Start for a TestMain or a command, which must call Stop.
-func Launch(mode Mode) (*Server, error) {
+func Launch(mode Mode, flags ...string) (*Server, error) {
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		return nil, errors.New("KUBEBUILDER_ASSETS is not set: run `make e2e`, or name a folder that holds kube-apiserver, etcd and kubectl")
+	}
+	if os.Getenv(etcdVariable) == "" {
+		return nil, errors.New(etcdVariable + " is not set: run `make e2e`, or name an etcd of v3.5.13 or later")
 	}
 	log.SetLogger(logr.Discard()) // or controller-runtime prints a stack, to say that none was set
 	dir, err := os.MkdirTemp("", "reconq-e2e-")
@@ -82,7 +94,16 @@ func Launch(mode Mode) (*Server, error) {
 	api.Configure().
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
-		Set("watch-cache", strconv.FormatBool(mode == Listing))
+		Set("watch-cache", strconv.FormatBool(mode != Uncached))
+	if mode == Listing {
+		api.Configure().Append("feature-gates", "WatchList=false")
+	} else {
+		s.env.ControlPlane.Etcd.Path = os.Getenv(etcdVariable)
+	}
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		api.Configure().Append(name, value)
+	}
 	if _, err := s.env.Start(); err != nil {
 		s.Stop()
 		return nil, fmt.Errorf("start the API server: %w", err)
@@ -109,8 +130,13 @@ func (s *Server) Kill(tb testing.TB) {
 	tb.Helper()
 	api := s.env.ControlPlane.APIServer
 	_ = api.Stop() // see ControlPlaneStopTimeout
-	Eventually(tb, "the API server's port is closed", func() error {
-		conn, err := new(net.Dialer).DialContext(tb.Context(), "tcp", api.HostPort())
+	awaitClosed(tb, api.HostPort())
+}
+
+func awaitClosed(tb testing.TB, address string) {
+	tb.Helper()
+	Eventually(tb, address+" is closed", func() error {
+		conn, err := new(net.Dialer).DialContext(tb.Context(), "tcp", address)
 		if err != nil {
 			return nil //nolint:nilerr // refusal is the goal
 		}
@@ -124,6 +150,29 @@ func (s *Server) Restart(tb testing.TB) {
 	tb.Helper()
 	if err := s.env.ControlPlane.APIServer.Start(); err != nil {
 		tb.Fatalf("restart the API server: %v", err)
+	}
+}
+
+// Backup copies etcd's files. restore kills the API server and etcd, and starts both from
+// that copy, so that resource versions go back.
+func (s *Server) Backup(tb testing.TB) (restore func()) {
+	tb.Helper()
+	etcd, backup := s.env.ControlPlane.Etcd, filepath.Join(s.dir, "backup")
+	// The database is copied before the log, so the copy is as a crash would leave it.
+	if err := os.CopyFS(backup, os.DirFS(etcd.DataDir)); err != nil {
+		tb.Fatalf("back up etcd: %v", err)
+	}
+	return func() {
+		tb.Helper()
+		s.Kill(tb)
+		_ = etcd.Stop() // see ControlPlaneStopTimeout
+		awaitClosed(tb, etcd.URL.Host)
+		restored := &envtest.Etcd{Path: etcd.Path, URL: etcd.URL, DataDir: backup, StartTimeout: Patience, StopTimeout: time.Nanosecond}
+		s.env.ControlPlane.Etcd = restored
+		if err := restored.Start(); err != nil {
+			tb.Fatalf("restore etcd: %v", err)
+		}
+		s.Restart(tb)
 	}
 }
 

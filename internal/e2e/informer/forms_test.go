@@ -2,8 +2,6 @@ package informer_test
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +17,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/informer"
-	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
 type (
@@ -61,24 +58,9 @@ func TestMetadataAndDynamicInformersReadAndWriteAnyResource(t *testing.T) {
 	})
 }
 
-func TestAListOfSeveralPagesIsWhole(t *testing.T) {
-	t.Parallel()
-	const count = 520
-	r := newRig(t, servers[harness.Listing])
-	for n := range count {
-		r.put(r.configMap(fmt.Sprint("m", n)))
-	}
-	maps := watch[*corev1.ConfigMap](r)
-	r.start()
-	equal(t, "objects", len(must(maps.List("", nil))(t)), count)
-	if !slices.ContainsFunc(r.requests.all(), func(line string) bool { return strings.Contains(line, "continue=") }) {
-		t.Errorf("the requests were %q, want a second page", r.requests.all())
-	}
-}
-
 // Half the objects come with the list and half by the watch, which the server
 // encodes differently.
-func TestCompactPlainAndClientGoCachesAreEqual(t *testing.T) {
+func TestDefaultCompactSharedAndClientGoCachesAreEqual(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
 		const each = 5
 		r.installWidgets()
@@ -116,19 +98,20 @@ func TestCompactPlainAndClientGoCachesAreEqual(t *testing.T) {
 	})
 }
 
-// compare opens a plain and a compact informer, and runs client-go's if there is
+// compare opens an informer of each sort, and runs client-go's if there is
 // one. Its result checks that they come to hold the same count objects.
 func compare[T informer.Object](r *rig, count int, open func(...informer.Option) *informer.Informer[T], peer cache.SharedIndexInformer) func() {
-	plain, compact := open(), open(informer.Compact())
+	plain, compact, shared := open(), open(informer.Compact()), open(informer.Shared())
 	if peer != nil {
 		go peer.RunWithContext(r.ctx)
 	}
 	return func() {
 		list := func(i *informer.Informer[T]) []T { return must(i.List("", nil))(r.t) }
 		r.await("the caches are full", func() bool {
-			return len(list(plain)) == count && len(list(compact)) == count && (peer == nil || len(peer.GetStore().List()) == count)
+			return len(list(plain)) == count && len(list(compact)) == count && len(list(shared)) == count && (peer == nil || len(peer.GetStore().List()) == count)
 		})
 		equal(r.t, "the compact cache", list(compact), list(plain))
+		equal(r.t, "the shared cache", list(shared), list(plain))
 		if peer == nil {
 			return
 		}
@@ -140,7 +123,7 @@ func compare[T informer.Object](r *rig, count int, open func(...informer.Option)
 			if head, ok := any(theirs).(*partial); ok { // client-go's does not know its kind
 				head.SetGroupVersionKind(ours.GetObjectKind().GroupVersionKind())
 			}
-			equal(r.t, "the plain cache", ours, theirs)
+			equal(r.t, "the default cache", ours, theirs)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
-var modes = []harness.Mode{harness.Listing, harness.Streaming}
+var modes = []harness.Mode{harness.Listing, harness.Streaming, harness.Uncached}
 
 // The tests share these, each in a namespace and an API group of its own.
 var servers = map[harness.Mode]*harness.Server{}
@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// eachMode runs test on the list path and on streaming lists.
+// eachMode runs test on a server of each mode.
 func eachMode(t *testing.T, test func(*testing.T, *rig)) {
 	t.Parallel()
 	for _, mode := range modes {

@@ -76,6 +76,11 @@ func (r *rig) theirWidgets() dynamic.ResourceInterface {
 // installWidgets serves the rig's widgets as v1 and v2.
 func (r *rig) installWidgets() {
 	r.t.Helper()
+	r.installWidgetsWithScope(apiextv1.NamespaceScoped)
+}
+
+func (r *rig) installWidgetsWithScope(scope apiextv1.ResourceScope) {
+	r.t.Helper()
 	v1 := apiextv1.CustomResourceDefinitionVersion{
 		Name: "v1", Served: true,
 		Schema:       &apiextv1.CustomResourceValidation{OpenAPIV3Schema: &apiextv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
@@ -86,15 +91,15 @@ func (r *rig) installWidgets() {
 	must(r.crds().Create(r.ctx, &apiextv1.CustomResourceDefinition{
 		ObjectMeta: metav1.ObjectMeta{Name: r.crdName()},
 		Spec: apiextv1.CustomResourceDefinitionSpec{
-			Group: r.widgets().Group, Scope: apiextv1.NamespaceScoped,
+			Group: r.widgets().Group, Scope: scope,
 			Names:    apiextv1.CustomResourceDefinitionNames{Kind: "Widget", Plural: "widgets"},
 			Versions: []apiextv1.CustomResourceDefinitionVersion{v1, v2},
 		},
 	}, metav1.CreateOptions{}))(r.t)
 	r.await("widgets are served", func() bool {
-		_, unlisted := r.theirWidgets().List(r.ctx, metav1.ListOptions{})
-		_, undiscovered := r.kube.Discovery().ServerResourcesForGroupVersion(r.widgets().GroupVersion().String())
-		return unlisted == nil && undiscovered == nil
+		_, unlisted := r.dynamic.Resource(r.widgets()).List(r.ctx, metav1.ListOptions{})
+		found, undiscovered := r.kube.Discovery().ServerResourcesForGroupVersion(r.widgets().GroupVersion().String())
+		return unlisted == nil && undiscovered == nil && found.APIResources[0].Namespaced == (scope == apiextv1.NamespaceScoped)
 	})
 }
 
@@ -107,7 +112,7 @@ func (r *rig) removeWidgets() {
 func (r *rig) awaitNoWidgets() {
 	r.t.Helper()
 	r.await("widgets are not served", func() bool {
-		_, err := r.theirWidgets().List(r.ctx, metav1.ListOptions{})
+		_, err := r.dynamic.Resource(r.widgets()).List(r.ctx, metav1.ListOptions{})
 		return apierrors.IsNotFound(err)
 	})
 }

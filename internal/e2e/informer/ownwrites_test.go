@@ -57,12 +57,12 @@ func holdWatches[T informer.Object](r *rig, i *informer.Informer[T]) (catchUp fu
 
 func TestEveryKindOfWriteIsReadAtOnce(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
-		maps, compact := watch[*corev1.ConfigMap](r), watch[*corev1.ConfigMap](r, informer.Compact())
+		maps, shared := watch[*corev1.ConfigMap](r), watch[*corev1.ConfigMap](r, informer.Shared())
 		catchUp := holdWatches(r, maps)
 		wrote := func(m *corev1.ConfigMap, err error) *corev1.ConfigMap {
 			t.Helper()
 			check(t, err)
-			return shows(t, compact, shows(t, maps, m))
+			return shows(t, shared, shows(t, maps, m))
 		}
 		m := wrote(maps.Create(r.ctx, r.configMap("a")))
 		m.Data["k"] = "updated"
