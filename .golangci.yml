@@ -78,7 +78,7 @@ linters:
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
           allow: [github.com/reconq/reconq/internal/probe]
         leaves:
-          files: ["**/internal/{api,event,mergepatch,meter,pack,probe,ratelog,shrink}/*.go", "!$test"]
+          files: ["**/internal/{api,event,mergepatch,meter,pack,probe,randomedit,ratelog,shrink}/*.go", "!$test"]
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
     govet:
       enable: [nilness, unusedwrite]

@@ -19,5 +19,6 @@
 //
 // An adapter keeps no state, and is as safe for concurrent use as the functions
 // that it calls. Those should be quick: slow work belongs in a reconciler.
-// An adapter panics if it is given an object that is not of its type.
+// An adapter panics if it is made with a nil argument, or is given an object that is not
+// of its type.
 package handler

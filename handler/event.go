@@ -76,6 +76,7 @@ func (r DeleteReason) String() string {
 
 // Events calls f with each add and delete, and each update that passes when.
 func Events[T metav1.Object](f func(Event[T]), when ...Predicate) cache.ResourceEventHandler {
+	need(f != nil, "Events", "a function", when)
 	return &adapter{handle: func(e event.Event) {
 		if passes(e, when) {
 			f(typed[T](e))
@@ -98,6 +99,7 @@ func typed[T metav1.Object](e event.Event) Event[T] {
 // object of each update that passes when. With a queue's AddObject as f, it
 // queues each object's own key.
 func ObjectHandler[T metav1.Object](f func(T), when ...Predicate) cache.ResourceEventHandler {
+	need(f != nil, "ObjectHandler", "a function", when)
 	return &adapter{ignoresOld: len(when) == 0, handle: func(e event.Event) {
 		if passes(e, when) {
 			f(typed[T](e).latest())

@@ -20,6 +20,7 @@ import (
 // it is stranded. Remove the finalizer on the delete, or have keep accept every
 // object that carries it.
 func Filtered[T metav1.Object](keep func(T) bool, h cache.ResourceEventHandler) cache.ResourceEventHandler {
+	need(keep != nil && h != nil, "Filtered", "a function and a handler", nil)
 	_, ours := h.(*adapter)
 	return &adapter{handle: func(e event.Event) {
 		if name, ok := e.Old.(*nameOnly); ok {

@@ -37,6 +37,7 @@ func ClusterOwner(q *queue.Queue[types.NamespacedName], owner schema.GroupKind, 
 }
 
 func owners(q *queue.Queue[types.NamespacedName], owner schema.GroupKind, when []Predicate, scopeOf func(event.Event) event.Scope) cache.ResourceEventHandler {
+	need(q != nil, "Owner", "a queue", when)
 	if owner.Kind == "" || owner.Group == "v1" || strings.Contains(owner.Group, "/") {
 		panic(fmt.Sprintf("handler: no owner can have group %q and kind %q: give a kind, and a group without its version", owner.Group, owner.Kind))
 	}

@@ -95,9 +95,14 @@ func TestAnOptionalInformerFollowsItsCRD(t *testing.T) {
 			w.install(true)
 			w.putWidget("a", "{size: 1}")
 			time.Sleep(7 * time.Second)
+			w.uninstall()
+			time.Sleep(time.Second)
+			w.install(true) // It is noticed as soon after a removal.
+			w.putWidget("a", "{size: 1}")
+			time.Sleep(7 * time.Second)
 			w.equal(showAll(bySize.Lookup(1)), "a=1")
 			w.uninstall()
-			w.expect(events, "add a=1", "delete a=1 Gone")
+			w.expect(events, "add a=1", "delete a=1 Gone", "add a=1", "delete a=1 Gone")
 		}
 		w.equal(w.log.text(), "")
 		w.equal(strings.Contains(w.requests.text(), "customresourcedefinitions"), false)

@@ -5,17 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
-	"github.com/reconq/reconq/internal/run"
 )
 
 // A call is one use of a Writer, on one object.
@@ -27,7 +24,6 @@ type call struct {
 	key      types.NamespacedName
 	options  writeOptions
 	resource *api.Resource
-	base     string // the version on which the write is conditional, if it counts as the run's own
 }
 
 // run finds the resource and calls send. kind is what the object says it is, if anything.
@@ -95,67 +91,12 @@ func (c *call) get(ctx context.Context) (api.Object, error) {
 }
 
 func (c *call) decode(reply api.Reply) (cache.Result, error) {
-	obj, err := c.typ.Decode(c.resource, reply.Raw)
+	if reply.Kind != c.resource.Kind && reply.Kind != "PartialObjectMetadata" {
+		return cache.Result{}, fmt.Errorf("the server's answer is a %.63s, not a %s", reply.Kind, c.resource.Kind)
+	}
+	obj, _, err := c.typ.Decode(c.resource, reply.Raw)
 	if err != nil {
 		return cache.Result{}, fmt.Errorf("the server's answer %w", err)
 	}
 	return cache.Result{Raw: reply.Raw, Object: obj, Form: c.typ.Form}, nil
-}
-
-// sendWhole sends obj as the request's body.
-func (c *call) sendWhole(ctx context.Context, method string, obj api.Object) (api.Object, error) {
-	if c.typ.Form == api.Metadata {
-		return nil, api.Misusef("metadata is not a whole object: use Modify, Patch or Apply")
-	}
-	body, contentType, err := c.client.conn.Encode(c.typ, c.resource, obj)
-	if err != nil {
-		return nil, err
-	}
-	return c.send(ctx, method, contentType, body)
-}
-
-// send makes a write that answers with the object, and tells the run and the
-// caches of it.
-func (c *call) send(ctx context.Context, method, contentType string, body []byte) (api.Object, error) {
-	o := &c.options
-	req := c.request(method)
-	req.Subresource, req.ContentType, req.Body, req.Params = o.subresource, contentType, body, url.Values{}
-	if o.manager != "" {
-		req.Params.Set("fieldManager", o.manager)
-	}
-	if o.force {
-		req.Params.Set("force", "true")
-	}
-	if o.dryRun {
-		req.Params.Set("dryRun", metav1.DryRunAll)
-	}
-
-	write := c.client.caches.BeginWrite(c.resource, c.key)
-	reply, err := c.client.conn.Do(ctx, req)
-	if err != nil {
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			write.Conflicted(c.base)
-		}
-		return nil, err
-	}
-	direct := o.subresource == "" || o.subresource == "status" || reply.Kind == c.resource.Kind
-	result, err := c.decode(reply)
-	if !direct {
-		result, err = c.read(ctx, c.request(http.MethodGet))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the write succeeded, but: %w", err)
-	}
-	obj := result.Object
-	if o.dryRun {
-		return obj, nil
-	}
-
-	version := obj.GetResourceVersion()
-	result.IsNew = direct && (c.verb == creating && o.subresource == "" || c.base != "" && c.base != version)
-	if record := run.From(ctx); record != nil && result.IsNew && !write.Skips(result, c.base) {
-		record.Wrote(run.Version{UID: obj.GetUID(), ResourceVersion: version})
-	}
-	write.Wrote(result)
-	return obj, nil
 }

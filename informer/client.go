@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
@@ -27,7 +28,11 @@ type Client struct {
 	schemes    []*runtime.Scheme
 	namespaces *cache.NamespaceSet // from WithNamespaces, or nil
 	synced     atomic.Bool
+	written    *lru.Cache // from a UID to the version that this Client last wrote
 }
+
+// rememberedWrites is of how many objects a Client remembers its last write.
+const rememberedWrites = 4096
 
 // A ClientOption configures a Client.
 type ClientOption func(*clientOptions)
@@ -85,9 +90,7 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 		return nil, errors.New("informer: NewClient needs a config")
 	}
 	o := clientOptions{schemes: []*runtime.Scheme{scheme.Scheme}, startTimeout: 30 * time.Second}
-	for _, opt := range opts {
-		opt(&o)
-	}
+	applyOptions(&o, opts, "ClientOption")
 	if err := o.validate(); err != nil {
 		return nil, fmt.Errorf("informer: %w", err)
 	}
@@ -96,7 +99,7 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 		return nil, fmt.Errorf("informer: %w", err)
 	}
 
-	c := &Client{conn: conn, schemes: o.schemes, caches: &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}}
+	c := &Client{conn: conn, schemes: o.schemes, written: lru.New(rememberedWrites), caches: &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}}
 	c.caches.Group.Probe = probe.From(cfg.Transport)
 	if len(o.namespaces) > 0 {
 		c.namespaces = new(cache.NamespaceSet)

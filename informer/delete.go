@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,9 @@ import (
 // its name is left alone. It succeeds if the object is already gone or replaced,
 // but not if its resource is not served.
 //
+// Its dependents are deleted in the background, unless Propagation says otherwise or it
+// already has the garbage collector's finalizer for that.
+//
 // An object with finalizers, or a Pod with a grace period, stays in the cache with
 // a deletionTimestamp until it is gone.
 func (w *Writer[T]) Delete(ctx context.Context, obj T, opts ...WriteOption) error {
@@ -27,10 +31,14 @@ func (w *Writer[T]) Delete(ctx context.Context, obj T, opts ...WriteOption) erro
 	return err
 }
 
-func (c *call) delete(ctx context.Context, obj api.Object) (err error) {
+func (c *call) delete(ctx context.Context, obj api.Object) error {
+	want, err := c.preconditionFor(ctx, obj)
+	if err != nil {
+		return err
+	}
 	req := c.request(http.MethodDelete)
 	req.ContentType = runtime.ContentTypeJSON
-	req.Body, err = json.Marshal(c.deleteOptions(obj))
+	req.Body, err = json.Marshal(c.deleteOptions(want, c.propagation(ctx, obj)))
 	if err != nil {
 		return err
 	}
@@ -58,17 +66,39 @@ func (c *call) delete(ctx context.Context, obj api.Object) (err error) {
 	return nil
 }
 
-func (c *call) deleteOptions(obj api.Object) *metav1.DeleteOptions {
+// orphaning are the resources whose dependents a server leaves behind unless it is told.
+var orphaning = []string{"jobs.batch", "replicationcontrollers"}
+
+// propagation returns nil to leave it to the server. That deletes in the background, and heeds
+// a garbage collector's finalizer, which any policy that is named would replace.
+func (c *call) propagation(ctx context.Context, obj api.Object) *metav1.DeletionPropagation {
+	if c.options.propagation != nil || !slices.Contains(orphaning, c.resource.String()) {
+		return c.options.propagation
+	}
+	if obj.GetResourceVersion() == "" || c.client.caches.Trims(c.typ, c.resource) { // It may not show its finalizers.
+		if live, err := c.get(ctx); err == nil {
+			obj = live
+		}
+	}
+	for _, name := range obj.GetFinalizers() {
+		if name == metav1.FinalizerOrphanDependents || name == metav1.FinalizerDeleteDependents {
+			return nil
+		}
+	}
+	return new(metav1.DeletePropagationBackground)
+}
+
+func (c *call) deleteOptions(want precondition, propagation *metav1.DeletionPropagation) *metav1.DeleteOptions {
 	o := &metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		PropagationPolicy: c.options.propagation, GracePeriodSeconds: c.options.gracePeriod,
+		PropagationPolicy: propagation, GracePeriodSeconds: c.options.gracePeriod,
 		Preconditions: new(metav1.Preconditions),
 	}
-	if uid := obj.GetUID(); uid != "" {
-		o.Preconditions.UID = &uid
+	if want.uid != "" {
+		o.Preconditions.UID = &want.uid
 	}
-	if version := obj.GetResourceVersion(); c.options.ifUnchanged && version != "" {
-		o.Preconditions.ResourceVersion = &version
+	if want.version != "" {
+		o.Preconditions.ResourceVersion = &want.version
 	}
 	if c.options.dryRun {
 		o.DryRun = []string{metav1.DryRunAll}

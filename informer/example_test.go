@@ -131,9 +131,9 @@ func ExampleOptional() {
 	// serviceexports.multicluster.x-k8s.io shop/web is unavailable: version v1alpha1 is not served by the API server
 }
 
-func ExampleCompact() {
+func ExampleInformer_Get() {
 	client := connect(pod("shop", "web", "node-1"))
-	pods := informer.New[*corev1.Pod](client, informer.Compact())
+	pods := informer.New[*corev1.Pod](client)
 	once(client, func(context.Context) {
 		mine, _ := pods.Get(web)
 		mine.Spec.NodeName = "scribbled" // every read is a private copy

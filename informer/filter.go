@@ -3,6 +3,9 @@ package informer
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/selection"
+
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
 )
@@ -11,7 +14,8 @@ import (
 // everything.
 //
 // An object that starts to match is an add, and one that stops is a delete, after
-// which the controller cannot see it: a finalizer left on it is stranded.
+// which the controller cannot see it. So Finalize refuses to put a finalizer on an object
+// that could.
 //
 // ObjectFilter and Transform must depend on the object alone, be safe for
 // concurrent use, and neither block nor write to the cluster. If one panics, that
@@ -33,7 +37,8 @@ type Filter[T Object] struct {
 	// returns.
 	//
 	// A trimmed object must never be written back. So once a Client transforms a
-	// type, Modify reads the live object first, and Update is refused.
+	// type, Modify reads the live object first. Update is refused, as is Apply of an object
+	// that was read.
 	Transform func(T) T
 }
 
@@ -58,6 +63,33 @@ func (f Filter[T]) config(c *Client) cache.Config {
 	}
 	config.Description = f.describe()
 	return config
+}
+
+// fixedFields are those that a FieldSelector can demand a value of, and that never change once
+// they have one.
+var fixedFields = map[string]string{"pods": "spec.nodeName", "secrets": "type", "certificatesigningrequests.certificates.k8s.io": "spec.signerName"}
+
+// leavable names the part of the filter that an object can stop matching, or returns "".
+func (f Filter[T]) leavable(t api.Target) string {
+	switch {
+	case strings.TrimSpace(f.LabelSelector) != "":
+		return "LabelSelector"
+	case f.ObjectFilter != nil:
+		return "ObjectFilter"
+	case f.Namespaces != nil && f.Namespaces.selector != nil && !f.Namespaces.selector.Empty():
+		return "SelectNamespaces"
+	}
+	selector, err := fields.ParseSelector(f.FieldSelector)
+	if err != nil {
+		return "FieldSelector"
+	}
+	for _, r := range selector.Requirements() {
+		isFixed := r.Field == fixedFields[t.String()] && r.Operator != selection.NotEquals && r.Value != ""
+		if !isFixed && r.Field != "metadata.name" && r.Field != "metadata.namespace" {
+			return "FieldSelector"
+		}
+	}
+	return ""
 }
 
 // describe words the filter for people.

@@ -2,9 +2,9 @@ package informer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -26,66 +26,75 @@ type Finalizer[T Object] struct {
 	// It must cope with work that was never done, or is already undone. Any other
 	// result, queue.RequeueAfter included, keeps the finalizer.
 	CleanUp func(context.Context, T) error
+
+	// HandedOver says that an object which leaves the informer's filter enters another
+	// controller's, which removes the same finalizer, as between shards.
+	HandedOver bool
 }
 
 // Finalize is the body of a reconciler that uses a finalizer: return its result.
 // It adds the finalizer and calls Work or, once the object is being deleted, calls
 // CleanUp and removes the finalizer. Other finalizers are left as they are. It does
 // nothing for a nil obj.
-//
-// Do not use it on an informer whose filter the object can leave: the finalizer
-// would stay, with nobody to remove it.
 func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
+	return w.finalize(ctx, obj, f, nil)
+}
+
+// Finalize is the Writer's, but refuses to add the finalizer if the object can leave the
+// informer's filter, unless f.HandedOver. Nobody would be left to remove it. An object can
+// leave a LabelSelector, an ObjectFilter, SelectNamespaces, and a FieldSelector on a field
+// that can change. A finalizer that it already has is still served and removed.
+func (i *Informer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
+	var refusal error
+	if i.leavable != "" && !f.HandedOver {
+		refusal = fmt.Errorf("informer: the finalizer %q would be stranded on an object of %v that leaves the informer's %s: "+
+			"watch them all, and test the label or field in the reconciler", f.Name, i.target, i.leavable)
+	}
+	return i.finalize(ctx, obj, f, refusal)
+}
+
+// finalize returns refusal, unless that is nil, instead of adding the finalizer.
+func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], refusal error) error {
 	if err := f.validate(); err != nil || api.IsNil(obj) {
 		return err
 	}
-	// A trimmed object may lack its finalizers or its deletionTimestamp. For such
-	// a type, a Modify that changes nothing returns the live one.
+	// A trimmed object may lack its finalizers. For such a type, a Modify that changes
+	// nothing returns the live one.
 	obj, err := w.Modify(ctx, obj, func(obj T) {
-		if obj.GetDeletionTimestamp() == nil && !slices.Contains(obj.GetFinalizers(), f.Name) {
+		if refusal == nil && obj.GetDeletionTimestamp() == nil && !slices.Contains(obj.GetFinalizers(), f.Name) {
 			obj.SetFinalizers(append(obj.GetFinalizers(), f.Name))
 		}
 	})
-	switch {
-	case err != nil:
+	if err != nil {
 		return ignoreNotFound(err)
-	case obj.GetDeletionTimestamp() == nil:
+	}
+	switch deleting, has := obj.GetDeletionTimestamp() != nil, slices.Contains(obj.GetFinalizers(), f.Name); {
+	case !deleting && !has && refusal != nil:
+		return refusal
+	case !deleting:
 		return f.Work(ctx, obj)
-	case !slices.Contains(obj.GetFinalizers(), f.Name):
+	case !has:
 		return nil
 	}
 	if err := f.CleanUp(ctx, api.Copy(obj).(T)); err != nil {
 		return err
 	}
-	return ignoreNotFound(w.removeFinalizer(ctx, obj, f.Name))
-}
 
-// removeFinalizer answers a conflict by trying once more on the live object.
-// CleanUp may well have written the status, and would do so again on a retry.
-func (w *Writer[T]) removeFinalizer(ctx context.Context, obj T, name string) error {
-	remove := func(obj T) {
-		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return f == name }))
+	// CleanUp may well have written the status, and would do so again on a retry.
+	_, err = w.Modify(ctx, obj, func(obj T) {
+		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == f.Name }))
+	}, OnLatest())
+	if errors.Is(err, errReplaced) {
+		return nil
 	}
-	_, err := w.Modify(ctx, obj, remove)
-	if !apierrors.IsConflict(err) {
-		return err
-	}
-	_, err = w.write(ctx, patching, obj, nil, func(c *call) (api.Object, error) {
-		live, err := c.get(ctx)
-		if err != nil || live.GetUID() != obj.GetUID() {
-			return live, err
-		}
-		c.base = live.GetResourceVersion()
-		return c.modify(ctx, live, func(obj api.Object) { remove(obj.(T)) })
-	})
-	return err
+	return ignoreNotFound(err)
 }
 
 func (f Finalizer[T]) validate() error {
 	if f.Work == nil || f.CleanUp == nil {
 		return fmt.Errorf("informer: the Finalizer %q needs both Work and CleanUp", f.Name)
 	}
-	if len(validation.IsQualifiedName(f.Name)) > 0 || !strings.Contains(f.Name, "/") {
+	if len(validation.IsQualifiedName(f.Name)) > 0 {
 		return fmt.Errorf("informer: the Finalizer name %q is not of the form example.com/name", f.Name)
 	}
 	return nil

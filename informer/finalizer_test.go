@@ -3,9 +3,11 @@ package informer_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/handler"
@@ -63,6 +65,43 @@ func TestAnIncompleteFinalizerIsRefused(t *testing.T) {
 	withWriter(t, func(w *world, maps *informer.Writer[configMap]) {
 		none := func(context.Context, configMap) error { return nil }
 		w.says(maps.Finalize(w.Context(), nil, informer.Finalizer[configMap]{Name: "example.com/f", Work: none}), "CleanUp")
-		w.says(maps.Finalize(w.Context(), nil, informer.Finalizer[configMap]{Name: "f", Work: none, CleanUp: none}), "example.com/name")
+		w.says(maps.Finalize(w.Context(), nil, informer.Finalizer[configMap]{Name: "f f", Work: none, CleanUp: none}), "example.com/name")
+	})
+}
+
+func TestFinalizeAddsNoFinalizerThatCouldBeStranded(t *testing.T) {
+	type podFilter = informer.Filter[*corev1.Pod]
+	inOneMode(t, func(w *world) {
+		var calls journal
+		note := func(call string) func(context.Context, *corev1.Pod) error {
+			return func(context.Context, *corev1.Pod) error {
+				calls.add("%s", call)
+				return nil
+			}
+		}
+		f := informer.Finalizer[*corev1.Pod]{Name: "finalizers.example.com", Work: note("work"), CleanUp: note("clean up")}
+		for i, c := range []struct {
+			filter  podFilter
+			refusal string
+		}{
+			{podFilter{LabelSelector: "k=x"}, "LabelSelector"},
+			{podFilter{ObjectFilter: func(*corev1.Pod) bool { return true }}, "ObjectFilter"},
+			{podFilter{Namespaces: informer.SelectNamespaces(w.client, enrolled)}, "SelectNamespaces"},
+			{podFilter{FieldSelector: "status.phase=Running"}, "FieldSelector"},
+			{podFilter{FieldSelector: "spec.nodeName="}, "FieldSelector"},
+			{podFilter{FieldSelector: "spec.nodeName=here,metadata.name=a", Namespaces: informer.NewNamespaces("ns")}, ""},
+		} {
+			pods, ctx := watch(w, c.filter), w.Context()
+			pod := must(pods.Create(ctx, &corev1.Pod{ObjectMeta: newMap(fmt.Sprint("p", i), "").ObjectMeta}))
+			handedOver := f
+			if c.refusal != "" {
+				w.says(pods.Finalize(ctx, pod, f), "stranded", c.refusal, "test the label")
+				handedOver.HandedOver = true
+			}
+			w.ok(pods.Finalize(ctx, pod, handedOver))
+			w.ok(pods.Delete(ctx, pod))
+			w.ok(pods.Finalize(ctx, must(pods.GetLive(ctx, key(pod.Name))), f))
+			w.equal([]any{calls.take(), must(pods.GetLive(ctx, key(pod.Name))) == nil}, []any{[]string{"work", "clean up"}, true})
+		}
 	})
 }

@@ -17,8 +17,8 @@ type Index[T Object, K comparable] struct {
 // write to the cluster. An object for which it panics counts as unreadable in this index
 // until it changes. A key that cannot be compared is logged and left out.
 func NewIndex[T Object, K comparable](i *Informer[T], keys func(T) []K) *Index[T, K] {
-	if keys == nil {
-		panic("informer: NewIndex needs a function")
+	if i == nil || keys == nil {
+		panic("informer: NewIndex needs an informer and a function")
 	}
 	return &Index[T, K]{index: i.view.NewIndex(func(obj api.Object) []any {
 		typed := keys(obj.(T))

@@ -20,7 +20,8 @@ import (
 // no Transform, share a watch and a cache, so making another is cheap.
 type Informer[T Object] struct {
 	*Writer[T]
-	view *cache.View
+	view     *cache.View
+	leavable string // what in its filter lets an object leave and still exist, or ""
 }
 
 // New returns an informer for all objects of type T, which is built in or
@@ -66,15 +67,13 @@ func NewFor(c *Client, example Object, f Filter[Object], opts ...Option) *Inform
 
 func newInformer[T Object](w *Writer[T], f Filter[T], opts []Option) *Informer[T] {
 	var o options
-	for _, opt := range opts {
-		opt(&o)
-	}
+	applyOptions(&o, opts, "Option")
 	holding, err := o.holding(w.typ)
 	config := f.config(w.client)
 	config.Target, config.Type, config.Holding = w.target, w.typ, holding
 	config.Optional, config.KeepManagedFields = o.optional, o.keepManagedFields
 	config.Err = cmp.Or(w.err, err, config.Err)
-	return &Informer[T]{Writer: w, view: w.client.caches.Open(config)}
+	return &Informer[T]{Writer: w, view: w.client.caches.Open(config), leavable: f.leavable(w.target)}
 }
 
 // Close ends the informer: its handlers are removed and are sent no deletes, its

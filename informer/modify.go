@@ -3,110 +3,210 @@ package informer
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
+	"github.com/reconq/reconq/internal/store"
 )
 
-// Modify calls change on a copy of obj and patches the difference. If there is
-// none it sends nothing, and returns the copy. The patch is conditional on obj's
-// resourceVersion, if it has one; on a conflict, return the error and let the
-// queue retry.
+// Modify calls change on a copy of the object, and patches the difference. If there is
+// none it sends nothing, and returns the copy. The copy is of the cached object of obj's
+// version, or of obj if no cache has that, so make every edit inside change.
 //
-// Fields that T does not know survive, unless change removes the list item, map
-// entry or pointer that they lie under. For that, changing a list of objects or
-// zeroing an omitzero struct first reads the live object, and fails if it cannot
-// tell which item such a field belongs to. If the Client has a Transform for T,
-// change is given the live object in any case. Both need the right to get it.
+// The patch is conditional on obj's resourceVersion, if it has one. On a conflict, return the
+// error and let the queue retry, or pass OnLatest. If this Client has since overwritten obj
+// and change does nothing to it, change is tried on the newer object too, and any difference
+// there is a conflict.
+//
+// Fields that T does not know survive, unless change removes the list item, map entry or
+// pointer that they lie under. They follow a list item that is unchanged, or that keeps its
+// patchMergeKey or, failing that, its name or type. Where there is no telling, Modify fails.
+// It may need the right to get the object, unless a cache with no Transform holds that
+// version and saw no such field in it.
+//
+// If the resource has a status subresource, a change to the status is an error.
 func (w *Writer[T]) Modify(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
-	return w.write(ctx, patching, obj, opts, func(c *call) (api.Object, error) {
-		c.base = obj.GetResourceVersion()
-		return c.modify(ctx, obj, func(obj api.Object) { change(obj.(T)) })
+	if change == nil {
+		panic("informer: Modify and ModifyStatus need a function")
+	}
+	return w.write(ctx, modifying, obj, opts, func(c *call) (api.Object, error) {
+		m := modification{call: c, change: func(obj api.Object) { change(obj.(T)) }}
+		if c.options.onLatest {
+			return m.runOnLatest(ctx, obj)
+		}
+		return m.run(ctx, obj)
 	})
 }
 
-// ModifyStatus is Modify for the status subresource.
+// ModifyStatus is Modify for the status subresource. It stores a status that the object lacks
+// altogether, even one of zeros. A change to anything else is an error, except one to a
+// built-in type's metadata that the server keeps.
 func (w *Writer[T]) ModifyStatus(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
 	return w.Modify(ctx, obj, change, onStatus(opts)...)
 }
 
-func (c *call) modify(ctx context.Context, obj api.Object, change func(api.Object)) (none api.Object, err error) {
-	var live map[string]any
-	if c.client.caches.Trims(c.typ, c.resource) {
-		if obj, live, err = c.readLive(ctx); err != nil {
-			return none, err
-		}
-	}
-	changed := api.Copy(obj)
-	change(changed)
-	if keyOf(changed) != keyOf(obj) {
-		return none, api.Misusef("the name and namespace cannot be changed")
-	}
-	changed.SetResourceVersion(obj.GetResourceVersion())
-	before, err1 := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	after, err2 := runtime.DefaultUnstructuredConverter.ToUnstructured(changed)
-	if err := errors.Join(err1, err2); err != nil {
-		return none, err
-	}
-	edit := mergepatch.Edit{Before: before, After: after, Decode: c.fromUnstructured}
-	if len(edit.Patch()) == 0 {
-		return changed, nil
-	}
-
-	if c.typ.Form != api.Dynamic && edit.MayLoseFields() {
-		if live == nil {
-			if _, live, err = c.readLive(ctx); err != nil {
-				return none, err
-			}
-		}
-		if err := edit.Restore(live); err != nil {
-			return none, err
-		}
-	}
-	patch := edit.Patch()
-	if version := obj.GetResourceVersion(); version != "" {
-		if err := unstructured.SetNestedField(patch, version, "metadata", "resourceVersion"); err != nil {
-			return none, err
-		}
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return none, err
-	}
-	return c.send(ctx, http.MethodPatch, string(types.MergePatchType), body)
+// A modification is one call of Modify.
+type modification struct {
+	call   *call
+	change func(api.Object)
 }
 
-func (c *call) fromUnstructured(content map[string]any) any {
-	obj := c.typ.New()
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj); err != nil {
+func (m modification) run(ctx context.Context, obj api.Object) (api.Object, error) {
+	if _, err := m.call.preconditionFor(ctx, obj); err != nil {
+		return nil, err
+	}
+	b, err := m.call.baselineOf(ctx, obj)
+	if err != nil {
+		return nil, err
+	}
+	result, sent, err := m.attempt(ctx, b)
+	if err == nil && !sent {
+		err = m.checkOverwritten(ctx, obj)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (m modification) runOnLatest(ctx context.Context, obj api.Object) (result api.Object, err error) {
+	c := m.call
+	b, isNewer := c.newerBaseline(obj)
+	switch {
+	case isNewer && !c.hasOverwritten(b.obj):
+	case c.hasOverwritten(obj) || obj.GetResourceVersion() == "":
+		b, err = c.readLive(ctx, precondition{uid: obj.GetUID()})
+	default:
+		b, err = c.baselineOf(ctx, obj)
+	}
+	for rereads := 0; ; rereads++ {
+		if err == nil {
+			result, _, err = m.attempt(ctx, b)
+		}
+		if !apierrors.IsConflict(err) || errors.Is(err, errReplaced) || rereads == maxRereads {
+			return result, err
+		}
+		b, err = c.readLive(ctx, precondition{uid: obj.GetUID()})
+	}
+}
+
+// hasOverwritten reports whether the Client has written a later version of obj.
+func (c *call) hasOverwritten(obj api.Object) bool {
+	version, ok := c.client.written.Get(obj.GetUID())
+	return ok && obj.GetUID() != "" && store.After(version.(string), obj.GetResourceVersion())
+}
+
+var errOverwritten = errors.New("this client has since written the object, and the change is not in that version: pass the object that the last write returned")
+
+// checkOverwritten is for a change that does nothing to obj. That means little if the caller
+// has itself made obj out of date.
+func (m modification) checkOverwritten(ctx context.Context, obj api.Object) (err error) {
+	c := m.call
+	if !c.hasOverwritten(obj) {
+		return nil
+	}
+	b, isNewer := c.newerBaseline(obj)
+	if !isNewer || c.hasOverwritten(b.obj) {
+		b, err = c.readLive(ctx, precondition{uid: obj.GetUID()})
+	}
+	if err != nil {
 		return err
 	}
-	return obj
+	_, edit, err := m.edit(b)
+	if err == nil && len(edit.Changed()) > 0 {
+		return c.conflict(errOverwritten)
+	}
+	return err
 }
 
-// readLive returns the server's object, as a T and with every field, provided
-// that it is still the version that the caller saw.
-func (c *call) readLive(ctx context.Context) (obj api.Object, content map[string]any, err error) {
-	req := c.request(http.MethodGet)
-	req.JSONOnly = true
-	result, err := c.read(ctx, req)
+// attempt changes a baseline, and sends the difference if there is any.
+func (m modification) attempt(ctx context.Context, b baseline) (result api.Object, sent bool, err error) {
+	c := m.call
+	changed, edit, err := m.edit(b)
+	if err != nil || len(edit.Changed()) == 0 {
+		return changed, false, err
+	}
+	if err := c.refuseDropped(ctx, edit); err != nil {
+		return nil, false, err
+	}
+	p, err := m.patchFor(ctx, b, edit)
 	if err != nil {
-		return nil, nil, err
+		return nil, false, err
 	}
-	obj = result.Object
-	if version := obj.GetResourceVersion(); c.base != "" && version != c.base {
-		c.client.caches.BeginWrite(c.resource, c.key).Conflicted(c.base)
-		return nil, nil, apierrors.NewConflict(c.resource.GroupResource(), c.key.Name,
-			fmt.Errorf("the object has been modified: it is at version %s, not %s", version, c.base))
+	result, err = c.patch(ctx, b.obj, p)
+	if err == nil {
+		err = c.checkKept(ctx, edit, result)
 	}
-	err = result.Raw.Decode(&content)
-	return obj, content, err
+	if err != nil {
+		return nil, true, err
+	}
+	return result, true, nil
+}
+
+// edit calls the user's function on a copy of the baseline.
+func (m modification) edit(b baseline) (changed api.Object, edit mergepatch.Edit, err error) {
+	c, version := m.call, b.obj.GetResourceVersion()
+	changed, err = c.typ.Copy(b.obj)
+	if err != nil {
+		return nil, edit, err
+	}
+	edit = mergepatch.Edit{Schema: c.schema(), StoreZeros: c.typ.Form == api.Custom && version != ""}
+	edit.Before, err = c.encode(changed)
+	if err != nil {
+		return nil, edit, err
+	}
+	m.change(changed)
+	if keyOf(changed) != keyOf(b.obj) {
+		return nil, edit, api.Misusef("the name and namespace cannot be changed")
+	}
+	changed.SetResourceVersion(version)
+	edit.After, err = c.encode(changed)
+	if err == nil && edit.StoreZeros && b.lacksStatus && c.options.subresource == "status" {
+		err = addStatus(edit, changed)
+	}
+	if err != nil {
+		return nil, edit, err
+	}
+	return changed, edit, nil
+}
+
+// addStatus makes the whole status part of an edit, if the Go type shows no sign of one. It
+// cannot tell an absent status from one of zeros.
+func addStatus(edit mergepatch.Edit, changed api.Object) error {
+	status, err := mergepatch.EncodeStruct(changed, "status")
+	if status != nil && mergepatch.IsEmpty(edit.Before["status"]) {
+		delete(edit.Before, "status")
+		edit.After["status"] = status
+	}
+	return err
+}
+
+// patchFor reads the server's object if the edit alone could overwrite what it does not show.
+func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.Edit) (_ patch, err error) {
+	c := m.call
+	holdsAll := c.typ.Form == api.Dynamic && edit.Patch().Operations == nil
+	if !b.complete && !holdsAll && edit.MayLoseFields() {
+		if b.stored == nil {
+			b, err = c.readLive(ctx, precondition{uid: b.obj.GetUID(), version: b.obj.GetResourceVersion()})
+			if err != nil {
+				return patch{}, err
+			}
+		}
+		view, err := c.encode(b.obj)
+		if err != nil {
+			return patch{}, err
+		}
+		edit, err = edit.Onto(b.stored, view)
+		if err != nil {
+			return patch{}, err
+		}
+	}
+	p := edit.Patch()
+	if p.Operations != nil {
+		return patch{typ: types.JSONPatchType, operations: p.Operations}, nil
+	}
+	return patch{typ: types.MergePatchType, object: p.Merge}, nil
 }

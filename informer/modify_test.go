@@ -18,7 +18,7 @@ func TestModifySendsOnePatchOrNothing(t *testing.T) {
 
 		w.equal(show(maps.Modify(w.Context(), cm, setValue("1"))), "a=1")
 		w.equal(show(maps.Modify(w.Context(), cm, setValue(`"}`))), `a="}`)
-		w.equal(w.requests.take(), []string{"PATCH /api/v1/namespaces/ns/configmaps/a"})
+		w.equal(w.requests.take(), []string{"PATCH /api/v1/namespaces/ns/configmaps/a?fieldValidation=Strict"})
 		w.equal(show(cm, nil), "a=1")
 		w.conflict(errorOf(maps.Modify(w.Context(), cm, setValue("3"))))
 	})

@@ -1,6 +1,8 @@
 package informer
 
 import (
+	"fmt"
+
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
 )
@@ -10,6 +12,16 @@ type Option func(*options)
 
 type options struct {
 	optional, compact, shared, keepManagedFields bool
+}
+
+// applyOptions panics on a nil option, and names its type.
+func applyOptions[S any, O ~func(*S)](settings *S, opts []O, name string) {
+	for i, opt := range opts {
+		if opt == nil {
+			panic(fmt.Sprintf("informer: %s %d is nil", name, i+1))
+		}
+		opt(settings)
+	}
 }
 
 // Optional lets the resource be missing or forbidden. Such an informer does not

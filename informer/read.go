@@ -8,7 +8,7 @@ import (
 )
 
 // Get returns the cached object, or nil and no error if it is absent or filtered
-// out. The key of a cluster-scoped object has no namespace. If the cache cannot
+// out. A cluster-scoped resource ignores the key's namespace. If the cache cannot
 // tell, the error wraps ErrUnavailable and the cause.
 //
 // Caches lag the server and each other. Before destroying something because an

@@ -15,6 +15,7 @@ type WriteOption func(*writeOptions)
 type writeOptions struct {
 	subresource, manager       string
 	dryRun, force, ifUnchanged bool
+	onLatest, allowUnknown     bool
 	propagation                *metav1.DeletionPropagation
 	gracePeriod                *int64
 }
@@ -44,7 +45,8 @@ func Force() WriteOption {
 }
 
 // Propagation says what Delete does to the object's dependents. The default is
-// the resource's own: Background for most, but Orphan for Jobs.
+// Background, as in kubectl, unless the object already has the garbage collector's finalizer
+// for another.
 func Propagation(p metav1.DeletionPropagation) WriteOption {
 	return func(o *writeOptions) { o.propagation = &p }
 }
@@ -57,28 +59,43 @@ func GracePeriod(d time.Duration) WriteOption {
 }
 
 // IfUnchanged makes Delete or Patch fail with a conflict if the object has changed
-// since it was read. Update and Modify always do.
+// since it was read. Update and Modify always do, if the object has a resourceVersion. With this
+// option, one that has none is an error, unless the server has no versions at all.
 func IfUnchanged() WriteOption {
 	return func(o *writeOptions) { o.ifUnchanged = true }
+}
+
+// OnLatest makes Modify change the newest version of the object that the Client knows of. After
+// a conflict it reads the object and calls the function again, up to 5 times. It never moves on
+// to another object that has taken the name. Use it for a change that is right whatever else has
+// changed, on an object that changes faster than a run takes.
+func OnLatest() WriteOption {
+	return func(o *writeOptions) { o.onLatest = true }
+}
+
+// AllowUnknown lets the server drop the fields that it does not know, as when a Go type is newer
+// than its CRD. By default, giving one a value is an error. It does not apply to an apply, which
+// the server always refuses then.
+func AllowUnknown() WriteOption {
+	return func(o *writeOptions) { o.allowUnknown = true }
 }
 
 // A verb is a kind of write, as messages name it.
 type verb string
 
 const (
-	getting  verb = "getting"
-	creating verb = "creating"
-	updating verb = "updating"
-	patching verb = "patching"
-	applying verb = "applying"
-	deleting verb = "deleting"
+	getting   verb = "getting"
+	creating  verb = "creating"
+	updating  verb = "updating"
+	patching  verb = "patching"
+	modifying verb = "modifying"
+	applying  verb = "applying"
+	deleting  verb = "deleting"
 )
 
 // parseOptions gathers opts, and refuses those that v would ignore.
 func parseOptions(v verb, opts []WriteOption) (o writeOptions, err error) {
-	for _, opt := range opts {
-		opt(&o)
-	}
+	applyOptions(&o, opts, "WriteOption")
 	for _, rule := range []struct {
 		name           string
 		given, applies bool
@@ -88,7 +105,9 @@ func parseOptions(v verb, opts []WriteOption) (o writeOptions, err error) {
 		{"Force", o.force, v == applying},
 		{"Propagation", o.propagation != nil, v == deleting},
 		{"GracePeriod", o.gracePeriod != nil, v == deleting},
-		{"IfUnchanged", o.ifUnchanged, v != creating && v != applying},
+		{"IfUnchanged", o.ifUnchanged, v != creating && v != applying && !o.onLatest},
+		{"OnLatest", o.onLatest, v == modifying},
+		{"AllowUnknown", o.allowUnknown, v != applying && v != deleting},
 	} {
 		if rule.given && !rule.applies {
 			return o, api.Misusef("the option %s does not apply", rule.name)

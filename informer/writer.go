@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,14 +18,19 @@ import (
 // server's answer, untrimmed, and is the caller's own. Errors name the object and
 // wrap the server's, so apierrors.IsConflict and its relatives work.
 //
-// When a write returns, the Client's informers of the same type show it, with two
-// exceptions that get the watch's usual lag. One is a server whose resource
-// versions are not numbers. The other is entering or leaving a FieldSelector by a
-// field that the object does not hold as a plain value at that path, such as an
-// empty spec.nodeName.
+// When a write returns, the Client's informers of that resource and API version show it, if
+// the reply can fill their Go type. A built-in type's protobuf does not fill Unstructured, and
+// metadata fills only metadata. A delete shows in all. Two more cases get the watch's usual
+// lag. One is a server whose resource versions are not numbers. The other is entering or
+// leaving a FieldSelector by a field that the object does not hold as a plain value at that
+// path, such as an empty spec.nodeName.
 //
-// Pass a reconcile's context: its queue then knows the changes made by Create,
-// Update and Modify for the key's own, and does not let them cut a backoff short.
+// A JSON write that gives a value to a field which the server does not know is an error, unless
+// it has AllowUnknown. No error holds a Secret's contents. A request that makes no progress for
+// 2 minutes fails, unless the config has a Timeout, and one that may have landed is not repeated.
+//
+// Pass a reconcile's context: its queue then knows the changes made by any verb but Delete for
+// the key's own, and does not let them cut a backoff short.
 type Writer[T Object] struct {
 	client *Client
 	typ    api.Type
@@ -40,6 +44,9 @@ func NewWriter[T Object](c *Client) *Writer[T] { return newWriter[T](c, reflect.
 
 // newWriter returns a Writer for objects of a Go type, which is T or implements it.
 func newWriter[T Object](c *Client, goType reflect.Type) *Writer[T] {
+	if c == nil {
+		panic("informer: the Client is nil")
+	}
 	w := &Writer[T]{client: c}
 	w.typ, w.err = api.TypeOf(goType)
 	if w.err == nil && !w.typ.Form.IsGeneric() {
@@ -67,40 +74,6 @@ func writerFor[T Object](c *Client, r schema.GroupVersionResource) *Writer[T] {
 func (w *Writer[T]) GetLive(ctx context.Context, key types.NamespacedName) (T, error) {
 	obj, err := w.do(ctx, getting, key, schema.GroupVersionKind{}, nil, func(c *call) (api.Object, error) { return c.get(ctx) })
 	return obj, ignoreNotFound(err)
-}
-
-// Create creates obj, and returns it as the server stored it.
-func (w *Writer[T]) Create(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
-	return w.write(ctx, creating, obj, opts, func(c *call) (api.Object, error) {
-		var sent api.Object = obj
-		if len(obj.GetManagedFields()) > 0 { // They are those of the object that this one was copied from.
-			sent = api.Copy(obj)
-			sent.SetManagedFields(nil)
-		}
-		return c.sendWhole(ctx, http.MethodPost, sent)
-	})
-}
-
-// Update replaces the object, on condition of its resourceVersion if it has one.
-// As in client-go, that erases the fields which T does not know: prefer Modify.
-// It is refused if the Client has a Transform for T.
-func (w *Writer[T]) Update(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
-	return w.write(ctx, updating, obj, opts, func(c *call) (api.Object, error) {
-		if w.client.caches.Trims(c.typ, c.resource) {
-			return nil, api.Misusef("this client has a Transform for the type, so the object may be trimmed: use Modify")
-		}
-		c.base = obj.GetResourceVersion()
-		return c.sendWhole(ctx, http.MethodPut, obj)
-	})
-}
-
-// UpdateStatus is Update for the status subresource.
-func (w *Writer[T]) UpdateStatus(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
-	return w.Update(ctx, obj, onStatus(opts)...)
-}
-
-func onStatus(opts []WriteOption) []WriteOption {
-	return append([]WriteOption{Subresource("status")}, opts...)
 }
 
 // write is do for a call on obj.

@@ -129,20 +129,20 @@ func TestAMistakenWriteIsRefusedBeforeItIsSent(t *testing.T) {
 		dynamic := informer.NewWriter[*unstructured.Unstructured](w.client)
 		metadata := informer.NewMetadata(w.client, configMaps, informer.Filter[*metav1.PartialObjectMetadata]{})
 		for want, err := range map[string]error{
-			"the object is nil":            maps.Delete(ctx, nil),
-			"needs a namespace":            errorOf(maps.Create(ctx, new(corev1.ConfigMap))),
-			"name may not be empty":        maps.Delete(ctx, newMap("", "")),
-			"may not contain '/'":          maps.Delete(ctx, newMap("ns/../secrets/a", "")),
-			"Force does not apply":         errorOf(maps.Create(ctx, cm, informer.Force())),
-			"Subresource does not apply":   maps.Delete(ctx, cm, informer.Subresource("status")),
-			"would claim its zero values":  errorOf(maps.Apply(ctx, cm, "me")),
-			"needs one field manager":      errorOf(maps.Apply(ctx, applycorev1.ConfigMap("a", "ns"), "")),
-			"is a v1 Secret, not a v1":     errorOf(maps.Apply(ctx, applycorev1.Secret("a", "ns"), "me")),
-			"needs an apiVersion, a kind":  errorOf(maps.Apply(ctx, nil, "me")),
-			"serves every kind":            errorOf(dynamic.GetLive(ctx, key("a"))),
-			"not a whole object":           errorOf(metadata.Update(ctx, &metav1.PartialObjectMetadata{ObjectMeta: cm.ObjectMeta})),
-			"namespace cannot be changed":  errorOf(maps.Modify(ctx, cm, func(cm configMap) { cm.Name = "b" })),
-			"cannot be added to the patch": errorOf(maps.Patch(ctx, w.put("b", ""), types.MergePatchType, []byte("["), informer.IfUnchanged())),
+			"the object is nil":           maps.Delete(ctx, nil),
+			"needs a namespace":           errorOf(maps.Create(ctx, new(corev1.ConfigMap))),
+			"name may not be empty":       maps.Delete(ctx, newMap("", "")),
+			"may not contain '/'":         maps.Delete(ctx, newMap("ns/../secrets/a", "")),
+			"Force does not apply":        errorOf(maps.Create(ctx, cm, informer.Force())),
+			"Subresource does not apply":  maps.Delete(ctx, cm, informer.Subresource("status")),
+			"would claim its zero values": errorOf(maps.Apply(ctx, cm, "me")),
+			"needs one field manager":     errorOf(maps.Apply(ctx, applycorev1.ConfigMap("a", "ns"), "")),
+			"is a v1 Secret, not a v1":    errorOf(maps.Apply(ctx, applycorev1.Secret("a", "ns"), "me")),
+			"needs an apiVersion, a kind": errorOf(maps.Apply(ctx, nil, "me")),
+			"serves every kind":           errorOf(dynamic.GetLive(ctx, key("a"))),
+			"not a whole object":          errorOf(metadata.Update(ctx, &metav1.PartialObjectMetadata{ObjectMeta: cm.ObjectMeta})),
+			"namespace cannot be changed": errorOf(maps.Modify(ctx, cm, func(cm configMap) { cm.Name = "b" })),
+			"not a well-formed object":    errorOf(maps.Patch(ctx, w.put("b", ""), types.MergePatchType, []byte("["), informer.IfUnchanged())),
 		} {
 			w.says(err, want)
 		}

@@ -41,7 +41,7 @@ func (q *Queue[K]) AddObject(obj metav1.Object) {
 //
 // If that version of the object is the key's own write, it does not cut short a
 // backoff, a RetryAfter or a RequeueAfter, nor revive the key after a give-up. A
-// key's own writes are those by package informer's Create, Update and Modify,
+// key's own writes are the creates, updates, patches and applies that package informer
 // made with the context of one of its recent runs or give-up hooks.
 func (q *Queue[K]) AddFor(key K, cause metav1.Object) {
 	if cause == nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/informer"
@@ -42,7 +41,7 @@ func (m *manager) prune(ctx context.Context, f *folder, k key) error {
 		return fmt.Errorf("not pruned: %s is changing", m.dir)
 	}
 	// The cache may be behind, so the server checks that this is what was judged.
-	err = w.Delete(ctx, live, m.writeOptions(informer.IfUnchanged(), informer.Propagation(metav1.DeletePropagationBackground))...)
+	err = w.Delete(ctx, live, m.writeOptions(informer.IfUnchanged())...)
 	if err == nil {
 		m.say(ctx, "Pruned", "Would prune")
 	}

@@ -24,7 +24,7 @@ func (m *manager) reconcile(ctx context.Context, k key) error {
 		return nil
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", defined[0].source, redact(k, err))
+		return fmt.Errorf("%s: %w", defined[0].source, err)
 	}
 	return nil
 }

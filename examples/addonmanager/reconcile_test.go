@@ -173,7 +173,7 @@ func TestWhatTheServerSaysOfASecretIsWithheld(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.save("a.yaml", addon("v1", "Secret", "a", "stringData: {password: hunter2}"))
 		r.Fail(informertest.Fault{Verb: "patch", Err: apierrors.NewInternalError(errors.New("bad value hunter2"))})
-		if log := r.expectOnce(false, "a.yaml:2: the server answered 500"); strings.Contains(log, "hunter2") {
+		if log := r.expectOnce(false, `a.yaml:2: applying secrets \"default/a\": the server answered 500`); strings.Contains(log, "hunter2") {
 			r.t.Error("the log quotes the Secret")
 		}
 	})

@@ -2,11 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"reflect"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/klog/v2"
 
@@ -94,14 +91,4 @@ func differ(a, b *object) bool {
 	dropServerFields(a)
 	dropServerFields(b)
 	return !reflect.DeepEqual(a, b)
-}
-
-// redact withholds what the server says of a Secret, which may quote its values.
-func redact(k key, err error) error {
-	refusal, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || k.kind != secretKind || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
-		return err
-	}
-	status := refusal.Status()
-	return fmt.Errorf("the server answered %d %s; its message may quote the Secret, so see kubectl apply --server-side --dry-run=server", status.Code, status.Reason)
 }

@@ -165,6 +165,7 @@ func TestAnIgnoredGatewayGetsNoWritesUntilTheAnnotationGoes(t *testing.T) {
 func TestThePodsOutlastTheServiceEvenOfAnIgnoredGateway(t *testing.T) {
 	testDeployed(t, func(r rig) {
 		r.patchService(`{"metadata": {"finalizers": ["example.com/load-balancer"]}}`)
+		r.Settle() // A delete of the Service as it was before would be a conflict.
 		r.patchGateway(`{"metadata": {"annotations": {"` + ignoreAnnotation + `": "true"}}}`)
 		must(0, r.gateways.Delete(r.t.Context(), newGateway()))
 		time.Sleep(time.Hour)

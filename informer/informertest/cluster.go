@@ -76,7 +76,10 @@ func FromFake(t testing.TB, clientset k8stesting.FakeClient, opts ...Option) *Cl
 func newCluster(t testing.TB, options apiserver.Options, opts []Option) *Cluster {
 	t.Helper()
 	cfg := config{Options: options}
-	for _, opt := range opts {
+	for i, opt := range opts {
+		if opt == nil {
+			t.Fatalf("informertest: option %d is nil", i+1)
+		}
 		opt(&cfg)
 	}
 	if slices.Contains(cfg.schemes, nil) {

@@ -39,7 +39,7 @@ func Connect(cfg *rest.Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	requests := &http.Client{Transport: &transport{next: next, patience: max(patience, cfg.Timeout)}, Timeout: cfg.Timeout}
+	requests := &http.Client{Transport: &transport{next: next, patience: max(patience, cfg.Timeout), limit: maxObjectSize}, Timeout: cfg.Timeout}
 	c.requests, err = rest.UnversionedRESTClientForConfigAndClient(cfg, requests)
 	if err != nil {
 		return nil, err

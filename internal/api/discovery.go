@@ -87,17 +87,20 @@ func (c *Conn) Resolve(ctx context.Context, t Target) (*Resource, error) {
 
 // Rediscover is Resolve for a caller who doubts what is Known.
 func (c *Conn) Rediscover(ctx context.Context, t Target) (*Resource, error) {
-	return c.Discover(ctx, t, c.catalog.of(t.GroupVersion).latest.Load()).Find(t)
+	return c.Discover(ctx, t, nil).Find(t)
 }
 
-// Discover returns a result for t's group version that is newer than seen, which
-// may be nil. It asks the server only if nobody else has since, so callers that wait
-// or poll together share their requests.
+// Discover returns a result for t's group version that is newer than seen or, if that
+// is nil, than any so far. It asks the server only if nobody else has since, so callers
+// that wait or poll together share their requests.
 func (c *Conn) Discover(ctx context.Context, t Target, seen *Discovery) *Discovery {
 	if err := t.Validate(); err != nil {
 		return &Discovery{err: err}
 	}
 	gv := c.catalog.of(t.GroupVersion)
+	if seen == nil {
+		seen = gv.latest.Load()
+	}
 	select {
 	case gv.turn <- struct{}{}:
 		defer func() { <-gv.turn }()
@@ -105,7 +108,7 @@ func (c *Conn) Discover(ctx context.Context, t Target, seen *Discovery) *Discove
 		return &Discovery{err: ctx.Err()}
 	}
 	last := gv.latest.Load()
-	if last != seen && last != nil {
+	if last != seen {
 		return last
 	}
 
@@ -179,9 +182,10 @@ func (c *Conn) confirmGone(ctx context.Context, gv schema.GroupVersion) error {
 }
 
 func (c *Conn) getJSON(ctx context.Context, path string, into any) error {
-	body, _, err := do(ctx, c.requests.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0))
-	if err != nil {
+	result := c.requests.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Do(ctx)
+	if err := result.Error(); err != nil {
 		return err
 	}
+	body, _ := result.Raw() // Its error is the same.
 	return json.Unmarshal(body, into)
 }

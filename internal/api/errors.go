@@ -60,3 +60,14 @@ func undecodable(err error) error {
 	}
 	return fmt.Errorf("cannot be decoded: a field has a malformed value (%T)", err)
 }
+
+// Unencodable words an encoder's error without the value that it may quote.
+func Unencodable(err error) error {
+	if unsupported, ok := errors.AsType[*json.UnsupportedTypeError](err); ok {
+		return Misusef("the object cannot be encoded: it holds a %v", unsupported.Type)
+	}
+	if failed, ok := errors.AsType[*json.MarshalerError](err); ok {
+		return Misusef("the object cannot be encoded: a %v in it is malformed", failed.Type)
+	}
+	return Misusef("the object cannot be encoded (%T)", err)
+}

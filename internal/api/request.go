@@ -7,9 +7,8 @@ import (
 	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 )
@@ -32,7 +31,8 @@ type Request struct {
 // A Reply is the object with which the server answered, which may be a Status.
 type Reply struct {
 	Raw
-	Kind string // as the reply declares it
+	Kind    string // as the reply declares it
+	Created bool   // The code was 201.
 }
 
 // Do sends a request. A missing resource or subresource is ErrNotServed, and so is
@@ -53,12 +53,30 @@ func (c *Conn) Do(ctx context.Context, r Request) (Reply, error) {
 		req.SetHeader("Content-Type", r.ContentType).Body(r.Body)
 	}
 
-	body, contentType, err := do(ctx, req)
-	if err != nil {
-		return Reply{}, r.explain(err)
+	if r.Resource.IsSecrets() {
+		req.WarningHandlerWithContext(rest.NoWarnings{}) // A webhook's warning may quote the Secret.
 	}
-	raw, kind, err := unwrap(body, isProto(contentType))
-	return Reply{Raw: raw, Kind: kind}, err
+	reply, err := receive(ctx, req)
+	if err != nil {
+		return Reply{}, r.explain(r.redact(err))
+	}
+	return reply, nil
+}
+
+// receive takes a Status of failure for an error under any code, as a gateway may send it.
+func receive(ctx context.Context, req *rest.Request) (reply Reply, err error) {
+	var contentType string
+	result := req.Do(withoutBodyLogs(ctx)).ContentType(&contentType).WasCreated(&reply.Created)
+	if err := result.Error(); err != nil {
+		return reply, err
+	}
+	body, _ := result.Raw() // Its error is the same.
+	reply.Raw, reply.Kind, err = unwrap(body, isProto(contentType))
+	var status metav1.Status
+	if err == nil && reply.Kind == "Status" && reply.Decode(&status) == nil && status.Status == metav1.StatusFailure {
+		return reply, &apierrors.StatusError{ErrStatus: status}
+	}
+	return reply, err
 }
 
 func (r Request) explain(err error) error {
@@ -73,26 +91,8 @@ func (r Request) explain(err error) error {
 	return r.Resource.notServed()
 }
 
-// Encode returns obj as a request's body, and its content type.
-func (c *Conn) Encode(t Type, r *Resource, obj Object) (body []byte, contentType string, err error) {
-	if m, ok := obj.(Message); ok && t.Form == BuiltIn && !c.jsonOnly {
-		body, err = Wrap(r.GroupVersionKind(), m)
-		return body, runtime.ContentTypeProtobuf, err
-	}
-	obj = Copy(obj)
-	obj.GetObjectKind().SetGroupVersionKind(r.GroupVersionKind())
-	body, err = json.Marshal(obj)
-	return body, runtime.ContentTypeJSON, err
-}
-
-func do(ctx context.Context, req *rest.Request) (body []byte, contentType string, err error) {
-	result := req.Do(withoutBodyLogs(ctx)).ContentType(&contentType)
-	if err := result.Error(); err != nil {
-		return nil, "", err
-	}
-	body, err = result.Raw()
-	return body, contentType, err
-}
+// SendsProto reports whether objects of a Go type are written as protobuf.
+func (c *Conn) SendsProto(t Type) bool { return t.Form == BuiltIn && !c.jsonOnly }
 
 // withoutBodyLogs silences client-go at the verbosity from which it logs bodies,
 // which may be Secrets.

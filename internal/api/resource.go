@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 )
 
@@ -76,6 +77,13 @@ func (r *Resource) HasSubresource(name string) bool { return slices.Contains(r.s
 // Allows reports whether discovery lists the verb, or does not say.
 func (r *Resource) Allows(verb string) bool {
 	return len(r.verbs) == 0 || slices.Contains(r.verbs, verb)
+}
+
+// IsBuiltIn reports whether client-go has a Go type for the resource. If not, it is most likely
+// a CRD's.
+func (r *Resource) IsBuiltIn() bool {
+	goType, ok := scheme.Scheme.AllKnownTypes()[r.GroupVersionKind()]
+	return ok && isBuiltIn(goType)
 }
 
 // IsSecrets reports whether the resource is that of Secrets.

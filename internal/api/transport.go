@@ -15,10 +15,12 @@ const patience = 2 * time.Minute
 // ErrSilent means that the server stopped answering, but kept the connection open.
 var ErrSilent = errors.New("the server was silent")
 
-// A transport ends each request whose response makes no progress.
+// A transport ends each request whose response makes no progress or is too large, and keeps
+// client-go from repeating a write that may have landed.
 type transport struct {
 	next     http.RoundTripper
 	patience time.Duration
+	limit    int64 // on a response's size; zero for none
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -35,7 +37,13 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp.Body == nil { // A transport of the user's may leave it out.
 		b.ReadCloser = http.NoBody
 	}
+	if t.limit > 0 {
+		b.ReadCloser = http.MaxBytesReader(nil, b.ReadCloser, t.limit)
+	}
 	resp.Body = b
+	if req.Method != http.MethodGet && resp.StatusCode >= http.StatusInternalServerError {
+		resp.Header.Del("Retry-After")
+	}
 	return resp, nil
 }
 
@@ -69,6 +77,9 @@ func (b *body) Close() error {
 func (b *body) explain(err error) error {
 	if errors.Is(context.Cause(b.ctx), ErrSilent) {
 		return fmt.Errorf("%w for %v", ErrSilent, b.patience)
+	}
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return errTooLarge
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
+	strictjson "sigs.k8s.io/json"
 )
 
 // An Object is a pointer to a Kubernetes object.
@@ -60,40 +61,81 @@ func TypeOf(t reflect.Type) (Type, error) {
 		form = Dynamic
 	case t == reflect.TypeFor[*metav1.PartialObjectMetadata]():
 		form = Metadata
-	case strings.HasPrefix(t.Elem().PkgPath(), "k8s.io/api/"):
-		// The package decides, since custom types get into the built-in scheme,
-		// and inherit protobuf methods from what they embed.
+	case isBuiltIn(t.Elem()):
 		form = BuiltIn
 	}
 	return Type{Go: t, Form: form}, nil
 }
 
+// isBuiltIn goes by the package, since custom types get into the built-in scheme, and inherit
+// protobuf methods from what they embed.
+func isBuiltIn(t reflect.Type) bool { return strings.HasPrefix(t.PkgPath(), "k8s.io/api/") }
+
 // New returns an empty object.
 func (t Type) New() Object { return reflect.New(t.Go.Elem()).Interface().(Object) }
+
+// A Decoding is what an object's bytes showed, and its Go value does not.
+type Decoding struct {
+	HasUnknown  bool // They have a field that the Go type lacks.
+	LacksStatus bool // They have no status. It is found out only for a custom type.
+}
 
 // Decode gives the same object whether raw came from a list, a watch or a write,
 // although the server states the kind in only some of them. Only a generic type is
 // given its kind. An error never quotes the object.
-func (t Type) Decode(r *Resource, raw Raw) (obj Object, err error) {
+func (t Type) Decode(r *Resource, raw Raw) (obj Object, d Decoding, err error) {
 	defer func() {
 		if recover() != nil {
 			obj, err = nil, errors.New("cannot be decoded: an unmarshal method of the Go type panicked")
 		}
 	}()
 	obj = t.New()
-	var into any = obj
 	if u, ok := obj.(*unstructured.Unstructured); ok {
-		into = &u.Object
+		err = raw.Decode(&u.Object)
+	} else if raw.Proto {
+		err = raw.Decode(obj)
+	} else {
+		var unknown []error
+		unknown, err = strictjson.UnmarshalStrict(raw.Data, obj, strictjson.DisallowUnknownFields)
+		d.HasUnknown = len(unknown) > 0
 	}
-	if err := raw.Decode(into); err != nil {
-		return nil, undecodable(err)
+	if err != nil {
+		return nil, d, undecodable(err)
 	}
 	var kind schema.GroupVersionKind
 	if t.Form.IsGeneric() {
 		kind = r.GroupVersionKind()
 	}
 	obj.GetObjectKind().SetGroupVersionKind(kind)
-	return obj, nil
+	return obj, d, nil
+}
+
+// Inspect completes the Decoding of an object that is to be cached. Reads need not pay for it.
+func (t Type) Inspect(raw Raw, obj Object, d Decoding) Decoding {
+	if sized, ok := obj.(interface{ Size() int }); ok && raw.Proto {
+		// Protobuf skips unknown fields in silence, but they take up room.
+		d.HasUnknown = sized.Size() < len(raw.Data)
+	}
+	if t.Form == Custom {
+		status, _ := findMember(raw.Data, "status")
+		d.LacksStatus = status.end == 0 || string(raw.Data[status.value:status.end]) == "null"
+	}
+	return d
+}
+
+// Copy returns a deep copy of an object of the user's. An Unstructured is copied as JSON,
+// because its own method panics on a value such as an int or a map[string]string.
+func (t Type) Copy(obj Object) (Object, error) {
+	u, ok := obj.(*unstructured.Unstructured)
+	if !ok {
+		return Copy(obj), nil
+	}
+	data, err := json.Marshal(u.Object)
+	if err != nil {
+		return nil, Unencodable(err)
+	}
+	copied := new(unstructured.Unstructured)
+	return copied, json.Unmarshal(data, &copied.Object)
 }
 
 // Encode returns obj as protobuf if the type has that, and otherwise as JSON.

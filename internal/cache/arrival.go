@@ -26,7 +26,7 @@ func readName(raw api.Raw) (*store.Entry, spare, error) {
 func (s *Source) read(raw api.Raw) (*store.Entry, spare, error) {
 	r := s.resource.Load()
 	raw = s.trim(raw)
-	obj, problem := s.spec.Type.Decode(r, raw)
+	obj, decoding, problem := s.spec.Type.Decode(r, raw)
 	if problem != nil {
 		e, err := s.readUndecodable(raw, problem)
 		return e, spare{}, err
@@ -35,6 +35,7 @@ func (s *Source) read(raw api.Raw) (*store.Entry, spare, error) {
 	if e.Key.Name == "" {
 		return nil, spare{}, errNoName
 	}
+	from := arrival(s.spec.Type.Inspect(raw, obj, decoding))
 	if s.transform != nil {
 		obj = s.filterAndTransform(e, obj)
 		if obj == nil {
@@ -47,20 +48,15 @@ func (s *Source) read(raw api.Raw) (*store.Entry, spare, error) {
 		e.Body = noBody{}
 	case Shared:
 		s.registry.Group.Probe.Share(obj)
-		e.Body = sharedBody{obj: obj}
+		e.Body = sharedBody{arrival: from, obj: obj}
 	case Packed:
-		if encoded, decoded, ok := s.encode(r, obj, raw); ok {
-			e.Body = s.pack(r, encoded, decoded)
-			if e.Body != nil {
-				return e, spare{entry: e, obj: decoded}, nil
-			}
+		if body := s.pack(r, obj, raw); body != nil {
+			body.arrival, e.Body = from, body
+			return e, spare{entry: e, obj: obj}, nil
 		}
 		fallthrough
 	case Copied:
-		if s.transform != nil {
-			obj = api.Copy(obj) // The Transform may have kept it, or a part of it.
-		}
-		e.Body = copiedBody{obj: obj}
+		e.Body = copiedBody{arrival: from, obj: obj}
 	}
 	return e, spare{}, nil
 }
@@ -109,6 +105,11 @@ func (s *Source) filterAndTransform(e *store.Entry, obj api.Object) (trimmed api
 		if reflect.TypeOf(trimmed) != s.spec.Type.Go {
 			panic("it returned another type")
 		}
+		var err error
+		trimmed, err = s.spec.Type.Copy(trimmed) // The Transform may have kept it, or a part of it.
+		if err != nil {
+			panic(err)
+		}
 	})
 	if err != nil {
 		e.Body = unreadableBody{cause: err, labels: labels}
@@ -124,20 +125,21 @@ func (s *Source) filterAndTransform(e *store.Entry, obj api.Object) (trimmed api
 	return trimmed
 }
 
-// encode returns bytes that decode to exactly obj, if there are any, and such an object
-// that nobody else has. obj was decoded from raw, and then perhaps transformed.
-func (s *Source) encode(r *api.Resource, obj api.Object, raw api.Raw) (encoded api.Raw, decoded api.Object, ok bool) {
+// encode returns bytes that decode to exactly obj, if there are any. obj was decoded from raw,
+// and then perhaps transformed.
+func (s *Source) encode(r *api.Resource, obj api.Object, raw api.Raw) (encoded api.Raw, ok bool) {
 	t := s.spec.Type
 	if s.transform == nil && raw.Proto == t.Form.HasProto() {
-		return raw, obj, true
+		return raw, true
 	}
 	// An encoding may forget whether a list was empty or absent, and a Transform may set
 	// fields that no encoding has.
 	encoded, err := t.Encode(obj)
-	if err == nil {
-		decoded, err = t.Decode(r, encoded)
+	if err != nil {
+		return encoded, false
 	}
-	return encoded, decoded, err == nil && reflect.DeepEqual(decoded, obj)
+	decoded, _, err := t.Decode(r, encoded)
+	return encoded, err == nil && reflect.DeepEqual(decoded, obj)
 }
 
 // Above this size the allocator's rounding costs more than Go's structs do, so data
@@ -146,7 +148,11 @@ const maxUncompressed = 8 << 10
 
 // pack returns nil if the object is better held decoded. Secrets are never compressed,
 // since the dictionary would keep their bytes after they were deleted.
-func (s *Source) pack(r *api.Resource, encoded api.Raw, obj api.Object) store.Body {
+func (s *Source) pack(r *api.Resource, obj api.Object, raw api.Raw) *packedBody {
+	encoded, ok := s.encode(r, obj, raw)
+	if !ok {
+		return nil
+	}
 	b := &packedBody{source: s, proto: encoded.Proto}
 	if !r.IsSecrets() {
 		b.data = s.packer.Pack(encoded.Data)

@@ -7,15 +7,26 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
+// An arrival is what a readable body remembers of the bytes that it came from.
+type arrival api.Decoding
+
+func (a arrival) decoding() api.Decoding { return api.Decoding(a) }
+
 // A sharedBody holds an object that every reader is given.
-type sharedBody struct{ obj api.Object }
+type sharedBody struct {
+	arrival
+	obj api.Object
+}
 
 func (b sharedBody) Object() api.Object   { return b.obj }
 func (b sharedBody) Labels() store.Labels { return labelMap(b.obj.GetLabels()) }
 func (b sharedBody) Err() error           { return nil }
 
 // A copiedBody holds a decoded object, and gives each reader a copy.
-type copiedBody struct{ obj api.Object }
+type copiedBody struct {
+	arrival
+	obj api.Object
+}
 
 func (b copiedBody) Object() api.Object   { return api.Copy(b.obj) }
 func (b copiedBody) Labels() store.Labels { return labelMap(b.obj.GetLabels()) }
@@ -28,6 +39,7 @@ type packedBody struct {
 	data              []byte
 	labels            labelText
 	proto, compressed bool
+	arrival
 }
 
 func (b *packedBody) Labels() store.Labels { return b.labels }
@@ -36,7 +48,7 @@ func (b *packedBody) Err() error           { return nil }
 func (b *packedBody) Object() (obj api.Object) {
 	s := b.source
 	decode := func(data []byte) (err error) {
-		obj, err = s.spec.Type.Decode(s.resource.Load(), api.Raw{Data: data, Proto: b.proto})
+		obj, _, err = s.spec.Type.Decode(s.resource.Load(), api.Raw{Data: data, Proto: b.proto})
 		return err
 	}
 	var err error

@@ -13,8 +13,17 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
+// scoped returns a namespace that a caller has given, or "" if the resource has none.
+func (v *View) scoped(namespace string) string {
+	if r := v.source.resource.Load(); r != nil && !r.Namespaced {
+		return ""
+	}
+	return namespace
+}
+
 // Get returns the object, or nil and no error if it is absent or filtered out.
 func (v *View) Get(key types.NamespacedName) (api.Object, error) {
+	key.Namespace = v.scoped(key.Namespace)
 	v.mu.RLock()
 	e, err := v.objects.Get(key), v.health.unavailable(key.Namespace)
 	if bad := v.unreadable.Get(key); err == nil && bad != nil {
@@ -34,19 +43,20 @@ func (v *View) Get(key types.NamespacedName) (api.Object, error) {
 // Subscribe makes the key whose run ctx belongs to, if there is one, depend on an object.
 // It comes before the read, so that no change can fall between the two.
 func (v *View) Subscribe(ctx context.Context, key types.NamespacedName) {
-	v.topics.subscribe(ctx, key.Namespace, objectName(key.Name), nil)
+	v.topics.subscribe(ctx, v.scoped(key.Namespace), objectName(key.Name), nil)
 }
 
 // SubscribeList is Subscribe for the result of List.
 func (v *View) SubscribeList(ctx context.Context, namespace string, s labels.Selector) {
 	if _, selectable := s.Requirements(); selectable && run.From(ctx) != nil {
-		v.topics.subscribe(ctx, namespace, fingerprint(s), s)
+		v.topics.subscribe(ctx, v.scoped(namespace), fingerprint(s), s)
 	}
 }
 
 // List returns the entries in a namespace, or in all for "", that match s. They are in
 // the order of their keys, and each has an object.
 func (v *View) List(namespace string, s labels.Selector) ([]*store.Entry, error) {
+	namespace = v.scoped(namespace)
 	v.indexLabels(namespace, s)
 	matches := func(e *store.Entry) bool { return s.Empty() || s.Matches(e.Body.Labels()) }
 	return v.query(namespace, func(yield func(*store.Entry, error) bool) {

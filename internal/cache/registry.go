@@ -105,6 +105,13 @@ func (r *Registry) Trims(t api.Type, resource *api.Resource) bool {
 	return slices.ContainsFunc(r.trimmed, func(s shape) bool { return s.typ == t && s.target.Names(resource) })
 }
 
+// TrimsAnyType is Trims for every Go type.
+func (r *Registry) TrimsAnyType(resource *api.Resource) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.trimmed, func(s shape) bool { return s.target.Names(resource) })
+}
+
 // scopeOf says whether a kind has namespaces, if there is a cache of it. It asks the
 // server if that cache has yet to.
 func (r *Registry) scopeOf(kind schema.GroupKind) event.Scope {

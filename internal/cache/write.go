@@ -30,20 +30,8 @@ func (r *Registry) BeginWrite(resource *api.Resource, key types.NamespacedName) 
 	return w
 }
 
-// partitions returns those that cover the object, in any Go type and API version. A
-// Source that has yet to discover its resource has yet to list, and needs no telling.
-func (w *Write) partitions() (found []*Partition) {
-	for _, s := range w.registry.allSources() {
-		if r := s.resource.Load(); r == nil || r.GroupResource() != w.resource.GroupResource() {
-			continue
-		}
-		s.change(func() {
-			if p := s.partitionOfLocked(w.key.Namespace); p != nil {
-				found = append(found, p)
-			}
-		})
-	}
-	return found
+func (w *Write) partitions() []*Partition {
+	return w.registry.partitionsOf(w.resource, w.key.Namespace)
 }
 
 // A Result is the object with which the server answered a write.
@@ -64,20 +52,6 @@ func (w *Write) fills(result Result, s *Source) bool {
 		return form == api.Metadata
 	}
 	return !result.Raw.Proto || form.HasProto()
-}
-
-// Skips reports whether showing a result, which was written on top of the version base,
-// takes a cache past a change that it has not reported. The write's event then stands
-// for that change too, so it must not count as the run's own.
-func (w *Write) Skips(result Result, base string) bool {
-	for p, token := range w.tokens {
-		if token.Missed(base) && w.fills(result, p.source) {
-			if matches, sure := p.source.selectors.match(result.Object); token.Held != nil || matches && sure {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // Wrote shows a result in every cache that it can fill.

@@ -138,6 +138,11 @@ func (l *Loop) fail(ctx context.Context, err error) (intact bool) {
 // resolve finds the resource. Loops that wait for resources of one group version share
 // their requests.
 func (l *Loop) resolve(ctx context.Context) (err error) {
+	if old := l.Query.Resource; old != nil && !old.IsBuiltIn() && l.watches.endedEarly {
+		// Deleting a CRD ends its watches, and it may have returned with another scope.
+		l.watches.endedEarly = false
+		l.discovery = l.Conn.Discover(ctx, l.Target, nil) // If that fails, what is known stands.
+	}
 	r := l.Conn.Known(l.Target)
 	if r == nil {
 		l.discovery = l.Conn.Discover(ctx, l.Target, l.discovery)
@@ -151,6 +156,9 @@ func (l *Loop) resolve(ctx context.Context) (err error) {
 			return api.Misusef("the server's discovery says that the resource has no %s", verb)
 		}
 	}
+	if old := l.Query.Resource; old != nil && old.Namespaced != r.Namespaced {
+		l.cursor = ""
+	}
 	l.Query.Resource = r
 	return l.Sink.Resolved(r)
 }
@@ -158,12 +166,12 @@ func (l *Loop) resolve(ctx context.Context) (err error) {
 // explainNotFound asks discovery about a 404, which alone proves nothing: a gateway
 // may have sent it. The result never wraps the 404.
 func (l *Loop) explainNotFound(ctx context.Context) error {
-	r, err := l.Conn.Rediscover(ctx, l.Target)
+	l.discovery = l.Conn.Discover(ctx, l.Target, nil)
+	r, err := l.discovery.Find(l.Target)
 	switch {
 	case err != nil:
 		return err
 	case r.Namespaced != l.Query.Resource.Namespaced:
-		l.cursor = ""
 		return errTryAgain
 	}
 	return fmt.Errorf("the answer was 404, although discovery lists %s", r.Plural)

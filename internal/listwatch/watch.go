@@ -32,9 +32,10 @@ func longWatch() time.Duration { return 5*time.Minute + rand.N(5*time.Minute) }
 
 // A watchHistory is what a Loop has learnt from its last watches.
 type watchHistory struct {
-	brief     int    // how many in a row closed at once
-	silent    bool   // The last one outlived its timeout.
-	refusedAt string // the version from which one could not be opened, until one can
+	brief      int    // how many in a row closed at once
+	silent     bool   // The last one outlived its timeout.
+	endedEarly bool   // The last one ended well before its timeout.
+	refusedAt  string // the version from which one could not be opened, until one can
 }
 
 // doubtful reports whether merely opening a watch has stopped being a sign of health.
@@ -130,6 +131,7 @@ func (l *Loop) follow(ctx context.Context, w *api.Watch, timeout time.Duration) 
 		return ctx.Err()
 	}
 	age := time.Since(start)
+	l.watches.endedEarly = age < timeout-brief
 	if doubtful && age >= brief && errors.Is(err, io.EOF) {
 		l.Sink.Watching()
 	}

@@ -81,9 +81,14 @@ func (r *rig) installWidgets() {
 
 func (r *rig) installWidgetsWithScope(scope apiextv1.ResourceScope) {
 	r.t.Helper()
+	r.installWidgetsAs(scope, apiextv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)})
+}
+
+func (r *rig) installWidgetsAs(scope apiextv1.ResourceScope, schema apiextv1.JSONSchemaProps) {
+	r.t.Helper()
 	v1 := apiextv1.CustomResourceDefinitionVersion{
 		Name: "v1", Served: true,
-		Schema:       &apiextv1.CustomResourceValidation{OpenAPIV3Schema: &apiextv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}},
+		Schema:       &apiextv1.CustomResourceValidation{OpenAPIV3Schema: &schema},
 		Subresources: &apiextv1.CustomResourceSubresources{Status: &apiextv1.CustomResourceSubresourceStatus{}},
 	}
 	v2 := v1

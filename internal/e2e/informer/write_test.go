@@ -115,7 +115,7 @@ func TestStatusWritesChangeOnlyTheStatus(t *testing.T) {
 	widgets := watch[*Widget](r)
 	catchUp := holdWatches(r, widgets)
 	w := must(widgets.Apply(r.ctx, r.rawWidget("w", "{size: 1}"), "test"))(t)
-	w = shows(t, widgets, must(widgets.ModifyStatus(r.ctx, w, func(w *Widget) { w.Spec.Size, w.Status.Message = 2, "modified" }))(t))
+	w = shows(t, widgets, must(widgets.ModifyStatus(r.ctx, w, func(w *Widget) { w.Status.Message = "modified" }))(t))
 	equal(t, "the message", w.Status.Message, "modified")
 	w.Spec.Size, w.Status.Message = 3, "updated"
 	w = shows(t, widgets, must(widgets.UpdateStatus(r.ctx, w))(t))

@@ -1,0 +1,142 @@
+package informer
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/mergepatch"
+)
+
+// A patch is a JSON patch's operations, or the object of any other type of patch.
+type patch struct {
+	typ        types.PatchType
+	object     mergepatch.Document
+	operations []mergepatch.Document
+}
+
+// parsePatch gives errors that do not quote the patch, which may hold a Secret.
+func parsePatch(pt types.PatchType, data []byte) (p patch, err error) {
+	p.typ = pt
+	switch pt {
+	case types.JSONPatchType:
+		wrapped, err := mergepatch.Parse(slices.Concat([]byte(`{"operations":`), data, []byte("}")))
+		list, ok := wrapped["operations"].([]any)
+		for _, item := range list {
+			operation, isObject := item.(mergepatch.Document)
+			p.operations, ok = append(p.operations, operation), ok && isObject
+		}
+		if err != nil || !ok {
+			return p, api.Misusef("the patch is not a JSON list of operations")
+		}
+		return p, nil
+	case types.ApplyPatchType:
+		data, err = yaml.ToJSON(data)
+	}
+	if err == nil {
+		p.object, err = mergepatch.Parse(data)
+	}
+	if err != nil {
+		return p, api.Misusef("the patch is not a well-formed object")
+	}
+	return p, nil
+}
+
+const versionPath = "/metadata/resourceVersion"
+
+// version returns the one on which the patch is conditional, or "".
+func (p patch) version() string {
+	metadata, _ := p.object["metadata"].(mergepatch.Document)
+	version, _ := metadata["resourceVersion"].(string)
+	for _, operation := range p.operations {
+		if value, ok := operation["value"].(string); ok && operation["path"] == versionPath {
+			version = value
+		}
+	}
+	return version
+}
+
+// withPrecondition makes the patch set the UID and the version, which the server then checks.
+// The UID is left out beside a version, which no other object can have.
+func (p patch) withPrecondition(want precondition) patch {
+	name, value := "resourceVersion", want.version
+	if value == "" {
+		name, value = "uid", string(want.uid)
+	}
+	switch {
+	case value == "":
+	case p.typ == types.JSONPatchType:
+		p.operations = append(slices.Clip(p.operations), mergepatch.Document{"op": "add", "path": "/metadata/" + name, "value": value})
+	default:
+		metadata := mergepatch.Document{}
+		given, _ := p.object["metadata"].(mergepatch.Document)
+		maps.Copy(metadata, given)
+		if _, named := given["uid"]; name != "uid" || !named {
+			metadata[name] = value
+		}
+		p.object = maps.Clone(p.object)
+		p.object["metadata"] = metadata
+	}
+	return p
+}
+
+func (p patch) payload() (body payload, err error) {
+	body = payload{method: http.MethodPatch, contentType: string(p.typ), base: p.version()}
+	if p.typ != types.JSONPatchType {
+		body.data, err = json.Marshal(p.object)
+		body.named = func(mergepatch.Document) mergepatch.Document { return p.object }
+		return body, err
+	}
+	body.data, err = json.Marshal(append([]mergepatch.Document{}, p.operations...))
+	body.named = func(before mergepatch.Document) mergepatch.Document {
+		if before == nil {
+			return p.values()
+		}
+		return applyOperations(body.data, before)
+	}
+	return body, err
+}
+
+// values returns the values that a JSON patch sets, each at its path, as far as that has no
+// list's index in it.
+func (p patch) values() mergepatch.Document {
+	root := mergepatch.Document{}
+	for _, operation := range p.operations {
+		path, _ := operation["path"].(string)
+		parent, names := root, strings.Split(strings.TrimPrefix(path, "/"), "/")
+		for _, name := range names[:len(names)-1] {
+			if _, ok := parent[name].(mergepatch.Document); !ok {
+				parent[name] = mergepatch.Document{}
+			}
+			parent = parent[name].(mergepatch.Document)
+		}
+		value, ok := operation["value"]
+		if !ok {
+			value = operation["from"] // A move or a copy counts as setting something.
+		}
+		parent[names[len(names)-1]] = value
+	}
+	return root
+}
+
+// applyOperations returns what a JSON patch makes of before, or nil if it does not apply.
+func applyOperations(operations []byte, before mergepatch.Document) (after mergepatch.Document) {
+	decoded, err := jsonpatch.DecodePatch(operations)
+	if err != nil {
+		return nil
+	}
+	data, _ := json.Marshal(before) // It was parsed from JSON.
+	data, err = decoded.Apply(data)
+	if err != nil {
+		return nil
+	}
+	after, _ = mergepatch.Parse(data)
+	return after
+}

@@ -1,0 +1,105 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// This file keeps objects' contents out of errors, which end up in logs and on pages.
+
+const (
+	quoted      = `"(?:[^"\\]|\\.)*"`
+	strictField = `(?:unknown|duplicate) field ` + quoted
+)
+
+var (
+	// A server that refuses a patch quotes the whole patched object in this way.
+	quotedPatch = regexp.MustCompile(`Invalid value: ` + quoted)
+
+	// strictReport ends a message about fields that the server does not know.
+	strictReport = regexp.MustCompile(`strict decoding error: (` + strictField + `(?:, ` + strictField + `)*)$`)
+	unknownField = regexp.MustCompile(`unknown field (` + quoted + `)`)
+
+	// These messages about a Secret hold nothing but names. Any other may quote it, as an
+	// admission webhook's can.
+	harmless = regexp.MustCompile(`^(?:` + strings.Join([]string{
+		`(?:secrets|namespaces) "[\w.-]*" (?:not found|already exists)`,
+		`secrets(?: "[\w.-]*")? is forbidden: User "[^"]*" cannot \w+ resource "secrets" in API group "" (?:in the namespace "[\w-]*"|at the cluster scope)`,
+		`Operation cannot be fulfilled on (?:secrets|Secret) "[\w.-]*": (?:` +
+			`the object has been modified; please apply your changes to the latest version and try again|` +
+			`the (?:UID|ResourceVersion) in the precondition \([\w-]*\) does not match the \w+ in record \([\w-]*\)[A-Za-z. ]*|` +
+			`Precondition failed: UID in precondition: [\w-]*, UID in object meta: [\w-]*)`,
+	}, "|") + `)$`)
+)
+
+// redact returns the server's refusal of a request without the contents that it may quote.
+func (r Request) redact(err error) error {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err
+	}
+	status := *refusal.ErrStatus.DeepCopy()
+	var causes []metav1.StatusCause
+	if status.Details != nil {
+		causes = status.Details.Causes
+	}
+	if r.Resource.IsSecrets() {
+		if !harmless.MatchString(status.Message) {
+			status.Message = summary(status, causes)
+		}
+		for i := range causes {
+			causes[i].Message = ""
+		}
+		return &apierrors.StatusError{ErrStatus: status}
+	}
+	for i, cause := range causes {
+		if cause.Field == "patch" {
+			causes[i].Message = quotedPatch.ReplaceAllLiteralString(cause.Message, "Invalid value")
+			status.Message = strings.Replace(status.Message, cause.Message, causes[i].Message, 1)
+		}
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// summary words a Status by its code, its reason and its fields' paths.
+func summary(status metav1.Status, causes []metav1.StatusCause) string {
+	reason := string(status.Reason)
+	if reason == "" {
+		reason = http.StatusText(int(status.Code))
+	}
+	text := fmt.Sprintf("the server answered %d %s, in words that are withheld because they may quote the Secret", status.Code, reason)
+	for _, cause := range causes {
+		if cause.Field != "" {
+			text += fmt.Sprintf("; %s: %s", cause.Field, cause.Type)
+		}
+	}
+	if report := strictReport.FindString(status.Message); report != "" {
+		text += "; " + report
+	}
+	return text
+}
+
+// UnknownFields returns the paths of the fields that strict validation has refused, if the
+// request was refused for nothing else.
+func UnknownFields(err error) (paths []string) {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return nil
+	}
+	report := strictReport.FindString(refusal.ErrStatus.Message)
+	if strings.Contains(report, `duplicate field "`) {
+		return nil
+	}
+	for _, match := range unknownField.FindAllStringSubmatch(report, -1) {
+		path, _ := strconv.Unquote(match[1]) // One that is misread matches no field.
+		paths = append(paths, path)
+	}
+	return paths
+}

@@ -1,0 +1,157 @@
+package mergepatch
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// An Edit is a change to an object, as a Go type sees it.
+type Edit struct {
+	Schema        *Schema
+	Before, After Document // from Encode
+
+	// StoreZeros writes the zero values in each top-level member that has changed, as an
+	// update would. The stored object may lack them, although its schema requires them.
+	StoreZeros bool
+}
+
+// Changed returns the names of the top-level members that differ, in order.
+func (e Edit) Changed() []string { return changedMembers(e.Before, e.After) }
+
+func changedMembers(before, after Document) (names []string) {
+	for name, value := range after {
+		if old, ok := before[name]; !ok || !equal(old, value) {
+			names = append(names, name)
+		}
+	}
+	for name := range before {
+		if _, ok := after[name]; !ok {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// MayLoseFields reports whether Patch could overwrite a field that Before does not show.
+func (e Edit) MayLoseFields() bool {
+	return e.Patch().Operations != nil || overwrites(e.Schema, e.Before, e.After)
+}
+
+func overwrites(s *Schema, before, after Document) bool {
+	for name, old := range before {
+		value, kept := after[name]
+		switch f := s.member(name); old := old.(type) {
+		case Document:
+			if now, ok := value.(Document); ok && overwrites(f.schema, old, now) || !kept && f.isZeroStruct() {
+				return true
+			}
+		case []any:
+			now, _ := value.([]any)
+			replaced := len(now) > 0 && slices.ContainsFunc(old, isContainer)
+			if (replaced || f.isZeroArray()) && !equal(old, value) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// A Patch is a merge patch, and the JSON patch to send instead if it has nulls to store: a
+// merge patch takes a null for a removal, and a server drops them even inside its lists.
+type Patch struct {
+	Merge      Document
+	Operations []Document // nil unless they are needed
+}
+
+// Patch returns the patch that makes Before into After.
+func (e Edit) Patch() Patch {
+	d := differ{zeros: e.StoreZeros}
+	patch, changed := Patch{Merge: Document{}}, e.Changed()
+	for _, name := range changed {
+		d.member(patch.Merge, name, e.Before, e.After)
+	}
+	if !d.storesNull {
+		return patch
+	}
+	for _, name := range changed {
+		path := "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
+		if value, kept := e.After[name]; kept {
+			patch.Operations = append(patch.Operations, Document{"op": "add", "path": path, "value": value})
+		} else { // Adding it first makes the removal succeed if only the Go type had it.
+			patch.Operations = append(patch.Operations, Document{"op": "add", "path": path, "value": Document{}}, Document{"op": "remove", "path": path})
+		}
+	}
+	return patch
+}
+
+type differ struct{ zeros, storesNull bool }
+
+// member adds to patch what it takes to change one member.
+func (d *differ) member(patch Document, name string, before, after Document) {
+	old, had := before[name]
+	value, kept := after[name]
+	oldObject, wasObject := old.(Document)
+	object, isObject := value.(Document)
+	switch {
+	case !kept:
+		patch[name] = nil
+	case wasObject && isObject:
+		inner := Document{}
+		for name := range object {
+			d.member(inner, name, oldObject, object)
+		}
+		for name := range oldObject {
+			if _, kept := object[name]; !kept {
+				inner[name] = nil
+			}
+		}
+		if len(inner) > 0 || d.zeros && len(object) == 0 {
+			patch[name] = inner
+		}
+	case !had || !equal(old, value):
+		patch[name] = value
+		d.storesNull = d.storesNull || holdsNull(value)
+	case d.zeros && value != nil && IsEmpty(value):
+		patch[name] = value
+	}
+}
+
+// rebase returns onto with the change from before to after.
+func rebase(onto, before, after Document) Document {
+	result := maps.Clone(onto)
+	for _, name := range changedMembers(before, after) {
+		value, kept := after[name]
+		object, isObject := value.(Document)
+		base, hasBase := onto[name].(Document)
+		old, _ := before[name].(Document)
+		switch {
+		case !kept:
+			delete(result, name)
+		case isObject && hasBase:
+			result[name] = rebase(base, old, object)
+		default:
+			result[name] = value
+		}
+	}
+	return result
+}
+
+// Ignored returns the paths of the fields that the Edit changes, but that stored has as
+// they were before.
+func (e Edit) Ignored(stored Document) (paths []string) {
+	for _, name := range e.Changed() {
+		before, wasObject := e.Before[name].(Document)
+		after, isObject := e.After[name].(Document)
+		if wasObject && isObject {
+			inner, _ := stored[name].(Document)
+			for _, path := range (Edit{Before: before, After: after}).Ignored(inner) {
+				paths = append(paths, name+"."+path)
+			}
+		} else if equal(stored[name], e.Before[name]) {
+			paths = append(paths, name)
+		}
+	}
+	return paths
+}

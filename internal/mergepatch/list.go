@@ -1,0 +1,139 @@
+package mergepatch
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// list returns wanted, each of whose items has the unknown fields of the item that it was.
+func (m merger) list(path string, f field, live, view, wanted []any) ([]any, error) {
+	items := f.schema.item()
+	if len(wanted) == 0 || !hasUnknown(f.schema, live, view) {
+		return wanted, nil
+	}
+	if len(live) != len(view) {
+		return nil, fmt.Errorf("the Go type does not hold the list %s as the server has it", path)
+	}
+	if from, ok := partedTwin(items, live, view, wanted); ok {
+		return nil, fmt.Errorf("%s[%d] differs from another item only in fields that the Go type does not know, and one of them was added, changed or removed", path, from)
+	}
+	origins := match(view, wanted, f.mergeKey)
+	if from, ok := lostItem(items, live, view, origins); ok {
+		return nil, fmt.Errorf("%s[%d] has fields that the Go type does not know, and may have been changed or replaced", path, from)
+	}
+	result := slices.Clone(wanted)
+	for to, from := range origins {
+		if from == noOrigin {
+			continue
+		}
+		var err error
+		result[to], err = m.value(fmt.Sprintf("%s[%d]", path, from), field{schema: items}, live[from], view[from], wanted[to])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
+const noOrigin = -1
+
+// match returns where in view each item of wanted came from. An item is found again if it is
+// unchanged, or else if it alone has the same identity. Its position says nothing.
+func match(view, wanted []any, mergeKey string) (origins []int) {
+	unchanged := map[string][]int{}
+	for from, item := range view {
+		text := canonical(item)
+		unchanged[text] = append(unchanged[text], from)
+	}
+	origins = make([]int, len(wanted))
+	arrivals := map[identity][]int{}
+	for to, item := range wanted {
+		origins[to] = noOrigin
+		text := canonical(item)
+		if same := unchanged[text]; len(same) > 0 {
+			origins[to], unchanged[text] = same[0], same[1:]
+		} else if id, ok := identityOf(item, mergeKey); ok {
+			arrivals[id] = append(arrivals[id], to)
+		}
+	}
+
+	departures := map[identity][]int{}
+	for _, left := range unchanged {
+		for _, from := range left {
+			if id, ok := identityOf(view[from], mergeKey); ok {
+				departures[id] = append(departures[id], from)
+			}
+		}
+	}
+	for id, to := range arrivals {
+		if from := departures[id]; len(from) == 1 && len(to) == 1 {
+			origins[to[0]] = from[0]
+		}
+	}
+	return origins
+}
+
+// lostItem finds an item with unknown fields that is gone, if a new one may be its successor.
+func lostItem(items *Schema, live, view []any, origins []int) (from int, found bool) {
+	if !slices.Contains(origins, noOrigin) {
+		return 0, false
+	}
+	kept := make(map[int]bool, len(origins))
+	for _, from := range origins {
+		kept[from] = true
+	}
+	for from := range view {
+		if !kept[from] && hasUnknown(items, live[from], view[from]) {
+			return from, true
+		}
+	}
+	return 0, false
+}
+
+// partedTwin finds an item that the Go type cannot tell from another although the server
+// can, if their number has changed. There is then no telling which is which.
+func partedTwin(items *Schema, live, view, wanted []any) (from int, found bool) {
+	remaining := map[string]int{}
+	for _, item := range wanted {
+		remaining[canonical(item)]++
+	}
+	texts, twins := make([]string, len(view)), map[string][]int{}
+	for from, item := range view {
+		texts[from] = canonical(item)
+		twins[texts[from]] = append(twins[texts[from]], from)
+	}
+	for from, text := range texts {
+		twin, had, has := twins[text][0], len(twins[text]), remaining[text]
+		parted := has > had || has > 0 && has < had && !equal(live[twin], live[from])
+		if parted && (hasUnknown(items, live[twin], view[twin]) || hasUnknown(items, live[from], view[from])) {
+			return from, true
+		}
+	}
+	return 0, false
+}
+
+func canonical(v any) string {
+	text, _ := json.Marshal(v) // A parsed value always encodes, with its members in order.
+	return string(text)
+}
+
+// An identity is the member that tells an item from the others in its list.
+type identity struct {
+	name  string
+	value any
+}
+
+func identityOf(item any, mergeKey string) (identity, bool) {
+	object, _ := item.(Document)
+	names := []string{"name", "type"}
+	if mergeKey != "" {
+		names = []string{mergeKey}
+	}
+	for _, name := range names {
+		if value := object[name]; value != nil && !isContainer(value) {
+			return identity{name: name, value: value}, true
+		}
+	}
+	return identity{}, false
+}

@@ -1,0 +1,106 @@
+package mergepatch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Onto returns the same change as an Edit of live, the server's whole object, which keeps
+// the fields that the Go type does not know. view is live as that type has it. It fails if a
+// list item has such fields, and there is no telling which new item, if any, it became.
+func (e Edit) Onto(live, view Document) (Edit, error) {
+	wanted := rebase(view, e.Before, e.After)
+	m, result := merger{zeros: e.StoreZeros}, maps.Clone(live)
+	for _, name := range e.Changed() {
+		if err := m.member(result, "", name, e.Schema, view, wanted); err != nil {
+			return Edit{}, err
+		}
+	}
+	return Edit{Before: live, After: result}, nil
+}
+
+// Replace returns wanted, with the fields of live that the Go type does not know. view and
+// the error are as in Onto.
+func (s *Schema) Replace(live, view, wanted Document) (Document, error) {
+	return merger{zeros: true}.object("", s, live, view, wanted)
+}
+
+type merger struct{ zeros bool }
+
+func (m merger) object(prefix string, s *Schema, live, view, wanted Document) (Document, error) {
+	result := maps.Clone(live)
+	if result == nil {
+		result = Document{}
+	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(view)), maps.Keys(wanted))
+	slices.Sort(names) // Of several errors, the same is always the first.
+	for _, name := range slices.Compact(names) {
+		if err := m.member(result, prefix, name, s, view, wanted); err != nil {
+			return nil, err
+		}
+	}
+	return result, nil
+}
+
+// member sets one member of result, which starts as a copy of the live object.
+func (m merger) member(result Document, prefix, name string, s *Schema, view, wanted Document) (err error) {
+	f, path := s.member(name), prefix+name
+	live, stored := result[name]
+	old, had := view[name]
+	value, kept := wanted[name]
+	switch {
+	case kept && !stored && !m.zeros && had && equal(old, value):
+	case kept && !stored:
+		result[name] = value
+	case kept:
+		result[name], err = m.value(path, f, live, old, value)
+	case f.isZeroStruct() && hasUnknown(f.schema, live, old):
+		result[name], err = m.value(path, f, live, old, Document{})
+	case f.isZeroArray() && hasUnknown(f.schema, live, old):
+		err = fmt.Errorf("%s has fields that the Go type does not know, and would be removed for being zero", path)
+	default:
+		delete(result, name)
+	}
+	return err
+}
+
+func (m merger) value(path string, f field, live, view, wanted any) (any, error) {
+	liveObject, liveIsObject := live.(Document)
+	if object, ok := wanted.(Document); ok && liveIsObject {
+		viewObject, _ := view.(Document)
+		return m.object(path+".", f.schema, liveObject, viewObject, object)
+	}
+	if view != nil && equal(view, wanted) {
+		return live, nil
+	}
+	liveList, liveIsList := live.([]any)
+	if list, ok := wanted.([]any); ok && liveIsList {
+		viewList, _ := view.([]any)
+		return m.list(path, f, liveList, viewList, list)
+	}
+	return wanted, nil
+}
+
+// hasUnknown reports whether live has a field that the Go type lacks. view is that type's
+// form of it, which also leaves out the known fields that are zero.
+func hasUnknown(s *Schema, live, view any) bool {
+	switch live := live.(type) {
+	case Document:
+		view, _ := view.(Document)
+		for name, value := range live {
+			f := s.member(name)
+			if _, shown := view[name]; !shown && !f.known || hasUnknown(f.schema, value, view[name]) {
+				return true
+			}
+		}
+	case []any:
+		view, _ := view.([]any)
+		for i, item := range live {
+			if i >= len(view) || hasUnknown(s.item(), item, view[i]) {
+				return true
+			}
+		}
+	}
+	return false
+}

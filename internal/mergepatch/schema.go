@@ -1,0 +1,162 @@
+package mergepatch
+
+import (
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Schema is what a Go type says of its JSON. It is nil for a scalar, an interface, and a
+// type that encodes itself, of which only the documents can be compared.
+type Schema struct {
+	fields  map[string]field // of a struct; nil otherwise
+	element *Schema          // of a map, a slice or an array
+	isArray bool
+
+	// HidesFields is true if a struct in the type decodes itself, so that a strict decoder
+	// cannot tell what it ignores. It is set only in the result of SchemaOf.
+	HidesFields bool
+}
+
+// A field is one member of an object.
+type field struct {
+	schema   *Schema
+	known    bool   // The Go type has room for it.
+	pointer  bool   // Its zero value is not its absence.
+	mergeKey string // of its items, if it is a list that declares one
+	index    []int  // for reflect, in a struct
+}
+
+func (s *Schema) member(name string) field {
+	switch {
+	case s == nil:
+		return field{}
+	case s.fields != nil:
+		return s.fields[name]
+	}
+	return field{schema: s.element, known: true, pointer: true}
+}
+
+func (s *Schema) item() *Schema {
+	if s == nil {
+		return nil
+	}
+	return s.element
+}
+
+// isZeroStruct reports whether the member, when it is left out, is a struct that has become
+// zero. Unlike a nil pointer or a deleted map entry, that has not been removed.
+func (f field) isZeroStruct() bool { return !f.pointer && f.schema != nil && f.schema.fields != nil }
+
+// isZeroArray is the same for an array.
+func (f field) isZeroArray() bool { return !f.pointer && f.schema != nil && f.schema.isArray }
+
+var schemas sync.Map // from reflect.Type to *Schema
+
+// SchemaOf returns the Schema of a Go type.
+func SchemaOf(t reflect.Type) *Schema {
+	if s, ok := schemas.Load(t); ok {
+		return s.(*Schema)
+	}
+	b := builder{seen: map[reflect.Type]*Schema{}}
+	s := b.schema(t)
+	if s != nil {
+		s.HidesFields = b.hidesFields
+	}
+	schemas.Store(t, s)
+	return s
+}
+
+type builder struct {
+	seen        map[reflect.Type]*Schema
+	hidesFields bool
+}
+
+var coders = []reflect.Type{
+	reflect.TypeFor[json.Marshaler](), reflect.TypeFor[json.Unmarshaler](), reflect.TypeFor[encoding.TextMarshaler](),
+}
+
+func (b *builder) schema(t reflect.Type) *Schema {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if s, ok := b.seen[t]; ok {
+		return s
+	}
+	if pointer := reflect.PointerTo(t); slices.ContainsFunc(coders, pointer.Implements) {
+		b.hidesFields = b.hidesFields || mayIgnoreFields(t)
+		return nil
+	}
+	s := new(Schema)
+	b.seen[t] = s
+	switch t.Kind() {
+	case reflect.Struct:
+		s.fields = b.fields(t)
+	case reflect.Map, reflect.Slice, reflect.Array:
+		s.element, s.isArray = b.schema(t.Elem()), t.Kind() == reflect.Array
+	default:
+		delete(b.seen, t)
+		return nil
+	}
+	return s
+}
+
+// mayIgnoreFields is false for the standard library's types and apimachinery's, which hold
+// a scalar or keep all that they are given.
+func mayIgnoreFields(t reflect.Type) bool {
+	domain, _, _ := strings.Cut(t.PkgPath(), "/")
+	trusted := domain != "main" && !strings.Contains(domain, ".") || strings.HasPrefix(t.PkgPath(), "k8s.io/apimachinery/")
+	isScalar := t.Kind() <= reflect.Complex128 || t.Kind() == reflect.String
+	return !trusted && !isScalar && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+}
+
+// fields goes through embedded structs level by level, since a shallower field hides a
+// deeper one of its name.
+func (b *builder) fields(t reflect.Type) map[string]field {
+	type embedded struct {
+		t       reflect.Type
+		index   []int
+		pointer bool
+	}
+	fields, visited := map[string]field{}, map[reflect.Type]bool{t: true}
+	for queue := []embedded{{t: t}}; len(queue) > 0; queue = queue[1:] {
+		in := queue[0]
+		for f := range in.t.Fields() {
+			tag := f.Tag.Get("json")
+			name, _, _ := strings.Cut(tag, ",")
+			inner, pointer := f.Type, f.Type.Kind() == reflect.Pointer
+			if pointer {
+				inner = inner.Elem()
+			}
+			isEmbedded := f.Anonymous && inner.Kind() == reflect.Struct
+			index := slices.Concat(in.index, f.Index)
+			switch {
+			case tag == "-" || !f.IsExported() && !isEmbedded:
+			case isEmbedded && name == "":
+				if !visited[inner] {
+					visited[inner] = true
+					queue = append(queue, embedded{t: inner, index: index, pointer: in.pointer || pointer})
+				}
+			case !fields[cmp.Or(name, f.Name)].known:
+				fields[cmp.Or(name, f.Name)] = field{
+					schema: b.schema(f.Type), known: true, pointer: in.pointer || pointer, mergeKey: f.Tag.Get("patchMergeKey"), index: index,
+				}
+			}
+		}
+	}
+	return fields
+}
+
+// EncodeStruct returns the Document of a member of v that is a struct, even if v's own
+// leaves it out for being zero. It returns nil if there is no such member.
+func EncodeStruct(v any, name string) (Document, error) {
+	f := SchemaOf(reflect.TypeOf(v)).member(name)
+	if !f.isZeroStruct() {
+		return nil, nil
+	}
+	return Encode(reflect.Indirect(reflect.ValueOf(v)).FieldByIndex(f.index).Addr().Interface())
+}
