@@ -53,6 +53,18 @@ type KeyStatus struct {
 	Causes []string `json:"causes,omitempty"`
 	// Dependencies counts the fetches whose result it is subscribed to.
 	Dependencies int `json:"dependencies,omitempty"`
+	// Loop is nil unless the key keeps waking itself and is being slowed. See [WithLoopDelay].
+	Loop *Loop `json:"loop,omitempty"`
+}
+
+// A Loop describes a key that keeps waking itself.
+type Loop struct {
+	Laps int `json:"laps"`
+	// Object is what its last lap changed, such as "Deployment shop/web". It is empty if the
+	// key only asks to run again at once.
+	Object string `json:"object,omitempty"`
+	// Rival is another field manager that keeps changing the object, if one is known.
+	Rival string `json:"rival,omitempty"`
 }
 
 // A State says what a key in a Snapshot is doing.
