@@ -15,6 +15,7 @@ import (
 type adapter struct {
 	handle     func(event.Event)
 	ignoresOld bool
+	replayable bool
 }
 
 var _ event.Handler = (*adapter)(nil)
@@ -22,6 +23,8 @@ var _ event.Handler = (*adapter)(nil)
 func (a *adapter) OnEvent(e event.Event) { a.handle(e) }
 
 func (a *adapter) IgnoresOld() bool { return a.ignoresOld }
+
+func (a *adapter) Replayable() bool { return a.replayable }
 
 func (a *adapter) OnAdd(obj any, initial bool) {
 	event.Deliver(a, event.Event{New: as[metav1.Object](obj), Initial: initial})

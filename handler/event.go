@@ -98,9 +98,11 @@ func typed[T metav1.Object](e event.Event) Event[T] {
 // ObjectHandler calls f with the object of each add and delete, and the new
 // object of each update that passes when. With a queue's AddObject as f, it
 // queues each object's own key.
+//
+// If f queues keys on a standby, it may be given every object again when the queue starts.
 func ObjectHandler[T metav1.Object](f func(T), when ...Predicate) cache.ResourceEventHandler {
 	need(f != nil, "ObjectHandler", "a function", when)
-	return &adapter{ignoresOld: len(when) == 0, handle: func(e event.Event) {
+	return &adapter{ignoresOld: len(when) == 0, replayable: true, handle: func(e event.Event) {
 		if passes(e, when) {
 			f(typed[T](e).latest())
 		}

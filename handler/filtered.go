@@ -21,8 +21,8 @@ import (
 // object that carries it.
 func Filtered[T metav1.Object](keep func(T) bool, h cache.ResourceEventHandler) cache.ResourceEventHandler {
 	need(keep != nil && h != nil, "Filtered", "a function and a handler", nil)
-	_, ours := h.(*adapter)
-	return &adapter{handle: func(e event.Event) {
+	inner, ours := h.(*adapter)
+	return &adapter{replayable: ours && inner.replayable, handle: func(e event.Event) {
 		if name, ok := e.Old.(*nameOnly); ok {
 			if !ours {
 				e.Old = named[T](name)

@@ -13,7 +13,7 @@ import (
 // each once, so a key also learns that an object no longer concerns it.
 func Map[T metav1.Object, K comparable](q *queue.Queue[K], keys func(T) []K, when ...Predicate) cache.ResourceEventHandler {
 	need(q != nil && keys != nil, "Map", "a queue and a function", when)
-	return &adapter{handle: func(e event.Event) {
+	return &adapter{replayable: true, handle: func(e event.Event) {
 		if passes(e, when) {
 			addKeys(q, typed[T](e), keys)
 		}

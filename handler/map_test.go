@@ -78,7 +78,7 @@ func TestOnlyAKeysOwnWriteLetsItGoOnWaiting(t *testing.T) {
 						return nil
 					}
 					runs.add("run")
-					run.From(ctx).Wrote(run.Version{UID: written.UID, ResourceVersion: written.ResourceVersion})
+					run.From(ctx).Wrote(run.Write{Alone: true, Change: run.Change{Version: run.Version{UID: written.UID, ResourceVersion: written.ResourceVersion}}})
 					return queue.RetryAfter(errors.New("not yet"), time.Hour)
 				}))
 				q.Add(owner)

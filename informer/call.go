@@ -7,12 +7,14 @@ import (
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
+	"github.com/reconq/reconq/internal/run"
 )
 
 // A call is one use of a Writer, on one object.
@@ -24,6 +26,7 @@ type call struct {
 	key      types.NamespacedName
 	options  writeOptions
 	resource *api.Resource
+	managers []metav1.ManagedFieldsEntry // from before the write, if it is looking for a rival
 }
 
 // run finds the resource and calls send. kind is what the object says it is, if anything.
@@ -74,6 +77,16 @@ func (c *call) explain(err error) error {
 
 func (c *call) request(method string) api.Request {
 	return api.Request{Method: method, Resource: c.resource, Key: c.key, Form: c.typ.Form}
+}
+
+// write sends a request that may change the object, unless a leader's deadline has passed.
+func (c *call) write(ctx context.Context, req api.Request) (api.Reply, error) {
+	if check := run.DeadlineCheck(ctx); check != nil {
+		if err := check(); err != nil {
+			return api.Reply{}, err
+		}
+	}
+	return c.client.conn.Do(ctx, req)
 }
 
 // read sends a request that is answered with the object.

@@ -42,8 +42,9 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 	if err != nil {
 		return err
 	}
+	c.seekRival(ctx)
 	write := c.client.caches.BeginWrite(c.resource, c.key)
-	reply, err := c.client.conn.Do(ctx, req)
+	reply, err := c.write(ctx, req)
 
 	uid, seen := obj.GetUID(), obj.GetResourceVersion()
 	if uid == "" {
@@ -59,6 +60,9 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 	case err != nil:
 		write.Deleted(uid, seen)
 	default:
+		if obj.GetDeletionTimestamp() == nil { // To delete it again changes nothing.
+			c.noteDelete(ctx, uid)
+		}
 		if answered, gone := c.showDeletion(write, reply); gone {
 			write.Deleted(cmp.Or(uid, answered), seen)
 		}

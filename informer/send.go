@@ -33,6 +33,7 @@ type payload struct {
 // send makes a write that answers with the object, and tells the run and the caches of it.
 // Every verb but Delete ends here.
 func (c *call) send(ctx context.Context, p payload) (api.Object, error) {
+	c.seekRival(ctx)
 	write := c.client.caches.BeginWrite(c.resource, c.key)
 	reply, err := c.sendStrictly(ctx, p)
 	if err != nil {
@@ -61,7 +62,7 @@ func (c *call) send(ctx context.Context, p payload) (api.Object, error) {
 	created := c.options.subresource == "" && (p.method == http.MethodPost || reply.Created)
 	result.IsNew = direct && (created || p.base != "" && p.base != version)
 	if direct {
-		noteOwnWrite(ctx, write, p, result, created)
+		c.noteWrite(ctx, write, p, result, created)
 	}
 	c.client.written.Add(result.Object.GetUID(), version)
 	write.Wrote(result)
@@ -85,12 +86,12 @@ func (c *call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
 	}
 	// An apply is always strict, and protobuf cannot be.
 	if p.contentType == string(types.ApplyPatchType) || p.contentType == runtime.ContentTypeProtobuf {
-		return c.client.conn.Do(ctx, req)
+		return c.write(ctx, req)
 	}
 
 	if !o.allowUnknown {
 		req.Params.Set("fieldValidation", metav1.FieldValidationStrict)
-		reply, err := c.client.conn.Do(ctx, req)
+		reply, err := c.write(ctx, req)
 		unknown := api.UnknownFields(err)
 		if len(unknown) == 0 {
 			return reply, err
@@ -102,5 +103,5 @@ func (c *call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
 		}
 	}
 	req.Params.Set("fieldValidation", metav1.FieldValidationIgnore)
-	return c.client.conn.Do(ctx, req)
+	return c.write(ctx, req)
 }

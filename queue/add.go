@@ -6,6 +6,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/event"
 )
 
 // Add makes key start a run: soon if it is waiting, even in backoff, and once more
@@ -40,7 +43,7 @@ func (q *Queue[K]) AddObject(obj metav1.Object) {
 // with an object of an informer's first list, it means Low priority, whenever that is.
 //
 // If that version of the object is the key's own write, it does not cut short a
-// backoff, a RetryAfter or a RequeueAfter, nor revive the key after a give-up. A
+// backoff or a RetryAfter, nor revive the key after a give-up. A
 // key's own writes are the creates, updates, patches and applies that package informer
 // made with the context of one of its recent runs or give-up hooks.
 func (q *Queue[K]) AddFor(key K, cause metav1.Object) {
@@ -51,9 +54,8 @@ func (q *Queue[K]) AddFor(key K, cause metav1.Object) {
 	q.add(key, new(eventRequest(otherEvent, cause)))
 }
 
-// AddAfter makes key run after d, or is Add if d is not positive. A key has one
-// timer: the earliest request wins, and the start of any run clears it. So a
-// reconciler that wants to run again must ask each time.
+// AddAfter makes key run after d, or is Add if d is not positive. The request is kept
+// until it is due or cancelled, whatever runs meanwhile. Of several, only the earliest is.
 //
 // The run has Normal priority. For a key in backoff, an earlier timer brings the
 // retry forward.
@@ -73,6 +75,7 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 		return
 	}
 	r.detail.timer = timer
+	r.marks &^= forgettable
 	next := r.state
 	switch r.state {
 	case running, ready, throttled:
@@ -99,7 +102,7 @@ func (q *Queue[K]) Cancel(key K) {
 	}
 	r := q.record(i)
 	if r.detail != nil {
-		r.detail.timer = never
+		r.detail.timer, r.detail.requeue, r.detail.streak = never, never, nil
 		r.detail.unsubscribe(everyTopic)
 	}
 	if r.state == running {
@@ -117,7 +120,13 @@ func (q *Queue[K]) Cancel(key K) {
 type request struct {
 	priority Priority
 	cause    cause
+	uid      types.UID
 	version  version
+	origin   event.Origin // nil unless it comes from a replayable handler
+}
+
+func (req *request) sighting() sighting {
+	return sighting{object: object{name: req.cause.object, uid: req.uid}, version: req.version}
 }
 
 // endsOwnWrites reports whether the key must forget which versions it wrote. After an
@@ -136,6 +145,7 @@ func (q *Queue[K]) add(key K, req *request) {
 	hash, group := q.locate(key)
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.sweep()
 	q.request(q.records.obtain(key, hash), group, req)
 }
 
@@ -152,6 +162,7 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 		q.backlog++
 	}
 
+	q.noteOrigin(r, req)
 	if req.endsOwnWrites() && r.detail != nil {
 		r.detail.own = nil
 	}
@@ -161,7 +172,11 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 		return
 	case r.owns(req.version):
 		return
-	case r.state == ready && req.priority <= r.priority:
+	}
+	if r.streak() != nil {
+		q.noteWake(r, req)
+	}
+	if r.state == ready && req.priority <= r.priority {
 		// It keeps its place.
 		q.releaseRetry(r)
 		r.marks &^= byRetry
@@ -183,6 +198,17 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 	}
 }
 
+// noteWake tells the streak of a key that is not running of a request.
+func (q *Queue[K]) noteWake(r *record, req *request) {
+	now, limit := q.now(), q.loopDelay
+	if r.state == ready {
+		limit = 0 // It has done its waiting.
+	}
+	s := r.detail.streak.trim(now)
+	s.wake(s.classify(req.sighting()), now, limit)
+	r.detail.streak = s
+}
+
 // renew makes an unplaced key's next run a first attempt, of at least priority p.
 func (r *record) renew(was state, p Priority) {
 	if was.pending() {
@@ -194,11 +220,11 @@ func (r *record) renew(was state, p Priority) {
 	r.marks &^= byRetry
 }
 
-// forget drops what a key has kept from its runs so far, except its timer, its
-// minimum interval and its dependencies.
+// forget drops what a key has kept from its runs so far, except its timers, its
+// minimum interval, its streak and its dependencies.
 func (r *record) forget() {
 	r.clearCauses()
 	if d := r.detail; d != nil {
-		d.attempts, d.failures, d.lastError, d.own = 0, 0, "", nil
+		d.attempts, d.failures, d.lastError, d.gaveUp, d.own = 0, 0, "", false, nil
 	}
 }

@@ -25,6 +25,8 @@ type attempt[K comparable] struct {
 	worker *worker[K]
 	key    K
 	number int
+
+	looping, seeksRival bool
 }
 
 func (w *worker[K]) newAttempt() *attempt[K] {
@@ -51,7 +53,7 @@ func (a *attempt[K]) Value(key any) any {
 	// The logger's key is private to logr, so it is known by its value. Deriving it
 	// here spares the runs that log nothing.
 	if logger, ok := value.(klog.Logger); ok {
-		return logger.WithValues("queue", a.worker.q.name, "key", keyText(a.key), "attempt", a.number)
+		return logger.WithValues("queue", a.worker.q.name, "key", clip(keyText(a.key)), "attempt", a.number)
 	}
 	return value
 }

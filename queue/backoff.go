@@ -29,12 +29,17 @@ func (q *Queue[K]) backoff(key K, failures int) time.Duration {
 	if q.typed.limiter != nil {
 		return max(q.typed.limiter.When(key), 0)
 	}
-	delay := q.backoffLimit
-	if doublings := failures - 1; q.backoffFirst <= q.backoffLimit>>doublings {
-		delay = q.backoffFirst << doublings
-	}
+	delay := doubled(q.backoffFirst, failures-1, q.backoffLimit)
 	jitter := rand.N(delay/10 + 1)
 	return delay + min(jitter, math.MaxInt64-delay)
+}
+
+// doubled returns d after so many doublings, but no more than limit.
+func doubled(d time.Duration, times int, limit time.Duration) time.Duration {
+	if d > limit>>times {
+		return limit
+	}
+	return d << times
 }
 
 // forgetBackoff tells the user's rate limiter that key starts afresh. The lock is

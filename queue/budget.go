@@ -2,6 +2,7 @@ package queue
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -36,11 +37,51 @@ func (q *Queue[K]) admitRetries(now moment) {
 			q.setAlarm(now.add(wait))
 			return
 		}
-		i, group := q.throttled.next()
+		i, group := q.nextRetry()
 		q.leave(i)
 		q.place(i, ready, group)
 		q.meterAdd(q.record(i))
 	}
+}
+
+// longLine is how many retries may wait for the budget before the order changes.
+const longLine = 100
+
+// firstFailures are the newest keys that joined a long line after only one failure. They get
+// every second token, so that a passing fault is not queued behind all that fails for ever.
+type firstFailures[K comparable] struct {
+	keys    []K // the newest last; some may have left the line
+	hasTurn bool
+}
+
+func (f *firstFailures[K]) push(key K) {
+	if len(f.keys) == 2*longLine {
+		f.keys = slices.Delete(f.keys, 0, longLine)
+	}
+	f.keys = append(f.keys, key)
+}
+
+// throttle makes an unplaced key, whose backoff is over, wait for the budget.
+func (q *Queue[K]) throttle(d *detail) {
+	if d.failures == 1 && q.counts[throttled] >= longLine {
+		q.firstFailures.push(q.records.at(d.id).key)
+	}
+	q.place(d.id, throttled, d.group)
+}
+
+// nextRetry returns the throttled key whose turn it is, and its group.
+func (q *Queue[K]) nextRetry() (id, string) {
+	f := &q.firstFailures
+	f.hasTurn = !f.hasTurn
+	for f.hasTurn && len(f.keys) > 0 {
+		last := len(f.keys) - 1
+		i := q.records.find(f.keys[last], hashOf(f.keys[last]))
+		f.keys = slices.Delete(f.keys, last, last+1)
+		if i != 0 && q.record(i).state == throttled {
+			return i, q.record(i).detail.group
+		}
+	}
+	return q.throttled.next()
 }
 
 // releaseRetry ends the promise to a ready key, if it has one.

@@ -126,3 +126,25 @@ func TestInfiniteRateLiftsTheBudget(t *testing.T) {
 		equal(t, "retries", countRetries(r.take()), 3000)
 	})
 }
+
+func TestPassingFaultIsNotQueuedBehindThoseThatFailForEver(t *testing.T) {
+	for _, after := range []time.Duration{time.Second, 15 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			const unlucky = -1
+			r := newRig(t, func(ctx context.Context, key int) error {
+				if key == unlucky && queue.Attempt(ctx) > 1 {
+					return nil
+				}
+				return errFailed
+			})
+			addRange(r, 0, 50_000)
+			r.start()
+			pass(after)
+			r.take()
+			r.Add(unlucky)
+			pass(time.Second)
+			runs := slices.DeleteFunc(r.takeKeys(), func(key int) bool { return key != unlucky })
+			equal(t, "its runs in a second", len(runs), 2)
+		})
+	}
+}

@@ -41,12 +41,20 @@ func (c cause) String() string {
 	if c.source == dependency {
 		what = "dependency on "
 	}
-	return strings.TrimSpace(what + c.kind + " " + strings.TrimPrefix(c.object.String(), "/"))
+	return strings.TrimSpace(what + c.subject())
+}
+
+// subject names the object, or is empty if there is none.
+func (c cause) subject() string {
+	return clip(strings.TrimSpace(c.kind + " " + strings.TrimPrefix(c.object.String(), "/")))
 }
 
 func eventRequest(s source, obj metav1.Object) request {
-	req := request{priority: unstated, cause: cause{source: s, kind: kindOf(obj), object: nameOf(obj)}}
 	facts := event.FactsOf(obj)
+	req := request{
+		priority: unstated, cause: cause{source: s, kind: kindOf(obj), object: nameOf(obj)},
+		uid: obj.GetUID(), origin: facts.Origin,
+	}
 	if facts.Initial {
 		req.priority = Low
 	}
@@ -112,7 +120,7 @@ func appendCause(causes []cause, c cause) []cause {
 }
 
 func (r *record) clearCauses() {
-	r.marks &= inBacklog
+	r.marks &= inBacklog | forgettable
 	r.kind = 0
 	if r.detail != nil {
 		r.detail.causes = nil

@@ -1,11 +1,15 @@
 package queue
 
-import "github.com/reconq/reconq/internal/run"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconq/reconq/internal/run"
+)
 
 // dependencies are the topics that a key is subscribed to. There is at least one.
 type dependencies struct {
 	subscriber run.Subscriber
-	topics     map[run.Topic]bool // true if the run in progress has fetched it
+	topics     map[run.Topic]bool // true if the latest run has fetched it
 }
 
 // A subscriber is a key, as the informers that wake it know it.
@@ -33,7 +37,10 @@ func (a *attempt[K]) Depend(subscribe func(run.Subscriber) run.Topic) {
 func (s subscriber[K]) Wake(c run.Change) {
 	q := s.q
 	hash, group := q.locate(s.key)
-	req := request{Normal, cause{dependency, c.Kind, c.NamespacedName}, versionOf(c.Version)}
+	req := request{
+		priority: Normal, cause: cause{source: dependency, kind: c.Kind, object: c.NamespacedName},
+		uid: c.UID, version: versionOf(c.Version),
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 
@@ -45,30 +52,51 @@ func (s subscriber[K]) Wake(c run.Change) {
 	}
 }
 
-// A selection of topics to unsubscribe from.
-type selection uint8
+// dropNeedlessTopics ends the subscriptions to what the latest run did not fetch, and to the
+// key's own object if that is gone, since its handler will queue the key if it returns. It is not
+// for a failure that will be retried, which may have stopped short of some fetches.
+func (q *Queue[K]) dropNeedlessTopics(i id) {
+	n := q.records.at(i)
+	n.value.detail.unsubscribe(func(topic run.Topic, fetched bool) bool {
+		return !fetched || q.isOwnAndAbsent(n.key, topic)
+	})
+}
 
-const (
-	noTopic     selection = iota // after a failure, which may have stopped short of some fetches
-	staleTopics                  // after a success: those that the run did not fetch
-	everyTopic
-)
+func (q *Queue[K]) isOwnAndAbsent(key K, topic run.Topic) bool {
+	for origin, feedsOwn := range q.origins {
+		if !feedsOwn {
+			continue
+		}
+		if name, ok := origin.Absent(topic); ok {
+			return q.typed.keyOf(&metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}) == key
+		}
+	}
+	return false
+}
 
-// unsubscribe ends the selected subscriptions, and marks the rest as not fetched.
-func (d *detail) unsubscribe(which selection) {
+func everyTopic(run.Topic, bool) bool { return true }
+
+func (d *detail) unsubscribe(selected func(topic run.Topic, fetched bool) bool) {
 	deps := d.dependencies
 	if deps == nil {
 		return
 	}
 	for topic, fetched := range deps.topics {
-		if which == everyTopic || which == staleTopics && !fetched {
+		if selected(topic, fetched) {
 			topic.Unsubscribe(deps.subscriber)
 			delete(deps.topics, topic)
-		} else {
-			deps.topics[topic] = false
 		}
 	}
 	if len(deps.topics) == 0 {
 		d.dependencies = nil
+	}
+}
+
+// resetFetches is called when a run starts.
+func (d *detail) resetFetches() {
+	if d.dependencies != nil {
+		for topic := range d.dependencies.topics {
+			d.dependencies.topics[topic] = false
+		}
 	}
 }

@@ -65,7 +65,7 @@ func TestOwnWriteToADependencyKeepsTheBackoff(t *testing.T) {
 		var p topic
 		r := newRig(t, func(ctx context.Context, _ string) error {
 			p.fetch(ctx)
-			run.From(ctx).Wrote(versionOf(object(1)))
+			wrote(ctx, object(1))
 			return errFailed
 		})
 		r.Add("a")

@@ -1,18 +1,5 @@
 package queue
 
-import (
-	"time"
-
-	"github.com/reconq/reconq/internal/meter"
-)
-
-// An abandoned key is remembered so that its own writes do not revive it, and so
-// that a Snapshot can show it.
-const (
-	keepAbandoned = 10 * time.Minute
-	maxAbandoned  = 5000
-)
-
 // dispatch ends w's run, if it has one, and waits to start its next, in one hold of
 // the lock. It returns false, and retires w, once the term is over. Every run starts
 // here.
@@ -44,110 +31,50 @@ func (q *Queue[K]) start(w *worker[K], a *attempt[K], now moment) {
 	q.leave(i)
 	r := q.record(i)
 	q.meterWait(r, now)
+	waited := now.sub(r.since)
 	r.state, r.holder, r.since = running, w.number, now
+	r.marks &^= forgettable
 	q.counts[running]++
 
 	a.key, a.number = q.records.at(i).key, 1
-	w.attempt, w.record, w.group, w.failures = a, i, group, r.nextFailures()
-	d := r.detail
-	if d == nil {
-		return
+	w.attempt, w.record, w.group, w.failures, w.woken = a, i, group, r.nextFailures(), wokenByOther
+	if r.detail != nil {
+		q.resume(w, r, now)
 	}
+	if q.trace != nil {
+		w.span = &span[K]{draft: q.draft(i, now), waited: max(waited, 0)}
+	}
+}
+
+// resume is the part of start for a key that has a past.
+func (q *Queue[K]) resume(w *worker[K], r *record, now moment) {
+	a, d := w.attempt, r.detail
 	if r.marks&byRetry != 0 {
 		q.spendRetry()
 	} else {
 		d.attempts = 0
 	}
-	if d.timer <= now {
+	a.number = d.attempts + 1
+	if d.nextTimer() <= now {
 		r.marks |= byTimer
 	}
-	d.timer, d.waitEnds = never, 0
-	a.number = d.attempts + 1
-}
+	if d.timer <= now {
+		d.timer = never
+	}
+	d.requeue, d.waitEnds = never, 0
+	d.resetFetches()
 
-// finish places w's key according to its result and to what happened meanwhile.
-func (q *Queue[K]) finish(w *worker[K], now moment) {
-	i, m := w.record, &w.meanwhile
-	r := q.record(i)
-	q.meterRun(w.result.outcome, now.sub(r.since))
-	q.leave(i)
-	if q.minInterval > 0 {
-		r.more().notBefore = now.add(q.minInterval)
+	s := d.streak.trim(now)
+	if d.streak = s; s == nil {
+		return
 	}
-
-	next := idle
-	if m.cancelled {
-		r.forget()
-	} else {
-		next = q.account(r, &w.result, m.wrote, now)
+	w.woken = s.begin(now)
+	if q.loopDelay == 0 || w.woken&^wokenByOther == 0 {
+		return
 	}
-	if next != ready {
-		q.leaveBacklog(r)
-	}
-	if m.added && m.changed(r) {
-		r.renew(next, m.priority)
-		for _, c := range m.causes {
-			q.addCause(r, &c)
-		}
-		q.debounce(r, running, m.first, m.last)
-		next = ready
-	}
-	q.place(i, next, w.group)
-	if next == ready {
-		q.meterAdd(r)
-	}
-	if q.counts[abandoned] > maxAbandoned {
-		q.expire(q.record(q.lists[abandoned].head).detail)
-	}
-	w.attempt, w.result.err = nil, nil
-	m.reset()
-}
-
-// account enters a result in its key's record, and returns the state that it calls for.
-func (q *Queue[K]) account(r *record, res *result, wrote []version, now moment) state {
-	if res.outcome == meter.Success && res.delay == noDelay {
-		r.forget()
-		if r.detail != nil {
-			r.detail.unsubscribe(staleTopics)
-		}
-		return idle
-	}
-
-	d := r.more()
-	if len(wrote) > 0 {
-		d.own = d.own.with(wrote)
-	}
-	switch res.outcome {
-	case meter.Success:
-		r.clearCauses()
-		d.unsubscribe(staleTopics)
-		d.attempts, d.failures, d.lastError = 0, 0, ""
-		d.timer = min(d.timer, now.add(res.delay))
-		return scheduled
-
-	case meter.Interrupted:
-		d.unsubscribe(noTopic)
-		if r.marks&byRetry != 0 {
-			return retrying // at once, but within the budget
-		}
-		return ready
-
-	case meter.Permanent, meter.GaveUp:
-		d.unsubscribe(noTopic)
-		d.attempts, d.failures, d.lastError = d.attempts+1, 0, res.text
-		d.waitEnds = now.add(keepAbandoned)
-		if res.delay != noDelay { // a RequeueAfter, joined to a Permanent
-			d.timer = min(d.timer, now.add(res.delay))
-		}
-		r.marks &^= byRetry
-		return abandoned
-
-	default:
-		d.unsubscribe(noTopic)
-		d.attempts, d.failures, d.lastError = d.attempts+1, r.nextFailures(), res.text
-		d.waitEnds = now.add(res.delay)
-		r.marks |= byRetry
-		q.meterRetry()
-		return retrying
+	a.looping, a.seeksRival = true, s.seeksRival(w.woken)
+	if !s.logged {
+		w.newLoop = q.loop(s, now)
+		s.logged = w.newLoop != nil
 	}
 }

@@ -168,3 +168,24 @@ func ExampleQueue_Snapshot() {
 	}
 	// Output: shop/web ready [event on Pod shop/web-1]
 }
+
+// With OpenTelemetry, the function starts a span, and returns one that records the error and ends it.
+func ExampleWithTrace() {
+	trace := func(ctx context.Context, run queue.RunInfo) (context.Context, func(error)) {
+		fmt.Println("start", run.Queue, run.Key, run.Attempt, run.Causes)
+		return ctx, func(err error) { fmt.Println("end:", err) }
+	}
+	q := queue.New("sites", queue.WithReconciler(func(ctx context.Context, _ string) error {
+		if queue.Attempt(ctx) == 1 {
+			return errors.New("not yet")
+		}
+		return queue.RequeueAfter(time.Hour)
+	}), queue.WithTrace(trace))
+	q.Add("web")
+	drain(q)
+	// Output:
+	// start sites web 1 [add]
+	// end: not yet
+	// start sites web 2 [add retry]
+	// end: <nil>
+}

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 
 	"github.com/reconq/reconq/internal/meter"
 	"github.com/reconq/reconq/internal/ratelog"
@@ -13,11 +14,11 @@ const persistentConflict = 8
 // failureLogs has a limit for each sort of failure, so that a flood of retries
 // cannot hide a panic.
 type failureLogs struct {
-	retries, giveUps, panics *ratelog.Log
+	retries, giveUps, panics, loops *ratelog.Log
 }
 
 func newFailureLogs() failureLogs {
-	return failureLogs{retries: ratelog.New(), giveUps: ratelog.New(), panics: ratelog.New()}
+	return failureLogs{retries: ratelog.New(), giveUps: ratelog.New(), panics: ratelog.New(), loops: ratelog.New()}
 }
 
 // retry logs a failure that will be retried.
@@ -30,4 +31,17 @@ func (l failureLogs) retry(ctx context.Context, res *result, failures int) {
 	default:
 		l.retries.Error(ctx, res.err, message, "after", res.delay)
 	}
+}
+
+var errLooping = errors.New("the key keeps waking itself")
+
+func (l failureLogs) loop(ctx context.Context, loop *Loop) {
+	values := []any{"laps", loop.Laps}
+	if loop.Object != "" {
+		values = append(values, "object", loop.Object)
+	}
+	if loop.Rival != "" {
+		values = append(values, "rivalFieldManager", loop.Rival)
+	}
+	l.loops.Error(ctx, errLooping, "Slowing down a loop", values...)
 }

@@ -2,10 +2,14 @@ package queue_test
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/queue"
@@ -62,5 +66,23 @@ func TestMassFailureDoesNotFloodTheLogOrHideOtherFaults(t *testing.T) {
 		between(t, "lines that count the others", len(r.logged("suppressed=")), 5, 10)
 		equal(t, "panics", len(r.logged("boom")), 1)
 		equal(t, "give-ups", len(r.logged("Giving up")), 1)
+	})
+}
+
+func TestHugeErrorsKeysAndCausesAreClipped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		huge := strings.Repeat("é", 1<<19)
+		r := newRig(t, func(ctx context.Context, _ string) error {
+			if queue.Attempt(ctx) == 1 {
+				panic(huge)
+			}
+			return errors.New(huge)
+		})
+		r.AddFor(huge, &metav1.ObjectMeta{Name: huge})
+		r.start()
+		pass(time.Minute)
+		between(t, "bytes logged", len(strings.Join(r.logged(""), "")), 10_000, 100_000)
+		status := r.status(huge)
+		between(t, "bytes of status", len(fmt.Sprint(status.LastError, status.Causes)), 2000, 2200)
 	})
 }

@@ -5,16 +5,22 @@ import "slices"
 // meanwhile is what happens to a key while it runs. It is judged when the run
 // ends, because the event for a write can arrive before the write has returned.
 type meanwhile struct {
-	wrote     []version
+	wrote     []write
 	cancelled bool
 
 	// The adds, since the start of the run or the last Cancel.
 	added       bool
-	foreign     bool      // one of them is certainly not the key's own write
-	seen        []version // of the others
+	foreign     bool       // One of them certainly has nothing to do with the key's writes.
+	seen        []sighting // of the others
 	causes      []cause
 	priority    Priority
 	first, last moment
+}
+
+// A sighting is the change behind a request. It is zero for a plain Add.
+type sighting struct {
+	object
+	version version
 }
 
 func (m *meanwhile) note(req *request, now moment) {
@@ -24,20 +30,29 @@ func (m *meanwhile) note(req *request, now moment) {
 	m.priority, m.last = max(m.priority, req.priority), now
 	m.causes = appendCause(m.causes, req.cause)
 	if req.endsOwnWrites() {
-		m.wrote = m.wrote[:0]
+		for i := range m.wrote {
+			m.wrote[i].version = 0
+		}
 	}
 	switch {
-	case m.foreign, slices.Contains(m.seen, req.version):
-	case req.version == 0, len(m.seen) == maxVersions:
+	case req.cause.source == plainAdd, len(m.seen) == maxVersions:
 		m.foreign = true
-	default:
-		m.seen = append(m.seen, req.version)
+	case !slices.Contains(m.seen, req.sighting()):
+		m.seen = append(m.seen, req.sighting())
 	}
 }
 
-// changed reports whether any add was for something other than r's own writes.
-func (m *meanwhile) changed(r *record) bool {
-	return m.foreign || slices.ContainsFunc(m.seen, func(v version) bool { return !r.owns(v) })
+// wakes sums up the adds, leaving out the own writes that r ignores.
+func (m *meanwhile) wakes(r *record) (all wakes) {
+	if m.foreign {
+		all = wokenByOther
+	}
+	for _, s := range m.seen {
+		if !r.owns(s.version) {
+			all |= r.streak().classify(s)
+		}
+	}
+	return all
 }
 
 func (m *meanwhile) cancel() {

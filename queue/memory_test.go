@@ -53,7 +53,7 @@ func TestBurstsMemoryIsReturnedThoughAFewKeysRemain(t *testing.T) {
 	})
 }
 
-func TestCancelledAndClearedTimersHoldNoMemory(t *testing.T) {
+func TestCancelledAndSpentTimersHoldNoMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		returnsMemory(t, func() any {
 			r := newRig(t, succeed[int])
@@ -64,7 +64,7 @@ func TestCancelledAndClearedTimersHoldNoMemory(t *testing.T) {
 			for key := range 30_000 {
 				r.Cancel(key)
 			}
-			addRange(r, 30_000, 60_000)
+			pass(time.Hour)
 			r.take()
 			return r
 		})

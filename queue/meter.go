@@ -28,9 +28,12 @@ func (q *Queue[K]) measure() meter.Reading {
 
 // meterAdd counts a key that has just been placed, if that made it ready.
 func (q *Queue[K]) meterAdd(r *record) {
-	if q.totals != nil && r.state == ready {
+	if r.state != ready || q.totals == nil && q.trace == nil {
+		return
+	}
+	r.since = q.now()
+	if q.totals != nil {
 		q.totals.Adds++
-		r.since = q.now()
 	}
 }
 

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/reconq/reconq/internal/meter"
-	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -66,14 +65,15 @@ func newModel(t *testing.T, seed uint64) *model {
 	sometimes := func(n int) int { return m.rng.IntN(2) * m.rng.IntN(n+1) }
 	m.rules = rules{
 		workers: 1 + m.rng.IntN(3), maxAttempts: sometimes(3), backoff: 1 + m.rng.IntN(4),
-		quiet: sometimes(3), minInterval: sometimes(3), retryBurst: sometimes(2),
+		quiet: sometimes(3), minInterval: sometimes(3), retryBurst: sometimes(2), loopDelay: m.rng.IntN(5),
 	}
 	m.rules.limit, m.tokens = 2*m.rules.quiet, m.rules.retryBurst
 	t.Logf("%+v", m.rules)
 
 	opts := []queue.Option{
-		queue.WithWorkers(m.rules.workers), retryEvery(seconds(m.rules.backoff)), queue.WithRetryRate(rate.Inf, 0),
-		queue.WithDebounce(seconds(m.rules.quiet), seconds(m.rules.limit)), queue.WithMinInterval(seconds(m.rules.minInterval)),
+		queue.WithWorkers(m.rules.workers), retryEvery(ticks(m.rules.backoff)), queue.WithRetryRate(rate.Inf, 0),
+		queue.WithDebounce(ticks(m.rules.quiet), ticks(m.rules.limit)), queue.WithMinInterval(ticks(m.rules.minInterval)),
+		queue.WithLoopDelay(ticks(m.rules.loopDelay)),
 		queue.WithFairness(func(key string) string { return key[:1] }),
 		queue.WithGiveUp(func(context.Context, string, error) { m.giveUps.Inc() }),
 	}
@@ -81,7 +81,7 @@ func newModel(t *testing.T, seed uint64) *model {
 		opts = append(opts, queue.WithMaxAttempts(m.rules.maxAttempts))
 	}
 	if m.rules.retryBurst > 0 {
-		opts = append(opts, queue.WithRetryRate(1, m.rules.retryBurst))
+		opts = append(opts, queue.WithRetryRate(rate.Every(tick), m.rules.retryBurst))
 	}
 	m.orders = map[string]chan func(context.Context) (bool, error){}
 	for i := range modelKeys {
@@ -117,13 +117,15 @@ func (m *model) act() {
 		m.add(key)
 	case n < 30:
 		d := 1 + m.rng.IntN(8)
-		m.AddAfter(key, seconds(d))
+		m.AddAfter(key, ticks(d))
 		m.keys[key].addAfter(m.now + d)
 	case n < 33:
 		m.Cancel(key)
 		m.keys[key].cancel()
 	case n < 37:
 		m.changeTopic(m.rng.IntN(modelTopics))
+	case n < 38:
+		m.pause(tenSeconds - 3 + m.rng.IntN(2)*(tenMinutes-tenSeconds))
 	case n < 52:
 		m.tick()
 	case n < 53, m.ballasted && n < 62:
@@ -134,6 +136,8 @@ func (m *model) act() {
 		if n < 62 {
 			m.run()
 		}
+	case n == 99:
+		m.spin(key, m.rng.IntN(4))
 	default:
 		if running := m.running(); len(running) > 0 {
 			m.direct(running[m.rng.IntN(len(running))])
@@ -179,7 +183,7 @@ func (m *model) arrive(key string, c change) {
 
 func (m *model) changeTopic(topic int) {
 	c := change{version: m.someVersion(), priority: queue.Normal, at: m.now}
-	m.topics[topic].change(run.Change{Version: versionOf(object(c.version))})
+	m.topics[topic].change(changeOf(object(c.version)))
 	for key, k := range m.keys {
 		if k.topics[topic] {
 			m.arrive(key, c)
@@ -188,16 +192,55 @@ func (m *model) changeTopic(topic int) {
 }
 
 func (m *model) tick() {
-	pass(time.Second)
+	pass(tick)
 	m.now++
 	m.tokens = min(m.tokens+1, m.rules.retryBurst)
+}
+
+// pause lets a long time pass, unless a key would fall due meanwhile.
+func (m *model) pause(n int) {
+	for _, k := range m.keys {
+		if k.due() != 0 && (k.due() > m.now || k.retry) {
+			return
+		}
+	}
+	pass(ticks(n))
+	m.now, m.tokens = m.now+n, m.rules.retryBurst
+}
+
+// spin has a key wake itself many times, in one of the ways that make a loop.
+func (m *model) spin(key string, way int) {
+	k := m.keys[key]
+	for range 150 {
+		switch {
+		case !k.running:
+			m.tick()
+		case way == 0:
+			m.end(key, endRequeue, 0)
+		default:
+			m.write(key)
+			m.version += way / 3 // A rival has changed it since.
+			m.AddFor(key, object(m.version))
+			m.arrive(key, change{version: m.version, priority: queue.Normal, at: m.now})
+			m.end(key, []ending{endNil, endRequeue}[way%2], 20)
+		}
+		m.check()
+	}
+}
+
+func (m *model) write(key string) {
+	m.version++
+	obj := object(m.version)
+	m.orders[key] <- func(ctx context.Context) (bool, error) { wrote(ctx, obj); return false, nil }
+	synctest.Wait()
+	m.keys[key].wrote = append(m.keys[key].wrote, m.version)
 }
 
 func (m *model) toggleBallast() {
 	m.ballasted = !m.ballasted
 	for i := range ballast {
 		if key := fmt.Sprint("ballast", i); m.ballasted {
-			m.AddAfter(key, 24*time.Hour)
+			m.AddAfter(key, 1000*time.Hour)
 		} else {
 			m.Cancel(key)
 		}
@@ -230,10 +273,7 @@ func (m *model) direct(key string) {
 	k := m.keys[key]
 	switch m.rng.IntN(5) {
 	case 0, 1:
-		m.version++
-		v := versionOf(object(m.version))
-		m.orders[key] <- func(ctx context.Context) (bool, error) { run.From(ctx).Wrote(v); return false, nil }
-		k.wrote = append(k.wrote, m.version)
+		m.write(key)
 	case 2:
 		topic := m.rng.IntN(modelTopics)
 		m.orders[key] <- func(ctx context.Context) (bool, error) { m.topics[topic].fetch(ctx); return false, nil }
@@ -252,9 +292,9 @@ func (m *model) end(key string, end ending, delay int) {
 			runtime.Goexit()
 		}
 		return true, map[ending]error{
-			endRequeue:    queue.RequeueAfter(seconds(delay)),
+			endRequeue:    queue.RequeueAfter(ticks(delay)),
 			endError:      errFailed,
-			endRetryAfter: queue.RetryAfter(errFailed, seconds(delay)),
+			endRetryAfter: queue.RetryAfter(errFailed, ticks(delay)),
 			endPermanent:  queue.Permanent(errFailed),
 		}[end]
 	}
@@ -277,7 +317,7 @@ func (m *model) check() {
 			m.tokens--
 			between(m.t, "tokens", m.tokens, 0, m.rules.retryBurst)
 		}
-		between(m.t, "attempt of "+c.key, k.start(), c.attempt, c.attempt)
+		between(m.t, "attempt of "+c.key, k.start(m.now), c.attempt, c.attempt)
 	}
 	free := m.rules.workers - len(m.running())
 	between(m.t, "free workers", free, 0, m.rules.workers)
@@ -313,9 +353,10 @@ func (m *model) checkKey(key string, got queue.KeyStatus, workerFree bool) {
 		m.t.Fatalf("at %d, %s is due and a worker is free: %+v", m.now, key, k)
 	case want == queue.Ready && budgeted && got.State == queue.Retrying:
 	case got.State != want,
+		(got.Loop != nil) != (k.loop.laps >= 10 && m.now < k.loop.ends && m.rules.loopDelay > 0),
 		got.Dependencies != len(k.topics),
 		k.wanted && got.Priority != k.priority,
-		k.due() > m.now && !got.NextRun.Equal(m.epoch.Add(seconds(k.due()-1))):
+		k.due() > m.now && !got.NextRun.Equal(m.epoch.Add(ticks(k.due()-1))):
 		m.t.Fatalf("at %d, %s is\n%+v\nwant %s\n%+v", m.now, key, got, want, k)
 	}
 }
@@ -334,7 +375,7 @@ func (m *model) drain() {
 		m.arrive(modelKey(i), change{at: m.now})
 		m.check()
 	}
-	for range 40 {
+	for range 60 {
 		for _, key := range m.running() {
 			m.end(key, endNil, 0)
 			m.check()
@@ -342,5 +383,6 @@ func (m *model) drain() {
 		m.tick()
 		m.check()
 	}
+	m.pause(tenSeconds)
 	m.expectEmpty()
 }

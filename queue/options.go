@@ -126,12 +126,28 @@ func WithDebounce(quiet, limit time.Duration) Option {
 }
 
 // WithMinInterval keeps d between the end of one run of a key and the start of its
-// next, whatever the cause. Adds in between are delayed, not dropped. It bounds the
-// damage when two controllers undo each other's writes. The default is zero.
+// next, whatever the cause. Adds in between are delayed, not dropped. The default is zero.
 func WithMinInterval(d time.Duration) Option {
 	return func(s *settings) error {
 		s.minInterval = d
 		return require(d >= 0, "WithMinInterval(%v): the interval is negative", d)
+	}
+}
+
+// WithLoopDelay sets the longest delay for a key that keeps waking itself. The default is 1
+// second, and zero lets loops run freely.
+//
+// A run is a lap if it changes an object and was woken by a change to one that the key wrote
+// lately, or if it was woken by a [RequeueAfter] that was not positive. Ten laps are free. After
+// them such wakes wait 5ms, doubling to limit, until 10 seconds pass with none. They are never
+// dropped, and Add and other objects' changes still run the key at once.
+//
+// A key that returns RequeueAfter, and more than 20 times in a row is woken only by its own
+// write and changes the same fields again, waits longer still, up to its timer.
+func WithLoopDelay(limit time.Duration) Option {
+	return func(s *settings) error {
+		s.loopDelay = limit
+		return require(limit >= 0, "WithLoopDelay(%v): the limit is negative", limit)
 	}
 }
 

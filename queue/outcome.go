@@ -19,20 +19,29 @@ func Permanent(err error) error {
 
 // RetryAfter marks err as a failure to retry after d, instead of after the backoff.
 // It counts as an attempt, and the retry spends the retry budget. A new Add still
-// runs the key at once. RetryAfter(nil, d) is nil: to run again after a success,
-// use [RequeueAfter].
+// runs the key at once. A d that is not positive means the backoff. RetryAfter(nil, d)
+// is nil: to run again after a success, use [RequeueAfter].
 func RetryAfter(err error, d time.Duration) error {
 	if err == nil {
 		return nil
 	}
-	return &retryError{err, max(d, 0)}
+	return &retryError{err, d}
 }
 
 // RequeueAfter says that the run succeeded and that the key should run again after
-// d, or at once if d is not positive. It sets the key's timer, as [Queue.AddAfter]
-// does. The result is not nil, so code between it and the queue must pass it on.
+// d, unless it runs sooner. If d is not positive it runs again at once, and is slowed
+// like any loop if that goes on. The result is not nil, so code between it and the queue
+// must pass it on, and can tell it from a failure with [Failed].
 func RequeueAfter(d time.Duration) error {
 	return requeueError(max(d, 0))
+}
+
+// Failed reports whether a reconciler's result is a failure. It is false for nil and for a
+// [RequeueAfter], also when those are wrapped or joined.
+func Failed(err error) bool {
+	var v verdict
+	v.add(err)
+	return v.failures > 0
 }
 
 type permanentError struct{ error }
@@ -57,8 +66,17 @@ type verdict struct {
 	failures  int
 	permanent int           // how many of the failures are
 	conflicts int           // likewise
-	backoff   bool          // a failure names no delay of its own
-	delay     time.Duration // the shortest that is named, or noDelay
+	backoff   bool          // a branch names no positive delay
+	again     bool          // such a branch is a RequeueAfter
+	delay     time.Duration // the shortest positive one, or noDelay
+}
+
+func (v *verdict) askFor(delay time.Duration) {
+	if delay > 0 {
+		v.delay = min(v.delay, delay)
+	} else {
+		v.backoff = true
+	}
 }
 
 // add counts err's branches. On each, the outermost mark decides. errors.As would
@@ -68,12 +86,13 @@ func (v *verdict) add(err error) {
 	case nil:
 		return
 	case requeueError:
-		v.delay = min(v.delay, time.Duration(e))
+		v.askFor(time.Duration(e))
+		v.again = v.again || e == 0
 		return
 	case *permanentError:
 		v.permanent++
 	case *retryError:
-		v.delay = min(v.delay, e.after)
+		v.askFor(e.after)
 	default:
 		wrapped := false
 		for _, branch := range branches(err) {

@@ -43,7 +43,7 @@ func TestErrorDecidesWhatFollows(t *testing.T) {
 		"conflict and failure":    {errors.Join(errConflict, errFailed), meter.Error, []string{"a#2@10s"}},
 		"permanent":               {wrap(permanent), meter.Permanent, nil},
 		"RetryAfter":              {wrap(retryIn(30)), meter.Error, []string{"a#2@30s"}},
-		"negative RetryAfter":     {retryIn(-1), meter.Error, []string{"a#2@0s"}},
+		"negative RetryAfter":     {retryIn(-1), meter.Error, []string{"a#2@10s"}},
 		"RequeueAfter":            {wrap(requeueIn(30)), meter.Success, []string{"a#1@30s"}},
 		"RequeueAfter of zero":    {requeueIn(0), meter.Success, []string{"a#1@0s"}},
 		"outermost mark":          {queue.RetryAfter(permanent, time.Second), meter.Error, []string{"a#2@1s"}},
@@ -96,4 +96,14 @@ func TestMarkedErrorsKeepTheirCause(t *testing.T) {
 		equal(t, "text", err.Error(), "failed")
 	}
 	equal(t, "text", queue.RequeueAfter(time.Second).Error(), "requeue after 1s")
+}
+
+func TestFailedTellsAFailureFromARequeue(t *testing.T) {
+	requeue := queue.RequeueAfter(time.Hour)
+	for _, success := range []error{nil, requeue, queue.RequeueAfter(0), fmt.Errorf("later: %w", requeue), errors.Join(requeue, requeue)} {
+		equal(t, fmt.Sprint("Failed of ", success), queue.Failed(success), false)
+	}
+	for _, failure := range []error{errFailed, errors.Join(requeue, errFailed), queue.Permanent(requeue), queue.RetryAfter(errFailed, 0)} {
+		equal(t, fmt.Sprint("Failed of ", failure), queue.Failed(failure), true)
+	}
 }

@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/reconq/reconq/internal/run"
 )
 
@@ -29,10 +31,13 @@ const (
 type ownWrites [][]version
 
 func (o ownWrites) with(wrote []version) ownWrites {
+	if len(wrote) == 0 {
+		return o
+	}
 	if len(o) == maxWritingRuns {
 		o = slices.Delete(o, 0, 1)
 	}
-	return append(o, slices.Clone(wrote))
+	return append(o, wrote)
 }
 
 func (r *record) owns(v version) bool {
@@ -47,12 +52,48 @@ func (r *record) owns(v version) bool {
 	return false
 }
 
+// A write is what a queue keeps of a run.Write until the run ends.
+type write struct {
+	object
+	version        version // zero unless the write's event stands for nothing else
+	empty, deleted bool
+	kind, rival    string
+	fields         uint64 // zero unless the key was looping, and they are known
+}
+
+// An object is as much as a change says of what it happened to. Its UID may be empty.
+type object struct {
+	name types.NamespacedName
+	uid  types.UID
+}
+
+// versionsOf returns the versions of the writes that are the key's own, or only of those
+// that changed nothing.
+func versionsOf(writes []write, onlyEmpty bool) (versions []version) {
+	for _, w := range writes {
+		if w.version != 0 && (w.empty || !onlyEmpty) {
+			versions = append(versions, w.version)
+		}
+	}
+	return versions
+}
+
 // Wrote implements run.Record.
-func (a *attempt[K]) Wrote(v run.Version) {
-	w, digest := a.worker, versionOf(v)
+func (a *attempt[K]) Wrote(from run.Write) {
+	noted := write{
+		object: object{name: from.NamespacedName, uid: from.UID},
+		empty:  from.Empty, deleted: from.Deleted, kind: from.Kind, rival: from.Rival,
+	}
+	if from.Alone {
+		noted.version = versionOf(from.Version)
+	}
+	if a.looping && from.Fields != nil {
+		noted.fields = from.Fields()
+	}
+	w := a.worker
 	w.q.mu.Lock()
 	defer w.q.mu.Unlock()
 	if m := &w.meanwhile; w.attempt == a && len(m.wrote) < maxVersions {
-		m.wrote = append(m.wrote, digest)
+		m.wrote = append(m.wrote, noted)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -25,7 +24,7 @@ func newWriter(t *testing.T, result error, deliver func(*writer, metav1.Object),
 	w.rig = newRig(t, func(ctx context.Context, _ string) error {
 		obj := object(int(w.version.Inc()))
 		deliver(w, obj)
-		run.From(ctx).Wrote(versionOf(obj))
+		wrote(ctx, obj)
 		return result
 	}, opts...)
 	return w
@@ -67,7 +66,6 @@ func TestFailingKeyThatWritesItsErrorKeepsItsBackoff(t *testing.T) {
 func TestOwnWriteShortensNoDelayAndRevivesNothing(t *testing.T) {
 	for result, want := range map[error][]string{
 		queue.RetryAfter(errFailed, time.Minute): {"a#1@0s", "a#2@1m0s"},
-		queue.RequeueAfter(time.Minute):          {"a#1@0s", "a#1@1m0s"},
 		queue.Permanent(errFailed):               {"a#1@0s"},
 	} {
 		for _, deliver := range []func(*writer, metav1.Object){immediately, lagging(time.Second)} {
@@ -82,19 +80,21 @@ func TestOwnWriteShortensNoDelayAndRevivesNothing(t *testing.T) {
 	}
 }
 
-func TestOwnWriteQueuesTheKeyAfterAPlainNil(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWriter(t, nil, func(w *writer, obj metav1.Object) {
-			if obj.GetResourceVersion() == "1" {
-				w.AddObject(obj)
-			}
+func TestOwnWriteQueuesTheKeyAfterAnySuccess(t *testing.T) {
+	for _, result := range []error{nil, queue.RequeueAfter(10 * time.Hour)} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWriter(t, result, func(w *writer, obj metav1.Object) {
+				if obj.GetResourceVersion() == "1" {
+					w.AddObject(obj)
+				}
+			})
+			w.Add("a")
+			w.start()
+			w.expect("a#1@0s", "a#1@0s")
+			w.AddObject(object(2))
+			w.expect("a#1@0s")
 		})
-		w.Add("a")
-		w.start()
-		w.expect("a#1@0s", "a#1@0s")
-		w.AddObject(object(2))
-		w.expect("a#1@0s")
-	})
+	}
 }
 
 func TestForeignChangeDuringARunCountsBesideTheOwn(t *testing.T) {
@@ -117,10 +117,10 @@ func TestAnyDoubtCountsAsForeign(t *testing.T) {
 		var last context.Context
 		r := newRig(t, func(ctx context.Context, _ string) error {
 			for _, obj := range []metav1.Object{object(1), doubtful[0], doubtful[1]} {
-				run.From(ctx).Wrote(versionOf(obj))
+				wrote(ctx, obj)
 			}
 			if last != nil {
-				run.From(last).Wrote(versionOf(object(2))) // that run is over
+				wrote(last, object(2)) // that run is over
 			}
 			last = ctx
 			return errFailed
@@ -142,7 +142,7 @@ func TestGiveUpHooksWriteDoesNotReviveTheKey(t *testing.T) {
 		var r *rig[string]
 		r = newRig(t, fail[string], queue.WithMaxAttempts(1), queue.WithGiveUp(func(ctx context.Context, _ string, _ error) {
 			r.AddObject(object(1))
-			run.From(ctx).Wrote(versionOf(object(1)))
+			wrote(ctx, object(1))
 		}))
 		r.Add("a")
 		r.start()
@@ -156,7 +156,7 @@ func TestGiveUpHooksWriteDoesNotReviveTheKey(t *testing.T) {
 
 func TestOnlyTheLastSixteenRunsWritesAreKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWriter(t, queue.RequeueAfter(time.Second), notAtAll)
+		w := newWriter(t, queue.RetryAfter(errFailed, time.Second), notAtAll)
 		w.Add("a")
 		w.start()
 		pass(16 * time.Second)

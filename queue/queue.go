@@ -40,6 +40,12 @@ type Queue[K comparable] struct {
 	budget  budget
 	kinds   []string // of the objects given to AddObject
 
+	firstFailures firstFailures[K]
+
+	origins     origins
+	nextSweep   moment
+	needsReplay bool // a sweep has forgotten keys
+
 	started    bool          // Run has been called
 	active     bool          // and has not returned
 	lastWorker id            // the number of the newest worker
@@ -80,6 +86,7 @@ func New[K comparable](name string, r Reconciler[K], opts ...Option) *Queue[K] {
 		epoch:    time.Now(),
 		logs:     newFailureLogs(),
 		workers:  map[id]*worker[K]{},
+		origins:  origins{},
 		budget:   budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
 	}
 	q.wake.L, q.tap = &q.mu, meter.NewTap(q.measure)
@@ -114,7 +121,7 @@ func (q *Queue[K]) leaveBacklog(r *record) {
 }
 
 // WaitIdle waits until no key is ready, running, debounced or awaiting a retry, or
-// returns ctx's error. Timers set by AddAfter and RequeueAfter do not count. It
+// returns ctx's error. A key whose loop is being slowed is debounced. Timers do not count. It
 // knows nothing of events that are still on their way to the queue, and called
 // from the reconciler it waits for itself.
 func (q *Queue[K]) WaitIdle(ctx context.Context) error {

@@ -1,17 +1,28 @@
 package queue_test
 
 import (
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/reconq/reconq/queue"
 )
 
 // The reference is the queue's rules for one key, written for clarity. Times are in
-// ticks of one second, and start from 1 so that zero can mean none.
+// ticks, and start from 1 so that zero can mean none.
+
+const (
+	tick       = 5 * ms // a loop's first delay
+	tenSeconds = 2000
+	tenMinutes = 60 * tenSeconds
+)
+
+func ticks(n int) time.Duration { return time.Duration(n) * tick }
 
 type rules struct {
 	workers, maxAttempts, backoff int
 	quiet, limit, minInterval     int
+	loopDelay                     int
 	retryBurst                    int // at one a tick; zero for no budget
 }
 
@@ -26,7 +37,10 @@ type refKey struct {
 
 	wanted, retry      bool // a run is owed; as a retry
 	firstAdd, waitEnds int
-	timer, notBefore   int
+	timer, requeue     int // by AddAfter, by RequeueAfter
+	notBefore          int
+	gaveUp             bool
+	loop               refLoop
 	forgetAt           int // when it stops being abandoned
 	priority           queue.Priority
 	attempts           int
@@ -49,9 +63,9 @@ func earliest(a, b int) int {
 
 // due returns when the key may run, or zero.
 func (k *refKey) due() int {
-	at := k.timer
+	at := earliest(k.timer, k.requeue)
 	if k.wanted {
-		at = earliest(at, k.waitEnds)
+		at = earliest(at, max(k.waitEnds, k.loop.heldUntil))
 	}
 	if at == 0 || k.running {
 		return 0
@@ -66,8 +80,8 @@ func (k *refKey) tick(now int) {
 	if k.ready(now) && !k.wanted {
 		k.wanted, k.waitEnds, k.priority = true, now, queue.Normal
 	}
-	if k.forgetAt == now {
-		k.forgetAt, k.own = 0, nil
+	if k.forgetAt != 0 && k.forgetAt <= now {
+		k.forgetAt, k.own, k.gaveUp, k.topics = 0, nil, false, maps.Clone(k.fetched)
 	}
 }
 
@@ -79,8 +93,12 @@ func (k *refKey) add(c change) {
 		k.meanwhile = append(k.meanwhile, c)
 	case k.owns(c.version):
 	case k.ready(c.at) && !k.retry:
+		k.loop.trim(c.at)
+		k.loop.wake(k.loop.classify(c.version), c.at, 0)
 		k.priority = max(k.priority, c.priority)
 	default:
+		k.loop.trim(c.at)
+		k.loop.wake(k.loop.classify(c.version), c.at, k.rules.loopDelay)
 		k.want(c.priority, c.at, c.at)
 	}
 }
@@ -106,11 +124,15 @@ func (k *refKey) cancel() {
 }
 
 // start returns the number of the attempt.
-func (k *refKey) start() int {
+func (k *refKey) start(now int) int {
 	if !k.retry {
 		k.attempts = 0
 	}
-	k.running, k.wanted, k.timer, k.fetched = true, false, 0, map[int]bool{}
+	if k.timer <= now {
+		k.timer = 0
+	}
+	k.running, k.wanted, k.requeue, k.fetched = true, false, 0, map[int]bool{}
+	k.loop.start(now)
 	return k.attempts + 1
 }
 
@@ -140,23 +162,32 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 	}
 	k.backlog = k.backlog && end == endInterrupted && !k.cancelled
 	k.notBefore = now + k.rules.minInterval
+	if !k.cancelled {
+		k.loop.finish(k.wrote, end == endRequeue && delay > 0, now)
+	}
 	switch {
 	case k.cancelled:
 		k.own = nil
 	case end == endInterrupted:
 		k.wanted, k.waitEnds, k.firstAdd = true, now, 0
-	case end == endNil:
-		k.retry, k.topics, k.own = false, k.fetched, nil
-	case end == endRequeue:
-		k.retry, k.topics = false, k.fetched
-		k.addAfter(now + delay)
+	case end == endNil, end == endRequeue:
+		k.retry, k.gaveUp, k.topics, k.own = false, false, k.fetched, nil
+		if end == endRequeue && delay > 0 {
+			k.requeue = now + delay
+		} else if end == endRequeue {
+			k.wanted, k.waitEnds, k.firstAdd, k.priority = true, now, 0, queue.Normal
+			k.loop.wake(byRequeue, now, k.rules.loopDelay)
+		}
 	case end == endPermanent || k.attempts+1 == k.rules.maxAttempts:
-		k.retry, gaveUp = false, true
+		if k.gaveUp {
+			k.topics = maps.Clone(k.fetched)
+		}
+		k.retry, k.gaveUp, gaveUp = false, true, true
 		if k.timer == 0 {
-			k.forgetAt = now + 600
+			k.forgetAt = now + tenMinutes
 		}
 	default:
-		if end != endRetryAfter {
+		if end != endRetryAfter || delay == 0 {
 			delay = k.rules.backoff
 		}
 		k.attempts++
@@ -165,6 +196,13 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 
 	if adds := k.meanwhile; slices.ContainsFunc(adds, func(c change) bool { return !k.owns(c.version) }) {
 		highest := slices.MaxFunc(adds, func(a, b change) int { return int(a.priority - b.priority) })
+		var woken wakes
+		for _, c := range adds {
+			if !k.owns(c.version) {
+				woken |= k.loop.classify(c.version)
+			}
+		}
+		k.loop.wake(woken, now, k.rules.loopDelay)
 		k.firstAdd = 0
 		k.want(highest.priority, adds[0].at, adds[len(adds)-1].at)
 	}
@@ -183,12 +221,89 @@ func (k *refKey) state(now int) queue.State {
 		return queue.Retrying
 	case k.wanted:
 		return queue.Debounced
-	case k.timer != 0:
+	case k.timer != 0 || k.requeue != 0:
 		return queue.Scheduled
 	case k.forgetAt != 0:
 		return queue.Abandoned
-	case len(k.topics) > 0 || k.notBefore > now:
+	case len(k.topics) > 0 || k.notBefore > now || k.loop.lasts(now):
 		return queue.Idle
 	}
 	return ""
+}
+
+type wakes int
+
+const (
+	byOwnWrite wakes = 1 << iota
+	byRival
+	byRequeue
+	byOther
+)
+
+// A refLoop is the rules for laps. Every version is of one object, and every write changes the same field.
+type refLoop struct {
+	wroteAt         int
+	versions        []int
+	laps, sameRuns  int
+	ends, heldUntil int
+	next, current   wakes // what has woken the next run, and the one in progress
+}
+
+func (l *refLoop) lasts(now int) bool {
+	return now < l.ends || l.wroteAt != 0 && now < l.wroteAt+tenSeconds
+}
+
+func (l *refLoop) trim(now int) {
+	if now >= l.ends {
+		l.laps, l.sameRuns, l.heldUntil = 0, 0, 0
+	}
+	if !l.lasts(now) && l.next&^byOther == 0 {
+		*l = refLoop{}
+	}
+}
+
+func (l *refLoop) classify(version int) wakes {
+	switch {
+	case version == 0 || l.wroteAt == 0:
+		return byOther
+	case slices.Contains(l.versions, version):
+		return byOwnWrite
+	}
+	return byRival
+}
+
+func (l *refLoop) wake(by wakes, now, limit int) {
+	delay := 0
+	if all := l.next | by; l.laps >= 10 && all&byOther == 0 {
+		delay = min(1<<min(l.laps-10, 30), limit)
+		if all == byOwnWrite && l.sameRuns > 21 {
+			delay <<= min(l.sameRuns-21, 30)
+		}
+	}
+	if l.next == 0 || now+delay < l.heldUntil {
+		l.heldUntil = now + delay
+	}
+	if l.next |= by; l.heldUntil > now {
+		l.ends = l.heldUntil + tenSeconds
+	}
+}
+
+func (l *refLoop) start(now int) {
+	l.trim(now)
+	l.current, l.next, l.heldUntil, l.ends = l.next, 0, 0, min(l.ends, now+tenSeconds)
+}
+
+func (l *refLoop) finish(wrote []int, hasTimer bool, now int) {
+	if len(wrote) > 0 {
+		if len(wrote) != len(l.versions) {
+			l.sameRuns = 0
+		}
+		l.wroteAt, l.versions = now, wrote
+	}
+	if l.current&byRequeue != 0 || len(wrote) > 0 && l.current&(byOwnWrite|byRival) != 0 {
+		l.laps, l.ends = l.laps+1, now+tenSeconds
+	}
+	if l.sameRuns++; len(wrote) == 0 || !hasTimer || l.current != byOwnWrite {
+		l.sameRuns = 0
+	}
 }

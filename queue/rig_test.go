@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
@@ -206,6 +207,17 @@ func object(version int) *metav1.ObjectMeta {
 func versionOf(obj metav1.Object) run.Version {
 	return run.Version{UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
 }
+
+// writeOf describes a write as an informer would.
+func writeOf(obj metav1.Object) run.Write {
+	return run.Write{Alone: true, Change: changeOf(obj), Fields: func() uint64 { return 1 }}
+}
+
+func changeOf(obj metav1.Object) run.Change {
+	return run.Change{Kind: "Widget", NamespacedName: types.NamespacedName{Name: obj.GetName()}, Version: versionOf(obj)}
+}
+
+func wrote(ctx context.Context, obj metav1.Object) { run.From(ctx).Wrote(writeOf(obj)) }
 
 // A topic is what an informer keeps for something that can be fetched.
 type topic struct {

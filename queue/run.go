@@ -26,6 +26,7 @@ const stuckAfter = 5 * time.Second
 type term struct {
 	ctx     context.Context // Run's own
 	abort   <-chan struct{}
+	check   func() error    // of a leader's deadline; may be nil
 	runs    context.Context // outlives ctx by the grace period
 	workers int             // not yet retired; under the queue's lock
 	retired chan struct{}   // closed when none is left
@@ -37,7 +38,7 @@ func (t *term) over() bool {
 	case <-t.abort:
 		return true
 	default:
-		return t.ctx.Err() != nil
+		return t.ctx.Err() != nil || t.check != nil && t.check() != nil
 	}
 }
 
@@ -52,18 +53,27 @@ func (t *term) over() bool {
 //
 // Run may be called again after it has returned, and carries on with the keys,
 // timers and attempts as they were. A concurrent second call is an error.
+//
+// While it is not running, as on a standby, the queue forgets the keys that ObjectHandler, Map
+// and Owner last queued over 10 minutes ago. If it has, Run first has those handlers replay
+// their informers' caches, so every key that a fresh start would run still runs.
 func (q *Queue[K]) Run(ctx context.Context) error {
 	// A logger must be in the context for each run to derive its own.
 	values := klog.NewContext(context.WithoutCancel(ctx), klog.FromContext(ctx))
 	runs, interrupt := context.WithCancelCause(values)
 	defer interrupt(nil)
-	t := &term{ctx: ctx, abort: run.Aborted(ctx), runs: runs, workers: q.workerCount, retired: make(chan struct{})}
+	t := &term{
+		ctx: ctx, abort: run.Aborted(ctx), check: run.DeadlineCheck(ctx),
+		runs: runs, workers: q.workerCount, retired: make(chan struct{}),
+	}
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 
-	if !q.begin(t, alarm) {
+	if !q.claim() {
 		return fmt.Errorf("queue %q is already running", q.name)
 	}
+	q.replay(ctx)
+	q.begin(t, alarm)
 	for !t.over() {
 		select {
 		case <-ctx.Done():
@@ -82,14 +92,21 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 	return q.end(t)
 }
 
-// begin starts the term's workers, unless another term is active.
-func (q *Queue[K]) begin(t *term, alarm *time.Timer) bool {
+// claim makes the queue active, and reports whether it was not already.
+func (q *Queue[K]) claim() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.active {
-		return false
-	}
-	q.started, q.active = true, true
+	q.sweep()
+	was := q.active
+	q.active = true
+	return !was
+}
+
+// begin starts the term's workers.
+func (q *Queue[K]) begin(t *term, alarm *time.Timer) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.started = true
 	q.alarm, q.alarmAt = alarm, 0
 	for range t.workers {
 		q.lastWorker++
@@ -97,7 +114,6 @@ func (q *Queue[K]) begin(t *term, alarm *time.Timer) bool {
 		q.workers[w.number] = w
 		go w.work()
 	}
-	return true
 }
 
 func (q *Queue[K]) ring() {
@@ -153,7 +169,7 @@ func (q *Queue[K]) end(t *term) error {
 
 	var stuck []string
 	for key, age := range ages {
-		stuck = append(stuck, fmt.Sprintf("%s (running for %v)", keyText(key), age.Round(time.Millisecond)))
+		stuck = append(stuck, fmt.Sprintf("%s (running for %v)", clip(keyText(key)), age.Round(time.Millisecond)))
 	}
 	slices.Sort(stuck)
 	return fmt.Errorf("queue %q: runs ignored cancellation for %v: %s", q.name, stuckAfter, strings.Join(stuck, ", "))

@@ -162,3 +162,24 @@ func TestRunsSeeTheValuesButNotTheDeadlineOfRunsContext(t *testing.T) {
 		equal(t, "Attempt outside a run", queue.Attempt(ctx), 0)
 	})
 }
+
+func TestNoRunStartsPastALeadersDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, slowly(time.Second, succeed[string]))
+		deadline := time.Now().Add(500 * ms)
+		ctx, cancel := context.WithCancel(t.Context())
+		r.Add("a")
+		r.Add("b")
+		wait := r.startWith(run.WithDeadlineCheck(ctx, func() error {
+			if time.Now().After(deadline) {
+				return errFailed // The context has yet to be cancelled, as in a process that has just been woken.
+			}
+			return nil
+		}))
+		pass(time.Minute)
+		r.expect("a#1@0s")
+		cancel()
+		equal(t, "Run", wait(), nil)
+		equal(t, "keys left", r.Len(), 1)
+	})
+}

@@ -23,7 +23,8 @@ type settings struct {
 	retryBurst                   int
 	timeout, gracePeriod         time.Duration
 	debounceQuiet, debounceLimit time.Duration
-	minInterval                  time.Duration
+	minInterval, loopDelay       time.Duration
+	trace                        func(context.Context, RunInfo) (context.Context, func(error))
 	recoverPanics                bool
 
 	// An Option has no type parameter, so that most need no type argument. These
@@ -47,6 +48,7 @@ func configure[K comparable](r Reconciler[K], opts []Option) (settings, callback
 		backoffFirst: 5 * time.Millisecond, backoffLimit: 5 * time.Minute,
 		retryRate: 100, retryBurst: 1000,
 		gracePeriod:   20 * time.Second,
+		loopDelay:     time.Second,
 		recoverPanics: true,
 	}
 	errs := []error{require(r.reconcile != nil, "WithReconciler: the function is nil")}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/reconq/reconq/internal/ratelog"
 )
 
 // A Snapshot describes a queue at one instant. It is for people and dashboards:
@@ -75,10 +77,10 @@ const (
 	Running   State = "running"   // in the reconciler or the give-up hook
 	Retrying  State = "retrying"  // failed, and waits for its backoff or the retry budget
 	Abandoned State = "abandoned" // given up on in the last 10 minutes; the newest 5,000 are kept
-	Debounced State = "debounced" // added, and waits for quiet or for its minimum interval
+	Debounced State = "debounced" // added, and waits for quiet, its minimum interval or its loop's delay
 	Ready     State = "ready"     // waits for a worker
 	Scheduled State = "scheduled" // waits for its timer
-	Idle      State = "idle"      // known only for its dependencies or its minimum interval
+	Idle      State = "idle"      // known only for its dependencies, its recent writes or its minimum interval
 )
 
 var stateNames = [states]State{
@@ -88,7 +90,7 @@ var stateNames = [states]State{
 
 const (
 	maxSnapshotKeys = 10_000
-	maxErrorText    = 1024
+	maxText         = 1024 // bytes of an error, a cause, or a key in a log
 )
 
 // Snapshot returns the queue's counts and up to maxKeys of its keys, at most 10,000.
@@ -199,7 +201,8 @@ func (q *Queue[K]) draft(i id, now moment) draft[K] {
 		if d.dependencies != nil {
 			k.Dependencies = len(d.dependencies.topics)
 		}
-		if r.state == scheduled || r.state != running && d.timer <= now {
+		k.Loop = q.loop(d.streak, now)
+		if r.state == scheduled || r.state != running && d.nextTimer() <= now {
 			k.marks |= byTimer
 		}
 	}
@@ -222,7 +225,7 @@ func (k *draft[K]) status() KeyStatus {
 		k.Causes = append(k.Causes, "add")
 	}
 	if k.ownKind != "" {
-		k.Causes = append(k.Causes, "event on "+k.ownKind+" "+strings.TrimPrefix(k.Key, "/"))
+		k.Causes = append(k.Causes, "event on "+k.ownKind+" "+clip(strings.TrimPrefix(k.Key, "/")))
 	}
 	for _, c := range k.causes {
 		k.Causes = append(k.Causes, c.String())
@@ -240,9 +243,7 @@ func keyText[K comparable](key K) string { return fmt.Sprint(key) }
 
 // errorText is what is kept of an error, which may itself hold whole objects.
 func errorText(err error) string {
-	text := fmt.Sprint(err) // survives an Error method that panics
-	if len(text) > maxErrorText {
-		text = strings.ToValidUTF8(text[:maxErrorText], "") + "…"
-	}
-	return text
+	return clip(fmt.Sprint(err)) // Sprint survives an Error method that panics.
 }
+
+func clip(text string) string { return ratelog.Clip(text, maxText) }

@@ -12,9 +12,9 @@ package queue
 //	              └──────────── backoff ─────────────┘
 //
 // An Add takes a key from any state but running to ready, by way of debounced if
-// it must wait for quiet or for its minimum interval. An Add to a running key
+// it must wait for quiet, its minimum interval or its loop's delay. An Add to a running key
 // takes effect when the run ends. An idle key has a record only while it has
-// dependencies or an interval to wait out.
+// dependencies, recent writes or an interval to wait out.
 type state uint8
 
 const (
@@ -44,7 +44,7 @@ func (s state) pending() bool {
 // in its detail.
 type record struct {
 	detail   *detail
-	since    moment // when it began to run, or, if the queue is metered, became ready
+	since    moment // when it began to run; or when it became ready, if it is metered, traced or forgettable
 	holder   id     // its lane if ready or throttled, its worker if running
 	state    state
 	priority Priority
@@ -55,10 +55,11 @@ type record struct {
 type marks uint8
 
 const (
-	byAdd     marks = 1 << iota // a plain Add is among its causes
-	byTimer                     // so is its timer
-	byRetry                     // its run is a retry: it continues the count of attempts and spends the budget
-	inBacklog                   // it holds up HasSynced
+	byAdd       marks = 1 << iota // a plain Add is among its causes
+	byTimer                       // so is its timer
+	byRetry                       // its run is a retry: it continues the count of attempts and spends the budget
+	inBacklog                     // it holds up HasSynced
+	forgettable                   // only replayable handlers have asked for it, while the queue was not running
 )
 
 // A detail is the rest of a record, made when first needed.
@@ -66,7 +67,8 @@ type detail struct {
 	id    id
 	group string
 
-	timer     moment // asked for by AddAfter or RequeueAfter, or never
+	timer     moment // asked for by AddAfter, and kept until it is due; or never
+	requeue   moment // asked for by RequeueAfter, and cleared by the next run; or never
 	waitEnds  moment // the end of its backoff, its debounce or its time as an abandoned key
 	firstAdd  moment // the start of its debounce
 	notBefore moment // the end of its minimum interval
@@ -75,18 +77,30 @@ type detail struct {
 	attempts  int // failed, since the last Add
 	failures  int // since the last success or give-up; sets the backoff
 	lastError string
+	gaveUp    bool // since the last success
 
 	causes       []cause
 	own          ownWrites
+	streak       *streak
 	dependencies *dependencies
 }
+
+func (d *detail) nextTimer() moment { return min(d.timer, d.requeue) }
 
 // more returns the record's detail, making it if need be.
 func (r *record) more() *detail {
 	if r.detail == nil {
-		r.detail = &detail{timer: never}
+		r.detail = &detail{timer: never, requeue: never}
 	}
 	return r.detail
+}
+
+// streak returns the record's streak, or nil.
+func (r *record) streak() *streak {
+	if r.detail == nil {
+		return nil
+	}
+	return r.detail.streak
 }
 
 func (q *Queue[K]) record(i id) *record { return &q.records.at(i).value }
@@ -128,7 +142,11 @@ func (q *Queue[K]) place(i id, s state, group string) {
 
 // plan returns the state for a key that is bound for s, and when that ends.
 func (d *detail) plan(s state, now moment) (state, moment) {
-	due := max(min(d.waitEnds, d.timer), d.notBefore)
+	waitEnds, keepUntil := d.waitEnds, d.notBefore
+	if d.streak = d.streak.trim(now); d.streak != nil {
+		waitEnds, keepUntil = max(waitEnds, d.streak.heldUntil), max(keepUntil, d.streak.expires())
+	}
+	due := max(min(waitEnds, d.nextTimer()), d.notBefore)
 	switch {
 	case s == ready && due > now:
 		return debounced, due
@@ -136,12 +154,12 @@ func (d *detail) plan(s state, now moment) (state, moment) {
 		return s, never
 	case s == retrying:
 		return s, due
-	case d.timer != never:
-		return scheduled, max(d.timer, d.notBefore)
+	case d.nextTimer() != never:
+		return scheduled, max(d.nextTimer(), d.notBefore)
 	case s == abandoned:
 		return s, d.waitEnds
-	case d.notBefore > now:
-		return idle, d.notBefore
+	case keepUntil > now:
+		return idle, keepUntil
 	}
 	return idle, never
 }

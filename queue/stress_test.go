@@ -32,7 +32,7 @@ func TestConcurrentUseLosesNoAddAndOverlapsNoRun(t *testing.T) {
 			defer running[key].Store(false)
 			n := added[key].Load()
 			runtime.Gosched()
-			run.From(ctx).Wrote(versionOf(object(key)))
+			wrote(ctx, object(key))
 			if key < 10 {
 				p.fetch(ctx)
 			}

@@ -102,6 +102,7 @@ func (q *Queue[K]) lockCurrent() {
 	for q.mu.Lock(); !q.advance(); q.mu.Lock() {
 		q.mu.Unlock()
 	}
+	q.sweep()
 }
 
 // expire ends the wait that a key is in.
@@ -112,7 +113,7 @@ func (q *Queue[K]) expire(d *detail) {
 	d.waitEnds = 0
 	switch was {
 	case retrying:
-		q.place(d.id, throttled, d.group)
+		q.throttle(d)
 	case scheduled:
 		r.renew(was, Normal)
 		r.marks |= byTimer
@@ -120,6 +121,9 @@ func (q *Queue[K]) expire(d *detail) {
 	case debounced:
 		q.place(d.id, ready, d.group)
 		q.meterAdd(r)
+	case abandoned:
+		q.dropNeedlessTopics(d.id)
+		fallthrough
 	default:
 		r.forget()
 		q.place(d.id, idle, d.group)

@@ -22,16 +22,16 @@ func TestEarliestTimerWins(t *testing.T) {
 	})
 }
 
-func TestRunClearsTheTimer(t *testing.T) {
+func TestRunClearsARequeueButNotAnAddAfter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, results(queue.RequeueAfter(10*time.Second), queue.RequeueAfter(time.Minute)))
 		r.Add("a")
-		r.AddAfter("a", 5*time.Second)
+		r.AddAfter("a", time.Hour)
 		r.start()
 		pass(time.Second)
 		r.Add("a")
-		pass(time.Hour)
-		r.expect("a#1@0s", "a#1@1s", "a#1@1m1s")
+		pass(2 * time.Hour)
+		r.expect("a#1@0s", "a#1@1s", "a#1@1m1s", "a#1@1h0m0s")
 	})
 }
 
@@ -57,7 +57,7 @@ func TestEarlierTimerBringsARetryForward(t *testing.T) {
 		pass(2 * time.Second)
 		r.AddAfter("a", time.Hour)
 		pass(2 * time.Hour)
-		r.expect("a#1@0s", "a#2@1s", "a#3@1m1s")
+		r.expect("a#1@0s", "a#2@1s", "a#3@1m1s", "a#1@1h0m2s")
 	})
 }
 

@@ -26,6 +26,9 @@ type worker[K comparable] struct {
 	record    id
 	meanwhile meanwhile
 
+	woken    wakes    // what asked for this run
+	newLoop  *Loop    // which it is to log
+	span     *span[K] // nil unless it is traced
 	group    string
 	failures int // of the key, in a row, if this run fails
 	result   result
@@ -63,7 +66,14 @@ func (w *worker[K]) work() {
 func (w *worker[K]) reconcile() {
 	w.result = result{verdict: verdict{delay: noDelay}}
 	res := &w.result
+	if w.newLoop != nil {
+		w.q.logs.loop(w.attempt, w.newLoop)
+		w.newLoop = nil
+	}
 	w.call(func(ctx context.Context) {
+		if w.span != nil {
+			ctx = w.startSpan(ctx)
+		}
 		if res.err = w.q.typed.reconcile(ctx, w.attempt.key); res.err == nil {
 			return
 		}
@@ -83,6 +93,9 @@ func (w *worker[K]) reconcile() {
 
 // judge decides what follows from the result.
 func (w *worker[K]) judge() {
+	if w.span != nil {
+		w.endSpan()
+	}
 	q, res, key := w.q, &w.result, w.attempt.key
 	switch {
 	case w.term.runs.Err() != nil:
@@ -94,7 +107,7 @@ func (w *worker[K]) judge() {
 	case res.permanent == res.failures:
 		w.giveUp(meter.Permanent)
 	case w.attempt.number == q.maxAttempts:
-		res.delay = noDelay
+		res.delay, res.again = noDelay, false
 		w.giveUp(meter.GaveUp)
 	default:
 		if res.backoff {

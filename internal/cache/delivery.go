@@ -57,7 +57,7 @@ func (m *Mailbox) take(ctx context.Context) (e pendingEvent, ok bool) {
 
 func (m *Mailbox) deliver(e pendingEvent) {
 	if e.isMarker() {
-		m.reach(e.reaches)
+		m.reach(e)
 		return
 	}
 	source := m.view.source
@@ -75,7 +75,7 @@ func (m *Mailbox) deliver(e pendingEvent) {
 
 func (m *Mailbox) decode(e pendingEvent) event.Event {
 	s := m.view.source
-	decoded := event.Event{New: e.decoded, Reason: e.reason, Initial: e.initial, Merged: e.merged, ScopeOf: s.registry.scopeOf}
+	decoded := event.Event{New: e.decoded, Reason: e.reason, Initial: e.initial, Merged: e.merged, ScopeOf: s.registry.scopeOf, Origin: m}
 	if e.new != nil && e.decoded == nil {
 		decoded.New = e.new.Body.Object()
 	}
@@ -105,8 +105,11 @@ func (m *Mailbox) beginCall() bool {
 	return !m.closed
 }
 
-func (m *Mailbox) reach(s syncState) {
-	m.state.Store(uint32(s))
+func (m *Mailbox) reach(marker pendingEvent) {
+	m.state.Store(uint32(marker.reaches))
+	if marker.replayed != nil {
+		marker.replayed.Store(true)
+	}
 	m.view.source.registry.notifyProgress()
 }
 

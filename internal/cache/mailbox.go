@@ -47,6 +47,7 @@ type pendingEvent struct {
 	reason          event.Reason
 	initial, merged bool
 	reaches         syncState
+	replayed        *atomic.Bool // is set when a marker is reached; may be nil
 }
 
 func (e pendingEvent) isMarker() bool { return e.old == nil && e.new == nil }
@@ -58,13 +59,18 @@ func (v *View) AddHandler(h clientcache.ResourceEventHandler, name string) *Mail
 		if v.closed {
 			return
 		}
-		for _, e := range v.objects.Sorted("") {
-			m.push(pendingEvent{new: e, initial: true}, nil)
-		}
-		m.push(pendingEvent{reaches: syncState(v.state.Load())}, nil)
+		m.replayLocked(nil)
 		v.setMailboxesLocked(append(v.mailboxes, m))
 	})
 	return m
+}
+
+// replayLocked queues an add for each object, and then a marker. It needs Source.mu.
+func (m *Mailbox) replayLocked(replayed *atomic.Bool) {
+	for _, e := range m.view.objects.Sorted("") {
+		m.push(pendingEvent{new: e, initial: true}, nil)
+	}
+	m.push(pendingEvent{reaches: syncState(m.view.state.Load()), replayed: replayed}, nil)
 }
 
 // RemoveHandlers removes every handler.
@@ -112,7 +118,7 @@ func (m *Mailbox) push(e pendingEvent, decoded *spare) {
 	}
 	switch {
 	case e.isMarker() && !m.draining:
-		m.reach(e.reaches)
+		m.reach(e)
 		return
 	case e.isMarker():
 		m.markers++

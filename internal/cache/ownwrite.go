@@ -42,3 +42,13 @@ func (w *Write) Compare(result Result) (before, after api.Object) {
 	}
 	return newest.Body.Object(), after
 }
+
+// Held reports whether a cache had the result's version before the write, which then changed nothing.
+func (w *Write) Held(result Result) bool {
+	for p, token := range w.tokens {
+		if e := token.Held; e != nil && e.Version == result.Object.GetResourceVersion() && p.Newest() != "" {
+			return true
+		}
+	}
+	return false
+}

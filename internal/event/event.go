@@ -3,9 +3,14 @@
 package event
 
 import (
+	"context"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/reconq/reconq/internal/run"
 )
 
 // A Reason says why an object left a cache.
@@ -42,6 +47,20 @@ type Event struct {
 
 	// ScopeOf is nil in an event from one of client-go's informers. It may block.
 	ScopeOf func(schema.GroupKind) Scope
+	Origin  Origin // It is nil there too.
+}
+
+// An Origin is one handler on one of this library's informers. It is comparable, and a
+// queue may call any method but Replay with its lock held.
+type Origin interface {
+	// Replay gives the handler an add for each cached object. It returns once the handler
+	// has had them or has been removed, or when ctx ends.
+	Replay(ctx context.Context)
+	// Removed reports whether the handler will get no more events.
+	Removed() bool
+	// Absent returns a name if the topic is one object of this informer, and that is known
+	// not to exist. The handler will be told if it appears.
+	Absent(run.Topic) (name types.NamespacedName, ok bool)
 }
 
 // A Handler takes whole events instead of OnAdd, OnUpdate and OnDelete calls.
@@ -50,16 +69,23 @@ type Handler interface {
 	// IgnoresOld reports whether the Handler never looks at an update's Old. That may then
 	// be New again, which saves decoding it.
 	IgnoresOld() bool
+	// Replayable reports whether a replay of the cache serves the Handler as well as the
+	// events that led there.
+	Replayable() bool
 }
 
 // Deliver gives e to h, whole if h is a Handler. Until that returns, [FactsOf] knows
 // e's objects.
 func Deliver(h cache.ResourceEventHandler, e Event) {
-	facts := Facts{Initial: e.Initial, Merged: e.Merged, Deleted: e.New == nil}
+	facts := Facts{Initial: e.Initial, Merged: e.Merged}
+	whole, ok := h.(Handler)
+	if ok && whole.Replayable() {
+		facts.Origin = e.Origin
+	}
 	defer note(e.Old, facts).remove()
 	defer note(e.New, facts).remove()
 
-	switch whole, ok := h.(Handler); {
+	switch {
 	case ok:
 		whole.OnEvent(e)
 	case e.Old == nil:

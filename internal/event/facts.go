@@ -12,7 +12,8 @@ import (
 // such as Queue.AddObject is given only the object, which must be neither altered nor
 // wrapped, so the facts are noted under its address while the handler runs.
 type Facts struct {
-	Initial, Merged, Deleted bool
+	Initial, Merged bool
+	Origin          Origin // nil unless the handler is replayable
 }
 
 // A noted is one object in one handler's call.
@@ -65,9 +66,15 @@ func FactsOf(obj metav1.Object) Facts {
 	inHand.RLock()
 	defer inHand.RUnlock()
 	all := inHand.objects[obj]
-	sum := Facts{Initial: len(all) > 0}
-	for _, f := range all {
-		sum = Facts{Initial: sum.Initial && f.Initial, Merged: sum.Merged || f.Merged, Deleted: sum.Deleted || f.Deleted}
+	if len(all) == 0 {
+		return Facts{}
+	}
+	sum := all[0]
+	for _, f := range all[1:] {
+		sum.Initial, sum.Merged = sum.Initial && f.Initial, sum.Merged || f.Merged
+		if f.Origin != sum.Origin {
+			sum.Origin = nil
+		}
 	}
 	return sum
 }

@@ -4,6 +4,9 @@ package ratelog
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 
 	"go.uber.org/atomic"
 	"golang.org/x/time/rate"
@@ -15,6 +18,8 @@ const (
 	burst, perSecond = 20, 1
 	// quietLevel is the verbosity at which every error is logged.
 	quietLevel = 4
+	// maxError is how many bytes of an error are logged.
+	maxError = 4096
 )
 
 // A Log limits one sort of error. It is safe for concurrent use.
@@ -37,10 +42,27 @@ func (l *Log) Error(ctx context.Context, err error, message string, values ...an
 	if n := l.suppressed.Swap(0); n > 0 {
 		values = append(values, "suppressed", n)
 	}
-	klog.FromContext(ctx).Error(err, message, values...)
+	klog.FromContext(ctx).Error(clipError(err), message, values...)
 }
 
 // Quietly logs an error that the default verbosity does not show.
 func Quietly(ctx context.Context, err error, message string, values ...any) {
-	klog.FromContext(ctx).V(quietLevel).Info(message, append(values, "err", err)...)
+	if logger := klog.FromContext(ctx).V(quietLevel); logger.Enabled() {
+		logger.Info(message, append(values, "err", clipError(err))...)
+	}
+}
+
+// Clip returns text, or its start and an ellipsis if it is longer than limit bytes.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+func clipError(err error) error {
+	if text := fmt.Sprint(err); len(text) > maxError { // Sprint survives an Error method that panics.
+		return errors.New(Clip(text, maxError))
+	}
+	return err
 }

@@ -13,9 +13,13 @@ import (
 // give-up hook. Its methods are safe for concurrent use, and do nothing once the
 // run has ended.
 type Record interface {
-	// Wrote notes that the run made this version of an object. The change may
-	// reach the queue before or after this call, more than once, or never.
-	Wrote(Version)
+	// Wrote notes a write that may have changed an object. The change may reach the
+	// queue before or after this call, more than once, or never.
+	Wrote(Write)
+
+	// SeeksRival reports whether the key seems to be in a fight with a field manager
+	// that it cannot yet name. It is true for only a few runs of a loop.
+	SeeksRival() bool
 
 	// Depend calls subscribe with the key's Subscriber, which is the same value
 	// in every run, and keeps the Topic until the key no longer depends on it.
@@ -37,6 +41,20 @@ func From(ctx context.Context) Record {
 type Version struct {
 	UID             types.UID
 	ResourceVersion string
+}
+
+// A Write is a request that has succeeded.
+type Write struct {
+	Change // It names the object, and the version that was made, if any.
+
+	Deleted bool
+	Alone   bool   // Its event can stand for nobody else's change.
+	Empty   bool   // Only the server's bookkeeping changed, such as a time in managedFields.
+	Rival   string // another field manager that changed the object last, if SeeksRival
+
+	// Fields returns a digest of the names of the fields that changed, or zero if they are
+	// not known. It may be nil or slow, and is called only until Wrote returns.
+	Fields func() uint64
 }
 
 // A Change says why a Subscriber is woken. Its Name is empty when a whole

@@ -200,3 +200,45 @@ func TestFinalizeHoldsTheObjectUntilCleanUpSucceeds(t *testing.T) {
 	r.expect(&calls, "clean up", "clean up")
 	equal(t, "finalizers after a success", onServer(), []string{"example.com/theirs"})
 }
+
+func TestOnePhaseARunDoesNotStallForARequeue(t *testing.T) {
+	r := anyMode(t)
+	r.installWidgets()
+	r.putWidget("w", "{size: 1}")
+	widgets := watch[*Widget](r)
+	next := map[string]string{"": "Pending", "Pending": "Provisioning", "Provisioning": "Ready", "Ready": "Ready"}
+	q := queue.New("widgets", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+		w, err := widgets.Get(key)
+		if w != nil {
+			_, err = widgets.ModifyStatus(ctx, w, func(w *Widget) { w.Status.Message = next[w.Status.Message] })
+		}
+		return errors.Join(err, queue.RequeueAfter(10*time.Hour))
+	}))
+	widgets.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	r.start(q)
+	r.await("it is ready", func() bool { return must(widgets.Get(r.key("w")))(t).Status.Message == "Ready" })
+}
+
+// Each apply of an empty map moves a time in managedFields, if a second has passed.
+func TestApplyThatMovesOnlyATimeWakesNothing(t *testing.T) {
+	r := anyMode(t)
+	r.installWidgets()
+	widgets := watch[*Widget](r)
+	config := r.rawWidget("w", "{size: 1}")
+	config.SetAnnotations(map[string]string{})
+	first := must(widgets.Apply(r.ctx, config, "test"))(t)
+	var runs atomic.Int64
+	q := queue.New("widgets", queue.WithReconciler(func(ctx context.Context, _ types.NamespacedName) error {
+		runs.Inc()
+		time.Sleep(1100 * time.Millisecond)
+		_, err := widgets.Apply(ctx, config, "test")
+		return err
+	}))
+	widgets.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	r.start(q)
+	r.await("the apply has made a new version", func() bool {
+		return must(widgets.Get(r.key("w")))(t).ResourceVersion != first.ResourceVersion
+	})
+	time.Sleep(time.Second)
+	equal(t, "runs", runs.Load(), 1)
+}

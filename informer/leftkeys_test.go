@@ -1,0 +1,103 @@
+package informer_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
+)
+
+// These tests show that the keys of deleted objects do not pile up.
+
+func TestFetchingItsOwnObjectLeavesNoKeyOnceThatIsGone(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		secrets := informer.New[*corev1.Secret](w.client)
+		c := control(w, func(ctx context.Context, c *controller, key types.NamespacedName) error {
+			if key.Name == "waits" { // An absent Secret of the same name is not its own object.
+				must(secrets.Fetch(ctx, key))
+			}
+			return errorOf(c.maps.Fetch(ctx, key))
+		})
+		w.put("waits", "1")
+		w.start(c)
+		comeAndGo(w, 1000)
+		w.ok(c.WaitIdle(w.Context()))
+		c.Add(key("brief1")) // as when its children are deleted after it
+		w.ok(c.WaitIdle(w.Context()))
+		time.Sleep(time.Second)
+		w.equal(c.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/waits", State: queue.Idle, Dependencies: 2}})
+	})
+}
+
+func TestKeysThatGiveUpOnceTheirObjectsAreGoneAreForgotten(t *testing.T) {
+	for name, secretChanges := range map[string]bool{"quiet Secret": false, "busy Secret": true} {
+		t.Run(name, func(t *testing.T) {
+			inOneMode(t, func(w *world) {
+				secrets := informer.New[*corev1.Secret](w.client)
+				c := control(w, func(ctx context.Context, c *controller, own types.NamespacedName) error {
+					if must(c.maps.Get(own)) == nil {
+						return queue.Permanent(errors.New("it is gone"))
+					}
+					return errorOf(secrets.Fetch(ctx, key("shared")))
+				})
+				w.put("a", "1")
+				w.start(c)
+				time.Sleep(time.Second)
+				w.remove("a")
+				for range 4 {
+					time.Sleep(5 * time.Minute)
+					if secretChanges {
+						w.ok(secrets.Delete(w.Context(), must(secrets.Create(w.Context(), &corev1.Secret{ObjectMeta: newMap("shared", "").ObjectMeta}))))
+					}
+				}
+				w.equal(len(c.Snapshot(10).Keys), 0)
+			})
+		})
+	}
+}
+
+func TestStandbyForgetsOldKeysAndStillRunsAllThatAFreshStartWould(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		var ran journal
+		q := queue.New("standby", queue.WithReconciler(func(_ context.Context, key types.NamespacedName) error {
+			ran.add("%s", key.Name)
+			return nil
+		}))
+		maps := watch(w, filter{})
+		maps.AddEventHandler(handler.Filtered(func(configMap) bool { return true }, handler.ObjectHandler(q.AddObject)))
+		maps.AddEventHandler(handler.Map(q, func(cm configMap) []types.NamespacedName { return []types.NamespacedName{key("user-of-" + cm.Name)} }))
+		maps.AddEventHandler(handler.Owner(q, schema.GroupKind{Kind: "Site"}))
+		maps.AddEventHandler(handler.Events(func(e handler.Event[configMap]) {
+			if e.Type == handler.Deleted && e.Old.Name == "brief0" {
+				q.AddFor(key("asked-for-by-hand"), e.Old)
+			}
+		}))
+		live := newMap("live", "1")
+		live.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Site", Name: "owner", UID: "1"}}
+		must(w.kube.CoreV1().ConfigMaps("ns").Create(w.Context(), live, metav1.CreateOptions{}))
+		w.put("recent", "1")
+		w.start()
+
+		comeAndGo(w, 5000)
+		w.quiet()
+		q.Add(key("brief1"))
+		q.AddAfter(key("brief2"), time.Hour)
+		time.Sleep(55 * time.Minute)
+		w.remove("recent")
+		time.Sleep(5 * time.Minute)
+		w.equal(q.Len(), 5)
+
+		go q.Run(w.Context()) //nolint:errcheck // The runs are checked.
+		w.expectAnyOrder(&ran, "asked-for-by-hand", "brief1", "brief2", "live", "owner", "recent", "user-of-live", "user-of-recent")
+		w.equal(q.HasSynced(), true)
+	})
+}

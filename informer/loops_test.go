@@ -1,0 +1,162 @@
+package informer_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/atomic"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/queue"
+)
+
+// A controller is the obvious one for ConfigMaps, on default settings. Each run takes 10ms.
+type controller struct {
+	*queue.Queue[types.NamespacedName]
+	maps *informer.Informer[configMap]
+	runs atomic.Int64
+}
+
+func control(w *world, reconcile func(ctx context.Context, c *controller, key types.NamespacedName) error) *controller {
+	c := &controller{maps: watch(w, filter{})}
+	c.Queue = queue.New("maps", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+		c.runs.Inc()
+		time.Sleep(10 * time.Millisecond)
+		return reconcile(ctx, c, key)
+	}))
+	c.maps.AddEventHandler(handler.ObjectHandler(c.AddObject))
+	return c
+}
+
+// modifier returns a reconciler that makes one change and then returns result.
+func modifier(result error, change func(configMap), opts ...informer.WriteOption) func(context.Context, *controller, types.NamespacedName) error {
+	return func(ctx context.Context, c *controller, key types.NamespacedName) error {
+		cm, err := c.maps.Get(key)
+		if cm != nil {
+			_, err = c.maps.Modify(ctx, cm, change, opts...)
+		}
+		return errors.Join(err, result)
+	}
+}
+
+func (w *world) expectRuns(c *controller, during time.Duration, least, most int64) {
+	w.Helper()
+	c.runs.Store(0)
+	time.Sleep(during)
+	if runs := c.runs.Load(); runs < least || runs > most {
+		w.Fatalf("%d runs in %v, want from %d to %d", runs, during, least, most)
+	}
+}
+
+func stamp(cm configMap) { cm.Data["v"] = time.Now().String() }
+
+func TestOnePhaseARunDoesNotStallForARequeue(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		c := control(w, modifier(queue.RequeueAfter(10*time.Hour), func(cm configMap) {
+			cm.Data["v"] = strconv.Itoa(min(must(strconv.Atoi(cm.Data["v"]))+1, 5))
+		}))
+		w.launch(c)
+		w.expectRuns(c, time.Second, 5, 6)
+		w.equal(show(c.maps.Get(key("a"))), "a=5")
+	})
+}
+
+func TestStampingTheTimeDoesNotRunHot(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		c := control(w, modifier(nil, stamp))
+		w.launch(c)
+		w.expectRuns(c, time.Minute, 70, 80)
+		w.says(w.log.text(), "Slowing down a loop", `object="ConfigMap ns/a"`)
+		w.equal(c.Snapshot(1).Keys[0].Loop.Rival, "")
+	})
+}
+
+func TestStampingEveryHourSoonRunsOnlyEveryHour(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		c := control(w, modifier(queue.RequeueAfter(time.Hour), stamp))
+		w.launch(c)
+		w.expectRuns(c, 3*time.Hour, 30, 40)
+		w.expectRuns(c, 10*time.Hour, 10, 10)
+		w.put("a", "theirs")
+		w.expectRuns(c, 1100*time.Millisecond, 1, 1)
+	})
+}
+
+func TestFightIsSlowedAndTheRivalIsNamed(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		rival := control(w, modifier(nil, setValue("theirs"), informer.FieldManager("rival")))
+		go w.client.Run(w.Context(), rival) //nolint:errcheck // The runs are counted.
+		w.reconnect()
+		c := control(w, modifier(nil, setValue("ours")))
+		w.launch(c)
+		w.expectRuns(c, time.Minute, 20, 299)
+		w.says(w.log.text(), `object="ConfigMap ns/a"`, `rivalFieldManager="rival"`)
+		w.equal(c.Snapshot(1).Keys[0].Loop.Rival, "rival")
+		w.equal(rival.Snapshot(1).Keys[0].Loop.Rival, "informer.test")
+	})
+}
+
+func TestFightOverAnObjectsExistenceIsSlowed(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		creator := control(w, func(ctx context.Context, c *controller, key types.NamespacedName) error {
+			cm, err := c.maps.Get(key)
+			if cm == nil {
+				_, err = c.maps.Create(ctx, newMap("a", "1"), informer.FieldManager("creator"))
+			}
+			return err
+		})
+		go w.client.Run(w.Context(), creator) //nolint:errcheck // The runs are counted.
+		w.reconnect()
+		deleter := control(w, func(ctx context.Context, c *controller, key types.NamespacedName) error {
+			cm, err := c.maps.Get(key)
+			if cm != nil {
+				err = c.maps.Delete(ctx, cm)
+			}
+			return err
+		})
+		w.launch(deleter)
+		w.expectRuns(deleter, time.Minute, 20, 299)
+		w.equal(deleter.Snapshot(1).Keys[0].Loop.Rival, "creator")
+		w.equal(creator.Snapshot(1).Keys[0].Loop.Object, "ConfigMap ns/a")
+	})
+}
+
+func TestNoWriteIsSentPastALeadersDeadline(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		cm := w.put("a", "1")
+		writer, lost := informer.NewWriter[configMap](w.client), errors.New("the deadline has passed")
+		ctx := run.WithDeadlineCheck(w.Context(), func() error { return lost })
+		for _, err := range []error{
+			errorOf(writer.Create(ctx, newMap("b", "1"))),
+			errorOf(writer.Update(ctx, cm)),
+			errorOf(writer.Modify(ctx, cm, setValue("2"))),
+			writer.Delete(ctx, cm),
+		} {
+			w.equal(errors.Is(err, lost), true)
+		}
+		for _, request := range w.requests.take() {
+			w.says(request, "GET ")
+		}
+	})
+}
+
+func comeAndGo(w *world, n int) {
+	for i := range n {
+		w.put(fmt.Sprint("brief", i), "1")
+		synctest.Wait()
+		w.remove(fmt.Sprint("brief", i))
+	}
+}

@@ -1,0 +1,54 @@
+package cache
+
+import (
+	"context"
+
+	"go.uber.org/atomic"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/run"
+)
+
+// This file is a Mailbox as the queues that its handler feeds know it.
+
+// Replay implements event.Origin.
+func (m *Mailbox) Replay(ctx context.Context) {
+	source := m.view.source
+	var replayed atomic.Bool
+	source.change(func() { m.replayLocked(&replayed) })
+	for {
+		progress := source.registry.Progress()
+		if replayed.Load() || m.Removed() {
+			return
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Removed implements event.Origin.
+func (m *Mailbox) Removed() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.closed
+}
+
+// Absent implements event.Origin.
+func (m *Mailbox) Absent(fetched run.Topic) (types.NamespacedName, bool) {
+	v := m.view
+	t, ok := fetched.(*topic)
+	if !ok || t.owner != &v.topics {
+		return types.NamespacedName{}, false
+	}
+	name, isObject := t.query.(objectName)
+	key := types.NamespacedName{Namespace: t.namespace, Name: string(name)}
+	if !isObject || m.Removed() {
+		return key, false
+	}
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return key, v.objects.Get(key) == nil && v.unreadable.Get(key) == nil && v.health.unavailable(key.Namespace) == nil
+}

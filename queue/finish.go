@@ -1,0 +1,127 @@
+package queue
+
+import (
+	"time"
+
+	"github.com/reconq/reconq/internal/meter"
+)
+
+// An abandoned key is remembered so that its own writes do not revive it, and so
+// that a Snapshot can show it.
+const (
+	keepAbandoned = 10 * time.Minute
+	maxAbandoned  = 5000
+)
+
+// finish places w's key according to its result and to what happened meanwhile.
+func (q *Queue[K]) finish(w *worker[K], now moment) {
+	i, m := w.record, &w.meanwhile
+	r := q.record(i)
+	q.meterRun(w.result.outcome, now.sub(r.since))
+	q.leave(i)
+	if q.minInterval > 0 {
+		r.more().notBefore = now.add(q.minInterval)
+	}
+
+	next := idle
+	if m.cancelled {
+		r.forget()
+	} else {
+		next = q.account(w, r, now)
+	}
+	if next != ready {
+		q.leaveBacklog(r)
+	}
+	if w.result.again && !m.cancelled && !next.pending() {
+		r.renew(next, Normal)
+		r.marks |= byTimer
+		r.detail.waitEnds = 0
+		r.detail.streak.wake(wokenByRequeue, now, q.loopDelay)
+		next = ready
+	}
+	if m.added {
+		next = q.applyAdds(r, m, next, now)
+	}
+	q.place(i, next, w.group)
+	if next == ready {
+		q.meterAdd(r)
+	}
+	if q.counts[abandoned] > maxAbandoned {
+		q.expire(q.record(q.lists[abandoned].head).detail)
+	}
+	w.attempt, w.result.err = nil, nil
+	m.reset()
+}
+
+// applyAdds returns the state for a key that was bound for next, after the adds during its run.
+func (q *Queue[K]) applyAdds(r *record, m *meanwhile, next state, now moment) state {
+	woken := m.wakes(r)
+	if woken == 0 {
+		return next
+	}
+	r.streak().wake(woken, now, q.loopDelay)
+	r.renew(next, m.priority)
+	for _, c := range m.causes {
+		q.addCause(r, &c)
+	}
+	q.debounce(r, running, m.first, m.last)
+	return ready
+}
+
+// account enters a result in its key's record, and returns the state that it calls for.
+func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
+	res, wrote := &w.result, w.meanwhile.wrote
+	succeeded := res.outcome == meter.Success
+	if succeeded {
+		r.forget()
+		if r.detail == nil && res.err == nil && len(wrote) == 0 {
+			return idle
+		}
+	}
+
+	d := r.more()
+	if d.streak == nil && (len(wrote) > 0 || res.again) {
+		d.streak = new(streak)
+	}
+	if d.streak != nil {
+		d.streak.count(w.woken, wrote, succeeded && res.delay != noDelay, now)
+	}
+	// After a success, the key ignores only those of its writes that changed nothing.
+	d.own = d.own.with(versionsOf(wrote, succeeded))
+
+	switch res.outcome {
+	case meter.Success:
+		q.dropNeedlessTopics(w.record)
+		d.requeueAfter(res.delay, now)
+		return idle
+
+	case meter.Interrupted:
+		if r.marks&byRetry != 0 {
+			return retrying // at once, but within the budget
+		}
+		return ready
+
+	case meter.Permanent, meter.GaveUp:
+		if d.gaveUp { // What it fetched long ago may keep waking it, so that its 10 minutes never end.
+			q.dropNeedlessTopics(w.record)
+		}
+		d.attempts, d.failures, d.lastError, d.gaveUp = d.attempts+1, 0, res.text, true
+		d.waitEnds = now.add(keepAbandoned)
+		d.requeueAfter(res.delay, now) // A RequeueAfter may be joined to a Permanent.
+		r.marks &^= byRetry
+		return abandoned
+
+	default:
+		d.attempts, d.failures, d.lastError = d.attempts+1, r.nextFailures(), res.text
+		d.waitEnds = now.add(res.delay)
+		r.marks |= byRetry
+		q.meterRetry()
+		return retrying
+	}
+}
+
+func (d *detail) requeueAfter(delay time.Duration, now moment) {
+	if delay != noDelay {
+		d.requeue = now.add(delay)
+	}
+}
