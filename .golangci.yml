@@ -77,8 +77,13 @@ linters:
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
           allow: [github.com/reconq/reconq/internal/probe]
+        api:
+          files: ["**/internal/api/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow: [github.com/reconq/reconq/internal/meter]
         leaves:
-          files: ["**/internal/{api,event,mergepatch,meter,pack,probe,randomedit,ratelog,shrink}/*.go", "!$test"]
+          files: ["**/internal/{event,mergepatch,meter,pack,probe,randomedit,ratelog,shrink}/*.go", "!$test"]
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
     govet:
       enable: [nilness, unusedwrite]

@@ -17,12 +17,14 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
+	"github.com/reconq/reconq/internal/meter"
 	"github.com/reconq/reconq/internal/probe"
 )
 
 // A Client is a connection to one cluster, and the informers made on it. It is
 // safe for concurrent use.
 type Client struct {
+	requestTap
 	conn       *api.Conn
 	caches     *cache.Registry
 	schemes    []*runtime.Scheme
@@ -30,6 +32,9 @@ type Client struct {
 	synced     atomic.Bool
 	written    *lru.Cache // from a UID to the version that this Client last wrote
 }
+
+// requestTap lets package monitor read the totals of a Client's requests.
+type requestTap = meter.RequestTap
 
 // rememberedWrites is of how many objects a Client remembers its last write.
 const rememberedWrites = 4096
@@ -100,6 +105,7 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 	}
 
 	c := &Client{conn: conn, schemes: o.schemes, written: lru.New(rememberedWrites), caches: &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}}
+	c.requestTap = meter.NewRequestTap(conn.Totals)
 	c.caches.Group.Probe = probe.From(cfg.Transport)
 	if len(o.namespaces) > 0 {
 		c.namespaces = new(cache.NamespaceSet)

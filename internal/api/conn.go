@@ -11,10 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+
+	"github.com/reconq/reconq/internal/meter"
 )
 
 // A Conn is a connection to one cluster. It is safe for concurrent use.
 type Conn struct {
+	// Totals counts every request that the Conn has sent.
+	Totals *meter.Requests
+
 	requests *rest.RESTClient
 	streams  *rest.RESTClient // for lists and watches, to which the config's Timeout does not apply
 	jsonOnly bool
@@ -39,13 +44,18 @@ func Connect(cfg *rest.Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	requests := &http.Client{Transport: &transport{next: next, patience: max(patience, cfg.Timeout), limit: maxObjectSize}, Timeout: cfg.Timeout}
+	server, _, err := rest.DefaultServerUrlFor(cfg)
+	if err != nil {
+		return nil, err
+	}
+	c.Totals = meter.NewRequests(server.Host)
+	requests := &http.Client{Transport: &transport{next: next, patience: max(patience, cfg.Timeout), limit: maxObjectSize, totals: c.Totals}, Timeout: cfg.Timeout}
 	c.requests, err = rest.UnversionedRESTClientForConfigAndClient(cfg, requests)
 	if err != nil {
 		return nil, err
 	}
 	cfg.RateLimiter = c.requests.GetRateLimiter()
-	streams := &http.Client{Transport: &transport{next: next, patience: patience}}
+	streams := &http.Client{Transport: &transport{next: next, patience: patience, totals: c.Totals}}
 	c.streams, err = rest.UnversionedRESTClientForConfigAndClient(cfg, streams)
 	return c, err
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/reconq/reconq/internal/meter"
 )
 
 // patience is how long a request may make no progress, unless it is a watch.
@@ -16,21 +18,25 @@ const patience = 2 * time.Minute
 var ErrSilent = errors.New("the server was silent")
 
 // A transport ends each request whose response makes no progress or is too large, and keeps
-// client-go from repeating a write that may have landed.
+// client-go from repeating a write that may have landed. It also counts the requests.
 type transport struct {
 	next     http.RoundTripper
 	patience time.Duration
 	limit    int64 // on a response's size; zero for none
+	totals   *meter.Requests
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	b := &body{ctx: ctx, cancel: cancel, patience: t.patience}
 	b.timer = time.AfterFunc(t.patience, func() { cancel(ErrSilent) })
+	start := time.Now()
 	resp, err := t.next.RoundTrip(req.WithContext(ctx))
 	b.timer.Stop()
+	b.finished = t.count(req, resp, start)
 	if err != nil {
 		defer cancel(nil)
+		b.finished()
 		return nil, b.explain(err)
 	}
 	b.ReadCloser, b.contentType = resp.Body, resp.Header.Get("Content-Type")
@@ -56,7 +62,8 @@ type body struct {
 	cancel   context.CancelCauseFunc
 	timer    *time.Timer // runs only during Read, so that a slow reader is not taken for a silent server
 	patience time.Duration
-	ended    error // what Read returned when the response ended or broke off
+	ended    error  // what Read returned when the response ended or broke off
+	finished func() // counts the request's duration, once
 }
 
 func (b *body) Read(p []byte) (int, error) {
@@ -71,6 +78,7 @@ func (b *body) Read(p []byte) (int, error) {
 
 func (b *body) Close() error {
 	defer b.cancel(nil)
+	b.finished()
 	return b.ReadCloser.Close()
 }
 

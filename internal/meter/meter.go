@@ -1,6 +1,6 @@
-// Package meter carries a queue's measurements to package monitor. The queue
-// adds them up under the lock that it holds anyway, and monitor reads the totals
-// when it is scraped, so a run makes no call into a metrics library.
+// Package meter carries the measurements of queues and clients to package monitor.
+// They add them up, a queue under the lock that it holds anyway, and monitor reads the
+// totals when it is scraped, so no run or request calls into a metrics library.
 package meter
 
 import "time"
@@ -44,13 +44,14 @@ type Reading struct {
 }
 
 // Bounds are the inclusive upper bounds of a Histogram's buckets. They include
-// the powers of ten that workqueue's histograms use.
+// the bounds of every histogram that package monitor serves.
 var Bounds = [...]time.Duration{
 	10 * time.Nanosecond, 100 * time.Nanosecond,
 	time.Microsecond, 10 * time.Microsecond, 100 * time.Microsecond,
 	time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond,
 	100 * time.Millisecond, 250 * time.Millisecond, 500 * time.Millisecond,
-	time.Second, 2500 * time.Millisecond, 5 * time.Second, 10 * time.Second, 30 * time.Second, time.Minute,
+	time.Second, 2 * time.Second, 2500 * time.Millisecond, 4 * time.Second, 5 * time.Second, 8 * time.Second,
+	10 * time.Second, 15 * time.Second, 30 * time.Second, time.Minute,
 	100 * time.Second, 1000 * time.Second,
 }
 

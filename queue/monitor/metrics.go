@@ -1,7 +1,9 @@
 package monitor
 
 import (
+	"math"
 	"path"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -37,6 +39,17 @@ var (
 	watchErrors = describe("reconq_informer_watch_errors_total", "Failed lists and watches.", "resource")
 
 	leading = describe("leader_election_master_status", "1 if this replica holds the Lease.", "name")
+
+	requests  = describe("rest_client_requests_total", "Requests to the API server, by status code, method and host.", "code", "method", "host")
+	requested = describe("rest_client_request_duration_seconds", "Length of requests to the API server, other than watches.", "verb", "host")
+)
+
+// The histograms' bounds, in seconds. Each is one of meter.Bounds, to the nanosecond.
+var (
+	// The powers of ten are computed as Kubernetes computes them. Its rounding errors, such
+	// as 9.999999999999999e-06, are in the le labels by which queries join histograms.
+	queueBuckets   = append(prometheus.ExponentialBuckets(10e-9, 10, 12), 0.005, 0.025, 0.05, 0.25, 0.5, 2.5, 5, 30, 60)
+	requestBuckets = []float64{0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60}
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -44,14 +57,14 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 // Describe implements [prometheus.Collector]. A registry that has another
-// library's workqueue series refuses these: register the Monitor there through
-// [prometheus.WrapRegistererWithPrefix].
+// library's workqueue or rest_client series refuses these: register the Monitor
+// there through [prometheus.WrapRegistererWithPrefix].
 func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		depth, adds, retries, waited, worked, unfinished, longest,
 		reconciles, lasted, keys, workers,
 		objects, unreadable, synced, healthy, backlog, handling, watchErrors,
-		leading,
+		leading, requests, requested,
 	} {
 		out <- d
 	}
@@ -75,6 +88,23 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	if l := m.config.Leader; l != nil {
 		out <- flag(leading, l.IsLeader(), path.Base(l.Lease()))
 	}
+	if c := m.config.Client; c != nil {
+		collectRequests(out, meter.ReadRequests(c))
+	}
+}
+
+func collectRequests(out chan<- prometheus.Metric, totals meter.RequestTotals) {
+	host := strings.ToValidUTF8(totals.Host, "?")
+	for result, n := range totals.Results {
+		code := "<error>"
+		if result.Code != 0 {
+			code = strconv.Itoa(result.Code)
+		}
+		out <- counter(requests, n, code, result.Method, host)
+	}
+	for method, durations := range totals.Durations {
+		out <- histogram(requested, requestBuckets, &durations, method, host)
+	}
 }
 
 func collectQueue(out chan<- prometheus.Metric, q Queue) {
@@ -85,14 +115,14 @@ func collectQueue(out chan<- prometheus.Metric, q Queue) {
 		all.Merge(runs)
 		out <- counter(reconciles, runs.Count, r.Name, outcome.String())
 		if runs.Count > 0 { // each costs two dozen series
-			out <- histogram(lasted, runs, r.Name, outcome.String())
+			out <- histogram(lasted, queueBuckets, runs, r.Name, outcome.String())
 		}
 	}
 	out <- gauge(depth, r.Depth, r.Name)
 	out <- counter(adds, r.Adds, r.Name)
 	out <- counter(retries, r.Retries, r.Name)
-	out <- histogram(waited, &r.Waits, r.Name)
-	out <- histogram(worked, &all, r.Name)
+	out <- histogram(waited, queueBuckets, &r.Waits, r.Name)
+	out <- histogram(worked, queueBuckets, &all, r.Name)
 	out <- gauge(unfinished, r.Unfinished.Seconds(), r.Name)
 	out <- gauge(longest, r.Longest.Seconds(), r.Name)
 
@@ -157,10 +187,10 @@ func counter(d *prometheus.Desc, value uint64, labels ...string) prometheus.Metr
 	return prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(value), labels...)
 }
 
-func histogram(d *prometheus.Desc, h *meter.Histogram, labels ...string) prometheus.Metric {
-	buckets := make(map[float64]uint64, len(meter.Bounds))
-	for _, bound := range meter.Bounds {
-		buckets[bound.Seconds()] = h.AtMost(bound)
+func histogram(d *prometheus.Desc, bounds []float64, h *meter.Histogram, labels ...string) prometheus.Metric {
+	buckets := make(map[float64]uint64, len(bounds))
+	for _, bound := range bounds {
+		buckets[bound] = h.AtMost(time.Duration(math.Round(bound * float64(time.Second))))
 	}
 	return prometheus.MustNewConstHistogram(d, h.Count, h.Seconds, buckets, labels...)
 }

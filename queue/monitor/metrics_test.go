@@ -4,17 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
@@ -156,4 +165,146 @@ func TestAMonitorSuitsAPedanticRegistryAndLeavesTheGlobalOneAlone(t *testing.T) 
 	if n, err := testutil.GatherAndCount(prometheus.DefaultGatherer, "workqueue_depth"); n != 0 || err != nil {
 		t.Errorf("the global registry has %d of our series (%v)", n, err)
 	}
+}
+
+// boundsIn returns the le labels of one histogram, as h's /metrics spells them.
+func boundsIn(t *testing.T, h http.Handler, name string) (bounds []string) {
+	t.Helper()
+	body := want(t, h, "/metrics", http.StatusOK, name+"_bucket")
+	for _, match := range regexp.MustCompile(name+`_bucket\{.*le="(.*)"\}`).FindAllStringSubmatch(body, -1) {
+		bounds = append(bounds, match[1])
+	}
+	return bounds
+}
+
+func TestTheQueuesHistogramsHaveEveryBoundOfKubernetesSpelledTheSame(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(prometheus.NewHistogram(prometheus.HistogramOpts{Name: "theirs", Buckets: prometheus.ExponentialBuckets(10e-9, 10, 10)}))
+		theirs := boundsIn(t, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), "theirs")
+
+		q := queue.New("web", queue.WithReconciler(func(context.Context, string) error {
+			time.Sleep(10 * time.Microsecond)
+			return nil
+		}))
+		m := monitorOf(q)
+		q.Add("a")
+		start(t, q)
+		time.Sleep(time.Second)
+		for _, name := range []string{"workqueue_queue_duration_seconds", "workqueue_work_duration_seconds", "reconq_reconcile_duration_seconds"} {
+			shared := slices.DeleteFunc(boundsIn(t, m, name), func(le string) bool { return !slices.Contains(theirs, le) })
+			if diff := cmp.Diff(theirs, shared); diff != "" {
+				t.Errorf("%s (-Kubernetes +ours):\n%s", name, diff)
+			}
+		}
+		wantSeries(t, m,
+			`workqueue_work_duration_seconds_bucket{name="web",le="1e-06"} 0`,
+			`workqueue_work_duration_seconds_bucket{name="web",le="9.999999999999999e-06"} 1`,
+		)
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// A slowBody takes a second to give its first bytes.
+type slowBody struct {
+	io.ReadCloser
+	once sync.Once
+}
+
+func (b *slowBody) Read(p []byte) (int, error) {
+	b.once.Do(func() { time.Sleep(time.Second) })
+	return b.ReadCloser.Read(p)
+}
+
+func TestRequestsAreCountedForEachClientAsKubernetesNamesThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := informertest.NewCluster(t)
+		cfg := rest.CopyConfig(cluster.Config())
+		cfg.Host = "http://127.0.0.1:6443" // The cluster's transport opens no socket.
+		cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(r *http.Request) (*http.Response, error) {
+				time.Sleep(time.Second)
+				resp, err := next.RoundTrip(r)
+				if err == nil {
+					resp.Body = &slowBody{ReadCloser: resp.Body}
+				}
+				return resp, err
+			})
+		})
+		client, err := informer.NewClient(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := monitor.New(monitor.Config{Client: client})
+
+		nodes := informer.NewWriter[*corev1.Node](client)
+		create := func() error {
+			_, err := nodes.Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "secret-a"}})
+			return err
+		}
+		first, second := create(), create()
+		cluster.Fail(informertest.Fault{Verb: "create", Err: syscall.ECONNREFUSED})
+		if third := create(); first != nil || !apierrors.IsAlreadyExists(second) || !errors.Is(third, syscall.ECONNREFUSED) {
+			t.Fatalf("the writes returned %v, %v and %v", first, second, third)
+		}
+		wantSeries(t, m,
+			`rest_client_requests_total{code="201",host="127.0.0.1:6443",method="POST"} 1`,
+			`rest_client_requests_total{code="409",host="127.0.0.1:6443",method="POST"} 1`,
+			`rest_client_requests_total{code="<error>",host="127.0.0.1:6443",method="POST"} 1`,
+			`rest_client_request_duration_seconds_bucket{host="127.0.0.1:6443",verb="POST",le="0.5"} 0`,
+			`rest_client_request_duration_seconds_bucket{host="127.0.0.1:6443",verb="POST",le="1"} 1`,
+			`rest_client_request_duration_seconds_bucket{host="127.0.0.1:6443",verb="POST",le="2"} 3`,
+			`rest_client_request_duration_seconds_sum{host="127.0.0.1:6443",verb="POST"} 5`,
+		)
+		bounds := strings.Fields("0.005 0.025 0.1 0.25 0.5 1 2 4 8 15 30 60 +Inf")
+		if diff := cmp.Diff(slices.Repeat(bounds, 2), boundsIn(t, m, "rest_client_request_duration_seconds")); diff != "" {
+			t.Errorf("the bounds for GET and POST (-Kubernetes +ours):\n%s", diff)
+		}
+		if problems, err := testutil.CollectAndLint(m); err != nil || len(problems) > 0 {
+			t.Errorf("CollectAndLint = %v, %v", problems, err)
+		}
+		other := monitor.New(monitor.Config{Client: cluster.Client()})
+		if body := want(t, other, "/metrics", http.StatusOK); strings.Contains(body, "POST") {
+			t.Errorf("another client has these requests too:\n%s", body)
+		}
+	})
+}
+
+func TestAWatchIsCountedButNotTimed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := informertest.NewCluster(t)
+		cfg := rest.CopyConfig(cluster.Config())
+		cfg.Host = "http://127.0.0.1:6443" // The cluster's transport opens no socket.
+		var all, watches atomic.Int64
+		cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(r *http.Request) (*http.Response, error) {
+				all.Add(1)
+				if r.URL.Query().Has("watch") {
+					watches.Add(1)
+				}
+				return next.RoundTrip(r)
+			})
+		})
+		client, err := informer.NewClient(cfg)
+		if err != nil {
+			t.Fatal(err)
+		}
+		informer.New[*corev1.Pod](client)
+		start(t, runner(client))
+		time.Sleep(time.Minute)
+		cluster.CutWatches()
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		if watches.Load() < 2 {
+			t.Fatal("no watch has ended")
+		}
+		wantSeries(t, monitor.New(monitor.Config{Client: client}),
+			fmt.Sprint(`rest_client_requests_total{code="200",host="127.0.0.1:6443",method="GET"} `, all.Load()),
+			fmt.Sprint(`rest_client_request_duration_seconds_count{host="127.0.0.1:6443",verb="GET"} `, all.Load()-watches.Load()),
+			`rest_client_request_duration_seconds_sum{host="127.0.0.1:6443",verb="GET"} 0`,
+		)
+	})
 }
