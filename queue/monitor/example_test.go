@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/reconq/reconq/queue"
 	"github.com/reconq/reconq/queue/monitor"
@@ -23,8 +24,9 @@ func Example() {
 
 	// A controller serves m with an http.Server, beside Client.Run.
 	get := func(target string) string {
-		w := httptest.NewRecorder()
-		m.ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
+		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, target, nil)
+		r.RemoteAddr = "127.0.0.1:50000" // By default, the page answers only loopback peers.
+		m.ServeHTTP(w, r)
 		return w.Body.String()
 	}
 
@@ -65,4 +67,18 @@ func ExampleMonitor_Collect() {
 	}
 	// Output:
 	// workqueue_adds_total 1
+}
+
+// A queue that comes and goes, such as one for each tenant, is shown while it lasts.
+func ExampleMonitor_AddQueue() {
+	m := monitor.New(monitor.Config{})
+	q := queue.New("tenant-a", queue.WithReconciler(func(context.Context, string) error { return nil }))
+
+	remove := m.AddQueue(q)
+	fmt.Println(testutil.CollectAndCount(m, "workqueue_depth"), "shown")
+	remove()
+	fmt.Println(testutil.CollectAndCount(m, "workqueue_depth"), "shown")
+	// Output:
+	// 1 shown
+	// 0 shown
 }

@@ -73,7 +73,7 @@ func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 // Collect implements [prometheus.Collector]. Its cost does not grow with the
 // number of keys.
 func (m *Monitor) Collect(out chan<- prometheus.Metric) {
-	for _, q := range m.config.Queues {
+	for _, q := range m.queues.all() {
 		collectQueue(out, q)
 	}
 	for name, r := range m.watchErrors.resources(m.informers) {

@@ -7,28 +7,27 @@
 // Serve it beside Client.Run, not as a runner, so that it answers during a slow
 // first list. It has these routes, all read-only:
 //
-//	/metrics       the Monitor's series, and the Go runtime's and the process's
+//	/metrics       the series of the Monitor, the Go runtime, the process and Config.Collectors
 //	/healthz       200 for as long as the process can answer
-//	/readyz        200 once the caches have synced, on a standby too; else 503 and why
+//	/readyz        200 once the caches have synced and the replica could lead; else 503 and why
 //	/debug/queues  a page that says why each key runs or waits
 //
 // The page takes ?key=TEXT to search, ?limit=N for up to 1,000 keys a queue in
 // place of 100, and ?format=json.
 //
-// There is no authentication, and the page shows keys and errors' text. Listen on
-// loopback, or limit who can reach the port.
+// The page shows keys and errors' text, so it answers only loopback peers unless
+// Config.AllowPage says otherwise. The probes and the metrics answer anyone.
 package monitor
 
 import (
 	"fmt"
 	"net/http"
 	"reflect"
-	"slices"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/internal/meter"
@@ -37,15 +36,31 @@ import (
 
 // Config says what to show. Every field is optional.
 type Config struct {
-	// Client's informers are shown, later ones too, and decide readiness.
-	// Without one, the process is always ready.
+	// Client's informers are shown, later ones too, and its requests are counted.
 	Client *informer.Client
 
-	// Queues must have different names.
+	// Queues must have different names. [Monitor.AddQueue] adds more.
 	Queues []Queue
 
 	// Leader is nil without leader election. A nil *lease.Leader will do.
 	Leader Leader
+
+	// Collectors are served on /metrics too, but are no part of [Monitor.Collect]. The Go
+	// runtime's and the process's are there already. One that fails is logged, and the
+	// scrape goes on without the series that failed.
+	Collectors []prometheus.Collector
+
+	// Ready replaces the default test of readiness, which is that Client has synced and that
+	// Leader could lead. To add to that test, call their HasSynced and Ready in yours. It is
+	// called, concurrently, for each request for /readyz or the page, and must not block.
+	Ready func() error
+
+	// AllowPage says who may see /debug/queues, and the details after the first line of
+	// /readyz. Others get a 403 for the page. It is called concurrently.
+	//
+	// The default admits loopback peers, such as kubectl port-forward, judged by RemoteAddr
+	// alone. Behind a proxy in the same Pod, everyone may be such a peer.
+	AllowPage func(*http.Request) bool
 }
 
 // A Queue is a [*queue.Queue] with any type of key. Another type can implement it
@@ -58,7 +73,8 @@ type Queue interface {
 type tapped = meter.Tapped
 
 // A Leader is a *lease.Leader, named by its methods so that a controller without
-// leader election need not link it.
+// leader election need not link it. If it also has a method Ready() error, as a
+// *lease.Leader does, then by default the replica is not ready while that returns an error.
 type Leader interface {
 	Lease() string // "namespace/name"
 	IsLeader() bool
@@ -68,38 +84,30 @@ type Leader interface {
 // A Monitor is an [http.Handler], and a [prometheus.Collector] for those who have
 // a registry of their own. It starts nothing and registers nothing globally.
 type Monitor struct {
-	config      Config
+	config      Config // without its Queues and Collectors
+	queues      queueList
 	routes      http.ServeMux
 	searching   chan struct{} // holds a token during a search, which reads every key
 	watchErrors tally
 }
 
 // New returns a Monitor, and turns on the queues' measurements: call it before
-// they run. It panics if a queue is nil, or its name is taken or is not UTF-8.
+// they run. It panics if a queue is nil, or its name is taken or is not UTF-8, and
+// if a collector is nil, is invalid or repeats another's series.
 func New(c Config) *Monitor {
-	if v := reflect.ValueOf(c.Leader); v.Kind() == reflect.Pointer && v.IsNil() {
+	if isNil(c.Leader) {
 		c.Leader = nil
 	}
-	c.Queues = slices.Clone(c.Queues)
-	taken := map[string]bool{}
-	for i, q := range c.Queues {
-		if q == nil {
-			panic(fmt.Sprintf("monitor: Config.Queues[%d] is nil", i))
-		}
-		name := meter.Read(q).Name
-		switch {
-		case taken[name]:
-			panic(fmt.Sprintf("monitor: two of Config.Queues are named %q", name))
-		case !utf8.ValidString(name):
-			panic(fmt.Sprintf("monitor: the name of Config.Queues[%d], %q, is not UTF-8", i, name))
-		}
-		taken[name] = true
+	if c.AllowPage == nil {
+		c.AllowPage = fromLoopback
 	}
 	m := &Monitor{config: c, searching: make(chan struct{}, 1)}
+	m.config.Queues, m.config.Collectors = nil, nil
+	for i, q := range c.Queues {
+		m.queues.add(q, fmt.Sprintf("Config.Queues[%d]", i))
+	}
 
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	m.routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	m.routes.Handle("GET /metrics", m.metricsHandler(c.Collectors))
 	m.routes.HandleFunc("GET /healthz", serveLiveness)
 	m.routes.HandleFunc("GET /readyz", m.serveReadiness)
 	m.routes.HandleFunc("GET /debug/queues", m.servePage)
@@ -108,6 +116,27 @@ func New(c Config) *Monitor {
 		w.WriteHeader(http.StatusFound)
 	})
 	return m
+}
+
+func (m *Monitor) metricsHandler(others []prometheus.Collector) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	for i, c := range others {
+		if isNil(c) {
+			panic(fmt.Sprintf("monitor: Config.Collectors[%d] is nil", i))
+		}
+		if err := registry.Register(c); err != nil {
+			panic(fmt.Sprintf("monitor: Config.Collectors[%d]: %v", i, err))
+		}
+	}
+	// By default, one collector's error would replace all the series with its text.
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: klog.NewStandardLogger("WARNING")})
+}
+
+// isNil reports whether v is nil, or holds a nil pointer.
+func isNil(v any) bool {
+	value := reflect.ValueOf(v)
+	return v == nil || value.Kind() == reflect.Pointer && value.IsNil()
 }
 
 // ServeHTTP serves the routes that the package's overview lists.

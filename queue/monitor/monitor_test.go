@@ -2,13 +2,17 @@ package monitor_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/queue"
@@ -46,9 +50,16 @@ func start(t *testing.T, r lease.Runner) {
 	synctest.Wait()
 }
 
+// request returns a request from a loopback peer.
+func request(target string) *http.Request {
+	r := httptest.NewRequest(http.MethodGet, target, nil)
+	r.RemoteAddr = "127.0.0.1:50000"
+	return r
+}
+
 func get(h http.Handler, target string) *httptest.ResponseRecorder {
 	w := httptest.NewRecorder()
-	h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, target, nil))
+	h.ServeHTTP(w, request(target))
 	return w
 }
 
@@ -106,19 +117,92 @@ func TestEveryRouteIsReadOnly(t *testing.T) {
 	}
 }
 
-func TestNewPanicsOnQueuesThatItCouldNotTellApart(t *testing.T) {
-	for message, queues := range map[string][]monitor.Queue{
-		`are named "a"`:    {idleQueue("a"), idleQueue("a")},
-		"Queues[1] is nil": {idleQueue("a"), nil},
-		"is not UTF-8":     {idleQueue("\xff")},
+func wantPanic(t *testing.T, message string, f func()) {
+	t.Helper()
+	defer func() {
+		t.Helper()
+		if got := fmt.Sprint(recover()); !strings.Contains(got, message) {
+			t.Errorf("the panic is %q, want %q", got, message)
+		}
+	}()
+	f()
+}
+
+func TestAQueueThatCouldNotBeToldApartPanics(t *testing.T) {
+	for _, c := range []struct {
+		message string
+		queue   monitor.Queue
+	}{
+		{`are named "a"`, idleQueue("a")},
+		{"is nil", nil},
+		{"is nil", (*queue.Queue[string])(nil)},
+		{"is not UTF-8", idleQueue("\xff")},
 	} {
-		t.Run(message, func(t *testing.T) {
-			defer func() {
-				if got := fmt.Sprint(recover()); !strings.Contains(got, message) {
-					t.Errorf("New panicked with %q, want %q", got, message)
+		m := monitorOf(idleQueue("a"))
+		for _, message := range []string{c.message, "Config.Queues[1]"} {
+			wantPanic(t, message, func() { monitorOf(idleQueue("a"), c.queue) })
+		}
+		for _, message := range []string{c.message, "AddQueue"} {
+			wantPanic(t, message, func() { m.AddQueue(c.queue) })
+		}
+		wantSeries(t, m, `workqueue_depth{name="a"} 0`)
+	}
+}
+
+func TestRemovingAQueueFreesItsNameOnce(t *testing.T) {
+	m := monitorOf(idleQueue("fixed"))
+	remove := m.AddQueue(idleQueue("tenant"))
+	want(t, m, "/debug/queues", http.StatusOK, "<h2>fixed</h2>", "<h2>tenant</h2>")
+	remove()
+	for _, target := range []string{"/metrics", "/debug/queues"} {
+		if body := want(t, m, target, http.StatusOK, "fixed"); strings.Contains(body, "tenant") {
+			t.Errorf("%s still shows the queue:\n%s", target, body)
+		}
+	}
+
+	successor := idleQueue("tenant")
+	m.AddQueue(successor)
+	successor.Add("a")
+	remove()
+	wantSeries(t, m, `workqueue_adds_total{name="tenant"} 1`)
+}
+
+func TestQueuesComeAndGoDuringScrapes(t *testing.T) {
+	m := monitorOf()
+	var tenants sync.WaitGroup
+	for i := range 8 {
+		tenants.Go(func() {
+			name := fmt.Sprint("tenant-", i)
+			for range 10 {
+				remove := m.AddQueue(idleQueue(name))
+				for _, target := range []string{"/metrics", "/debug/queues?format=json"} {
+					if w := get(m, target); !strings.Contains(w.Body.String(), name) {
+						t.Errorf("%s lacks %s: status %d", target, name, w.Code)
+					}
 				}
-			}()
-			monitorOf(queues...)
+				remove()
+			}
 		})
+	}
+	tenants.Wait()
+	want(t, m, "/debug/queues?format=json", http.StatusOK, `"queues":[]`)
+}
+
+func TestCollectorsAreServedAndOneThatFailsHidesNoOther(t *testing.T) {
+	signed := prometheus.NewCounter(prometheus.CounterOpts{Name: "signed_total"})
+	signed.Add(3)
+	broken := prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		out <- prometheus.NewInvalidMetric(prometheus.NewDesc("broken", "", nil, nil), errors.New("secret-database is down"))
+	})
+	m := monitor.New(monitor.Config{Queues: []monitor.Queue{idleQueue("web")}, Collectors: []prometheus.Collector{broken, signed}})
+	wantSeries(t, m, "signed_total 3", `workqueue_depth{name="web"} 0`)
+}
+
+func TestNewNamesACollectorThatItCannotServe(t *testing.T) {
+	for message, c := range map[string]prometheus.Collector{
+		"Config.Collectors[0] is nil":     nil,
+		"Config.Collectors[0]: duplicate": collectors.NewGoCollector(),
+	} {
+		wantPanic(t, message, func() { monitor.New(monitor.Config{Collectors: []prometheus.Collector{c}}) })
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -160,7 +161,7 @@ func TestABadQueryIsRefusedByName(t *testing.T) {
 }
 
 func TestAClientThatAcceptsJSONGetsIt(t *testing.T) {
-	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/debug/queues", nil)
+	w, r := httptest.NewRecorder(), request("/debug/queues")
 	r.Header.Set("Accept", "application/json")
 	monitorOf().ServeHTTP(w, r)
 	if !json.Valid(w.Body.Bytes()) || w.Header().Get("Content-Type") != "application/json" {
@@ -193,9 +194,64 @@ func TestASearchHoldsUpOnlyOtherSearches(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		w := httptest.NewRecorder()
-		m.ServeHTTP(w, httptest.NewRequestWithContext(ctx, http.MethodGet, "/debug/queues?key=second", nil))
+		m.ServeHTTP(w, request("/debug/queues?key=second").WithContext(ctx))
 		if w.Code != http.StatusServiceUnavailable {
 			t.Errorf("a search that never had its turn has status %d, want 503", w.Code)
 		}
 	})
+}
+
+// A stagedQueue shows the keys that it is given.
+type stagedQueue struct {
+	monitor.Queue
+	keys []queue.KeyStatus
+}
+
+func (q stagedQueue) Search(text string, maxKeys int) queue.Snapshot {
+	s := q.Queue.Search(text, maxKeys)
+	s.Keys = q.keys
+	return s
+}
+
+func TestThePageSaysWhatALoopingKeyChangesAndWhoElseDoes(t *testing.T) {
+	phrases := []string{">looping<", "1,234 laps, ", "changing Deployment shop/web", "asking to run again at once", "also changed by the field manager", "<code>autoscaler</code>"}
+	for _, c := range []struct {
+		loop *queue.Loop
+		want []string
+	}{
+		{nil, nil},
+		{&queue.Loop{Laps: 1234}, []string{phrases[0], phrases[1], phrases[3]}},
+		{&queue.Loop{Laps: 1234, Object: "Deployment shop/web"}, phrases[:3]},
+		{&queue.Loop{Laps: 1234, Object: "Deployment shop/web", Rival: "autoscaler"}, slices.Concat(phrases[:3], phrases[4:])},
+	} {
+		m := monitorOf(stagedQueue{idleQueue("web"), []queue.KeyStatus{{Key: "a", State: queue.Ready, Loop: c.loop}}})
+		body := want(t, m, "/debug/queues", http.StatusOK, "</html>")
+		got := slices.DeleteFunc(slices.Clone(phrases), func(phrase string) bool { return !strings.Contains(body, phrase) })
+		if !slices.Equal(got, c.want) {
+			t.Errorf("for %+v the page says %q, want %q", c.loop, got, c.want)
+		}
+		if diff := cmp.Diff(c.loop, keysIn(t, m, "")[0].Loop); diff != "" {
+			t.Errorf("the JSON form (-want +got):\n%s", diff)
+		}
+	}
+}
+
+func TestEveryTextOfAMegabyteIsClipped(t *testing.T) {
+	long := "<b>" + strings.Repeat("é", 1<<19)
+	q := stagedQueue{idleQueue(long), []queue.KeyStatus{{
+		Key: long, State: queue.Retrying, LastError: long, Causes: []string{long, long}, Loop: &queue.Loop{Object: long, Rival: long},
+	}}}
+	m := monitor.New(monitor.Config{Queues: []monitor.Queue{q}, Ready: func() error { return errors.New(long) }})
+	for target, texts := range map[string]int{"/debug/queues": 8, "/debug/queues?format=json": 8, "/readyz": 1} {
+		body := get(m, target).Body.String()
+		if clipped := strings.Count(body, "é…"); clipped != texts || len(body) > 30_000 {
+			t.Errorf("%s has %d bytes and %d clipped texts, want %d", target, len(body), clipped, texts)
+		}
+	}
+	if strings.Contains(get(m, "/debug/queues").Body.String(), "<b>") {
+		t.Error("the page has a text's markup")
+	}
+	if k := q.keys[0]; k.Key != long || k.Causes[0] != long || k.Loop.Rival != long {
+		t.Error("the queue's own snapshot was clipped")
+	}
 }

@@ -112,3 +112,43 @@ func TestAnAbsentOptionalResourceFiresNoAlert(t *testing.T) {
 			`reconq_informer_synced{resource="nodes"} 0`, `reconq_informer_healthy{resource="pods"} 0`)
 	})
 }
+
+// A checkedLeader has the optional method Ready.
+type checkedLeader struct {
+	fixedLeader
+	ready error
+}
+
+func (l *checkedLeader) Ready() error { return l.ready }
+
+func TestAReplicaThatCannotLeadIsNotReady(t *testing.T) {
+	leader := &checkedLeader{ready: errors.New("leases are forbidden")}
+	m := monitor.New(monitor.Config{Queues: []monitor.Queue{idleQueue("web")}, Leader: leader})
+	want(t, m, "/readyz", http.StatusServiceUnavailable, "cannot lead", "leases are forbidden")
+	want(t, m, "/healthz", http.StatusOK)
+	want(t, m, "/debug/queues", http.StatusOK, ">not ready<", "leases are forbidden", "this replica is a standby")
+	want(t, m, "/debug/queues?format=json", http.StatusOK, `"ready":false`, `"notReady":"this replica cannot lead: leases are forbidden"`)
+
+	leader.ready, leader.err = nil, errors.New("a passing outage")
+	want(t, m, "/readyz", http.StatusOK)
+	want(t, m, "/debug/queues", http.StatusOK, ">ready<")
+}
+
+func TestReadyReplacesTheWholeDefaultTest(t *testing.T) {
+	client := informertest.NewCluster(t).Client()
+	informer.New[*corev1.Pod](client)
+	var verdict error
+	m := monitor.New(monitor.Config{
+		Client: client, Queues: []monitor.Queue{idleQueue("web")},
+		Leader: &checkedLeader{ready: errors.New("leases are forbidden")},
+		Ready:  func() error { return verdict },
+	})
+	if body := want(t, m, "/readyz", http.StatusOK); body != "ok\n" {
+		t.Errorf("/readyz says %q", body)
+	}
+	want(t, m, "/debug/queues", http.StatusOK, ">ready<", "not running: the caches have not synced")
+
+	verdict = errors.New("no certificate yet")
+	want(t, m, "/readyz", http.StatusServiceUnavailable, "no certificate yet")
+	want(t, m, "/debug/queues", http.StatusOK, ">not ready<", "no certificate yet")
+}

@@ -16,13 +16,15 @@ import (
 const (
 	defaultLimit = 100  // keys of each queue, and informers
 	maxLimit     = 1000 // what a request may ask for
-	maxText      = 2048 // bytes of a key, an error, a filter or a search
+	maxText      = 2048 // bytes of any one text, such as a key, a cause, an error or a search
 )
 
 // A report is what the page shows, and its JSON form.
 type report struct {
 	Time           time.Time        `json:"time"`
 	Ready          bool             `json:"ready"`
+	NotReady       string           `json:"notReady,omitempty"` // why
+	Synced         bool             `json:"synced"`             // the caches
 	Leader         *leaderStatus    `json:"leader,omitempty"`
 	Queues         []queue.Snapshot `json:"queues"`
 	Informers      []informerStatus `json:"informers"`
@@ -65,23 +67,25 @@ func (m *Monitor) report(ctx context.Context, search string, limit int) (report,
 		}
 	}
 	informers := describeInformers(m.informers())
+	queues := m.queues.all()
 	r := report{
-		Ready:          m.ready(),
-		Queues:         make([]queue.Snapshot, len(m.config.Queues)),
+		Synced:         m.synced(),
+		Queues:         make([]queue.Snapshot, len(queues)),
 		Informers:      informers[:min(limit, len(informers))],
 		TotalInformers: len(informers),
 		Search:         search,
 		Limit:          limit,
 	}
+	reason, err := m.whyNotReady(r.Synced)
+	r.Ready, r.NotReady = reason == "", reason
+	if err != nil {
+		r.NotReady += ": " + errorText(err)
+	}
 	if l := m.config.Leader; l != nil {
 		r.Leader = &leaderStatus{Lease: l.Lease(), Leading: l.IsLeader(), Error: errorText(l.Err())}
 	}
-	for i, q := range m.config.Queues {
-		s := q.Search(search, limit)
-		for k := range s.Keys {
-			s.Keys[k].Key = clip(s.Keys[k].Key)
-		}
-		r.Queues[i] = s
+	for i, q := range queues {
+		r.Queues[i] = clipSnapshot(q.Search(search, limit))
 	}
 	r.Time = time.Now()
 	return r, nil
@@ -143,6 +147,25 @@ func errorText(err error) string {
 		return ""
 	}
 	return clip(err.Error())
+}
+
+// clipSnapshot returns a copy of s with every text clipped. It changes nothing that s points
+// to, which a type that overrides Search may have kept.
+func clipSnapshot(s queue.Snapshot) queue.Snapshot {
+	s.Name, s.Keys = clip(s.Name), slices.Clone(s.Keys)
+	for i := range s.Keys {
+		k := &s.Keys[i]
+		k.Key, k.LastError, k.Causes = clip(k.Key), clip(k.LastError), slices.Clone(k.Causes)
+		for c := range k.Causes {
+			k.Causes[c] = clip(k.Causes[c])
+		}
+		if k.Loop != nil {
+			loop := *k.Loop
+			loop.Object, loop.Rival = clip(loop.Object), clip(loop.Rival)
+			k.Loop = &loop
+		}
+	}
+	return s
 }
 
 func clip(text string) string {

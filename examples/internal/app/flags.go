@@ -22,7 +22,7 @@ func (f *flags) declare(set *flag.FlagSet, e Example) {
 	set.StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `file` (default: $KUBECONFIG, then ~/.kube/config, then the Pod's ServiceAccount)")
 	set.BoolVar(&f.leaderElect, "leader-elect", false, "work only while holding a Lease, and otherwise stand by")
 	set.StringVar(&f.leaseNamespace, "leader-elect-namespace", "", "the Lease's `namespace` (default: the kubeconfig context's, or the Pod's)")
-	set.StringVar(&f.listen, "listen", "", "serve metrics, probes and /debug/queues, with no authentication, at this `address`, such as 127.0.0.1:8080")
+	set.StringVar(&f.listen, "listen", "", "serve metrics and probes to anyone, and /debug/queues to loopback peers, at this `address`, such as 127.0.0.1:8080")
 	set.BoolVar(&f.demo, "demo", false, "tell a short story on an in-process server and exit; with -listen, stay up")
 	if e.Node != nil {
 		set.StringVar(e.Node, "node", os.Getenv("NODE_NAME"), "`name` of the node to work on (default: $NODE_NAME)")

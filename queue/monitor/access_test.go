@@ -1,0 +1,66 @@
+package monitor_test
+
+import (
+	"errors"
+	"net/http"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+	"github.com/reconq/reconq/queue/monitor"
+)
+
+const stranger = "192.0.2.1:50000"
+
+// from shows h each request as if a peer had sent it, with headers that claim loopback.
+func from(peer string, h http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.RemoteAddr, r.Host = peer, "localhost"
+		r.Header.Set("X-Forwarded-For", "127.0.0.1")
+		h.ServeHTTP(w, r)
+	})
+}
+
+func TestThePageAnswersOnlyLoopbackPeersAndTheRestAnswersAnyone(t *testing.T) {
+	m := monitorOf(idleQueue("web"))
+	for _, peer := range []string{"127.0.0.1:1", "127.8.9.10:1", "[::1]:1", "[::1%lo]:1", "[::ffff:127.0.0.1]:1"} {
+		want(t, from(peer, m), "/debug/queues", http.StatusOK, "<h2>web</h2>")
+	}
+	for _, peer := range []string{stranger, "[2001:db8::1]:1", "[::ffff:192.0.2.1]:1", "0.0.0.0:1", "localhost:1", "@", ""} {
+		for _, query := range []string{"", "?format=json", "?limit=0"} {
+			want(t, from(peer, m), "/debug/queues"+query, http.StatusForbidden, "AllowPage")
+		}
+		for _, route := range []string{"/healthz", "/readyz", "/metrics"} {
+			want(t, from(peer, m), route, http.StatusOK)
+		}
+	}
+}
+
+func TestAllowPageReplacesTheDefaultForThePageAndTheProbesDetails(t *testing.T) {
+	m := monitor.New(monitor.Config{
+		AllowPage: func(r *http.Request) bool { return r.RemoteAddr == stranger },
+		Ready:     func() error { return errors.New("no certificate yet") },
+	})
+	want(t, from(stranger, m), "/debug/queues", http.StatusOK)
+	want(t, from(stranger, m), "/readyz", http.StatusServiceUnavailable, "no certificate yet")
+	want(t, m, "/debug/queues", http.StatusForbidden, "AllowPage")
+}
+
+func TestAStrangerLearnsOnlyTheReasonForUnreadiness(t *testing.T) {
+	client := informertest.NewCluster(t).Client()
+	informer.NewFiltered(client, informer.Filter[*corev1.Secret]{Namespace: "private"})
+	private := errors.New("private")
+	for reason, config := range map[string]monitor.Config{
+		"the caches have not synced":     {Client: client},
+		"this replica cannot lead":       {Leader: &checkedLeader{ready: private}},
+		"the program's own check failed": {Ready: func() error { return private }},
+	} {
+		m := monitor.New(config)
+		want(t, m, "/readyz", http.StatusServiceUnavailable, reason, "private")
+		if body := want(t, from(stranger, m), "/readyz", http.StatusServiceUnavailable); body != "not ready: "+reason+"\n" {
+			t.Errorf("a stranger reads %q, want only %q", body, reason)
+		}
+	}
+}
