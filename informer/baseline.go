@@ -17,23 +17,38 @@ type baseline struct {
 	obj    api.Object          // It may be the caller's or a cache's, so it is only read.
 	stored mergepatch.Document // the server's whole object, if that has been read
 
+	given       bool // obj is the caller's, and may have been edited since it was read.
 	complete    bool // The server's has no field that the Go type lacks.
-	lacksStatus bool // The server's has no status, or may have none.
+	lacksStatus bool // The server's has no status.
 }
 
 // baselineOf returns the cached object of obj's version, or else obj itself. If that may have
-// been trimmed, it reads the server's.
+// been trimmed, or cannot tell whether it has a status, it reads the server's.
 func (c *call) baselineOf(ctx context.Context, obj api.Object) (baseline, error) {
 	version := obj.GetResourceVersion()
 	for _, held := range c.client.caches.Held(c.typ, c.resource, c.key) {
 		if held.Ordered && held.Version == version && held.UID == obj.GetUID() {
-			return c.baselineFrom(held), nil
+			b := c.baselineFrom(held)
+			if managers := obj.GetManagedFields(); len(managers) > 0 && len(b.obj.GetManagedFields()) == 0 {
+				b.obj = api.Copy(b.obj) // It is from an informer that drops them.
+				b.obj.SetManagedFields(managers)
+			}
+			return b, nil
 		}
 	}
-	if c.client.caches.Trims(c.typ, c.resource) {
+	if c.client.caches.Trims(c.typ, c.resource) || c.mayLackStatus(obj) {
 		return c.readLive(ctx, precondition{uid: obj.GetUID(), version: version})
 	}
-	return baseline{obj: obj, complete: c.isComplete(obj), lacksStatus: version != ""}, nil
+	return baseline{obj: obj, given: true, complete: c.isComplete(obj)}, nil
+}
+
+// mayLackStatus reports whether a write to the status starts from one that is all zeros.
+func (c *call) mayLackStatus(obj api.Object) bool {
+	if c.options.subresource != "status" || c.typ.Form != api.Custom || obj.GetResourceVersion() == "" {
+		return false
+	}
+	doc, _ := mergepatch.Encode(obj)
+	return mergepatch.IsEmpty(doc["status"])
 }
 
 // newerBaseline returns the newest cached object that has obj's UID and a later version.

@@ -53,7 +53,7 @@ func TestKeysThatGiveUpOnceTheirObjectsAreGoneAreForgotten(t *testing.T) {
 				w.start(c)
 				time.Sleep(time.Second)
 				w.remove("a")
-				for range 4 {
+				for range 5 {
 					time.Sleep(5 * time.Minute)
 					if secretChanges {
 						w.ok(secrets.Delete(w.Context(), must(secrets.Create(w.Context(), &corev1.Secret{ObjectMeta: newMap("shared", "").ObjectMeta}))))

@@ -132,11 +132,11 @@ func (m modification) attempt(ctx context.Context, b baseline) (result api.Objec
 	if err := c.refuseDropped(ctx, edit); err != nil {
 		return nil, false, err
 	}
-	p, err := m.patchFor(ctx, b, edit)
+	p, base, err := m.patchFor(ctx, b, edit)
 	if err != nil {
 		return nil, false, err
 	}
-	result, err = c.patch(ctx, b.obj, p)
+	result, err = c.patch(ctx, base, p)
 	if err == nil {
 		err = c.checkKept(ctx, edit, result)
 	}
@@ -185,28 +185,30 @@ func addStatus(edit mergepatch.Edit, changed api.Object) error {
 }
 
 // patchFor reads the server's object if the edit alone could overwrite what it does not show.
-func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.Edit) (_ patch, err error) {
-	c := m.call
+// It also returns the object on whose version the patch is conditional.
+func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.Edit) (_ patch, base api.Object, err error) {
+	c, base := m.call, b.obj
 	holdsAll := c.typ.Form == api.Dynamic && edit.Patch().Operations == nil
-	if !b.complete && !holdsAll && edit.MayLoseFields() {
+	if !b.complete && !holdsAll && edit.MayLoseFields() || b.given && edit.RepeatsZeros() {
 		if b.stored == nil {
 			b, err = c.readLive(ctx, precondition{uid: b.obj.GetUID(), version: b.obj.GetResourceVersion()})
 			if err != nil {
-				return patch{}, err
+				return patch{}, nil, err
 			}
 		}
 		view, err := c.encode(b.obj)
 		if err != nil {
-			return patch{}, err
+			return patch{}, nil, err
 		}
 		edit, err = edit.Onto(b.stored, view)
 		if err != nil {
-			return patch{}, err
+			return patch{}, nil, err
 		}
 	}
 	p := edit.Patch()
 	if p.Operations != nil {
-		return patch{typ: types.JSONPatchType, operations: p.Operations}, nil
+		// They replace whole members, so they must not land on a later version than was read.
+		return patch{typ: types.JSONPatchType, operations: p.Operations}, b.obj, nil
 	}
-	return patch{typ: types.MergePatchType, object: p.Merge}, nil
+	return patch{typ: types.MergePatchType, object: p.Merge}, base, nil
 }

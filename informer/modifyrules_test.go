@@ -14,6 +14,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -356,4 +357,56 @@ func benchmarkModify(b *testing.B, size int, unknown bool, edit func(*Gadget)) {
 		must(all.ModifyStatus(b.Context(), g, edit))
 	}
 	b.ReportMetric(float64(requests)/float64(b.N), "requests/op")
+}
+
+func TestModifyWithNoCacheSendsNoZeroThatWasSetOutsideIt(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.install(true)
+		w.putWidget("a", "{size: 7}")
+		writer := informer.NewWriter[*Widget](w.client)
+		obj := must(writer.GetLive(w.Context(), key("a")))
+		obj.Spec.Size = 0
+		w.equal(show(writer.Modify(w.Context(), obj, func(x *Widget) { x.Spec.Parts = []Part{{Name: "p"}} })), "a=7")
+	})
+}
+
+func TestModifyStatusWithNoCacheStoresAnEmptyStatusOnce(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.install(true)
+		w.putWidget("a", "{size: 7}")
+		writer := informer.NewWriter[*Widget](w.client)
+		obj := must(writer.GetLive(w.Context(), key("a")))
+		for range 3 {
+			obj = must(writer.ModifyStatus(w.Context(), obj, func(*Widget) {}))
+		}
+		w.equal(strings.Count(w.requests.text(), http.MethodPatch), 1)
+	})
+}
+
+func TestModifyThatStoresANullOverwritesNobody(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.install(true)
+		w.putWidget("a", "{size: 7}")
+		writer := informer.NewDynamicWriter(w.client, widgets)
+		obj := must(writer.GetLive(w.Context(), key("a")))
+		obj.SetResourceVersion("")
+		w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
+			if req.Method == http.MethodPatch {
+				w.putWidget("a", "{size: 8}")
+			}
+			return send()
+		})
+		_, err := writer.Modify(w.Context(), obj, func(u *unstructured.Unstructured) { u.Object["spec"].(map[string]any)["due"] = nil })
+		w.equal(apierrors.IsConflict(err), true)
+	})
+}
+
+func TestModifyIsGivenTheManagedFieldsThatItsArgumentHas(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "1")
+		watch(w, filter{})
+		maps := watch(w, filter{}, informer.KeepManagedFields())
+		w.start()
+		must(maps.Modify(w.Context(), must(maps.Get(key("a"))), func(cm configMap) { w.equal(len(cm.ManagedFields), 1) }))
+	})
 }

@@ -2,12 +2,16 @@ package informer_test
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
@@ -157,5 +161,37 @@ func TestASelectorOfNamespacesThatWouldPrintAsAnotherIsRefused(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		set := informer.SelectNamespaces(w.client, labels.SelectorFromValidatedSet(labels.Set{"env": "prod,tier=db"}))
 		w.says(watch(w, filter{Namespaces: set}).Err(), "the selector of namespaces", "prod,tier=db")
+	})
+}
+
+func TestOnlyANamespacesFirstListIsInitial(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("late/x", "1")
+		set := informer.NewNamespaces("ns", "denied")
+		w.answer(func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/denied/") }, plainText(403, "no"))
+		var adds journal
+		watch(w, filter{Namespaces: set}, informer.Optional()).AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+			AddFunc: func(obj any, initial bool) { adds.add("%s %v", short(obj.(configMap)), initial) },
+		})
+		w.start()
+		w.put("live", "1")
+		w.expect(&adds, "live false")
+		set.Set("ns", "denied", "late")
+		w.expect(&adds, "late/x true")
+	})
+}
+
+func TestObjectsOfADroppedSelectionAreUnavailable(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		selected := labels.Set{"k": "v"}
+		must(w.kube.CoreV1().Namespaces().Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "sel", Labels: selected}}, metav1.CreateOptions{}))
+		w.put("sel/a", "1")
+		events := record(watch(w, filter{Namespaces: informer.SelectNamespaces(w.client, selected.AsSelector())}))
+		w.start()
+		w.answer(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/namespaces") }, plainText(403, "no"))
+		w.CutWatches()
+		time.Sleep(6 * time.Minute)
+		w.says(events.text(), "Unavailable")
+		w.equal(w.client.Snapshot()[0].WatchErrors > 0, true)
 	})
 }

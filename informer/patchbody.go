@@ -104,8 +104,8 @@ func (p patch) payload() (body payload, err error) {
 	return body, err
 }
 
-// values returns the values that a JSON patch sets, each at its path, as far as that has no
-// list's index in it.
+// values returns the values that a JSON patch sets, each at its path. A list's index is taken
+// for a name.
 func (p patch) values() mergepatch.Document {
 	root := mergepatch.Document{}
 	for _, operation := range p.operations {

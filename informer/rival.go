@@ -30,7 +30,7 @@ func (c *call) rival(after []metav1.ManagedFieldsEntry) (name string) {
 	if c.managers == nil {
 		return ""
 	}
-	own := cmp.Or(c.options.manager, c.client.manager())
+	own := cmp.Or(c.options.manager, c.client.conn.Manager)
 	before, left := ownersOf(c.managers), ownersOf(after)
 	var latest time.Time
 	for _, e := range c.managers {
@@ -67,6 +67,3 @@ func ownersOf(entries []metav1.ManagedFieldsEntry) map[owner]string {
 	}
 	return owners
 }
-
-// manager returns the name that a server gives to a write that names no field manager.
-func (c *Client) manager() string { return "informer.test" }

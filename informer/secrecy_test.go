@@ -151,3 +151,14 @@ func TestARefusedPatchOfAnyObjectDoesNotQuoteIt(t *testing.T) {
 		w.equal(strings.Contains(string(must(json.Marshal(refusal))), mark), false)
 	})
 }
+
+func TestWebhooksReasonDoesNotLeakASecret(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.answer(func(r *http.Request) bool { return r.Method == http.MethodPost }, func(*http.Request) (*http.Response, error) {
+			return respond(403, "application/json", strings.NewReader(`{"kind":"Status","apiVersion":"v1","status":"Failure","code":403,"reason":"hunter2 is weak"}`))
+		})
+		_, err := informer.NewWriter[*corev1.Secret](w.client).Create(w.Context(), &corev1.Secret{ObjectMeta: newMap("s", "").ObjectMeta})
+		w.equal(apierrors.IsForbidden(err), true)
+		w.equal(strings.Contains(fmt.Sprint(err, apierrors.ReasonForError(err)), "hunter2"), false)
+	})
+}

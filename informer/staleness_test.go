@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/reconq/reconq/informer"
@@ -316,4 +317,30 @@ func TestWritesBehindAForbiddenWatchLeaveFewSmallMarks(t *testing.T) {
 			w.equal([]any{showAll(maps.List("", nil)), maps.Retained().Marks}, []any{"", 0})
 		})
 	}
+}
+
+func TestConflictsDoNotCutASlowRelistShort(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.put("a", "1")
+		maps := watch(w, filter{})
+		w.start()
+		w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
+			if isList(req.Method + " " + req.URL.RequestURI()) {
+				select {
+				case <-time.After(20 * time.Second):
+				case <-req.Context().Done():
+				}
+			}
+			return send()
+		})
+		release := w.HoldWatches()
+		w.put("a", "2")
+		w.ExpireWatches()
+		release()
+		for range 5 {
+			_, _ = maps.Modify(w.Context(), must(maps.Get(key("a"))), func(cm configMap) { cm.Labels = labels.Set{"k": "x"} })
+			time.Sleep(5 * time.Second)
+		}
+		w.equal(show(maps.Get(key("a"))), "a=2")
+	})
 }

@@ -257,3 +257,14 @@ func TestACRDThatReturnsWithAnotherScopeCanBeWrittenAndWatched(t *testing.T) {
 		})
 	}
 }
+
+type wrappedWidget struct {
+	Widget `json:",inline"`
+}
+
+func TestTypeThatInheritsDeepCopyObjectIsRefused(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		informer.New[*wrappedWidget](w.client)
+		w.says(w.client.Run(w.Context()), "DeepCopyObject of a *informer_test.wrappedWidget returns a *informer_test.Widget")
+	})
+}

@@ -20,7 +20,7 @@ import (
 //
 // When a write returns, the Client's informers of that resource and API version show it, if
 // the reply can fill their Go type. A built-in type's protobuf does not fill Unstructured, and
-// metadata fills only metadata. A delete shows in all. Two more cases get the watch's usual
+// metadata fills only metadata. An object that is gone leaves all. Two more cases get the watch's usual
 // lag. One is a server whose resource versions are not numbers. The other is entering or
 // leaving a FieldSelector by a field that the object does not hold as a plain value at that
 // path, such as an empty spec.nodeName.
@@ -29,8 +29,8 @@ import (
 // it has AllowUnknown. No error holds a Secret's contents. A request that makes no progress for
 // 2 minutes fails, unless the config has a Timeout, and one that may have landed is not repeated.
 //
-// Pass a reconcile's context: its queue then knows the changes made by any verb but Delete for
-// the key's own, and does not let them cut a backoff short.
+// Pass a reconcile's context: its queue then slows a loop of writes, and does not let a change
+// that is known to be the key's own cut a backoff short.
 type Writer[T Object] struct {
 	client *Client
 	typ    api.Type

@@ -347,3 +347,23 @@ func TestANilArgumentPanicsWhenItIsPassedAndIsNamed(t *testing.T) {
 		}
 	})
 }
+
+func TestExplicitZeroForAFieldThatTheServerLacksIsAnError(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.install(true)
+		w.putWidget("a", "{parts: [{name: p}]}")
+		w.answer(func(r *http.Request) bool { return r.URL.Query().Get("fieldValidation") == "Strict" }, func(*http.Request) (*http.Response, error) {
+			return respond(400, "application/json", strings.NewReader(
+				`{"kind":"Status","apiVersion":"v1","status":"Failure","code":400,"message":"strict decoding error: unknown field \"spec.parts[0].x\""}`))
+		})
+		writer := informer.NewDynamicWriter(w.client, widgets)
+		obj := must(writer.GetLive(w.Context(), key("a")))
+		add := func(value string) error {
+			return errorOf(writer.Patch(w.Context(), obj, types.JSONPatchType, fmt.Appendf(nil, `[{"op":"add","path":"/spec/parts/0/x","value":%s}]`, value)))
+		}
+		for _, value := range []string{`0`, `false`, `{"replicas":0}`} {
+			w.says(add(value), "would drop spec.parts[0].x")
+		}
+		w.ok(add(`{}`))
+	})
+}

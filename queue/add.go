@@ -225,6 +225,6 @@ func (r *record) renew(was state, p Priority) {
 func (r *record) forget() {
 	r.clearCauses()
 	if d := r.detail; d != nil {
-		d.attempts, d.failures, d.lastError, d.gaveUp, d.own = 0, 0, "", false, nil
+		d.attempts, d.failures, d.lastError, d.gaveUp, d.own = 0, 0, "", never, nil
 	}
 }

@@ -102,10 +102,11 @@ func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
 		return ready
 
 	case meter.Permanent, meter.GaveUp:
-		if d.gaveUp { // What it fetched long ago may keep waking it, so that its 10 minutes never end.
+		// What it fetched long ago may keep waking it, so its 10 minutes count from the first give-up.
+		if d.gaveUp = min(d.gaveUp, now); d.gaveUp.add(keepAbandoned) <= now {
 			q.dropNeedlessTopics(w.record)
 		}
-		d.attempts, d.failures, d.lastError, d.gaveUp = d.attempts+1, 0, res.text, true
+		d.attempts, d.failures, d.lastError = d.attempts+1, 0, res.text
 		d.waitEnds = now.add(keepAbandoned)
 		d.requeueAfter(res.delay, now) // A RequeueAfter may be joined to a Permanent.
 		r.marks &^= byRetry

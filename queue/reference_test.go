@@ -39,7 +39,7 @@ type refKey struct {
 	firstAdd, waitEnds int
 	timer, requeue     int // by AddAfter, by RequeueAfter
 	notBefore          int
-	gaveUp             bool
+	firstGiveUp        int
 	loop               refLoop
 	forgetAt           int // when it stops being abandoned
 	priority           queue.Priority
@@ -81,7 +81,7 @@ func (k *refKey) tick(now int) {
 		k.wanted, k.waitEnds, k.priority = true, now, queue.Normal
 	}
 	if k.forgetAt != 0 && k.forgetAt <= now {
-		k.forgetAt, k.own, k.gaveUp, k.topics = 0, nil, false, maps.Clone(k.fetched)
+		k.forgetAt, k.own, k.firstGiveUp, k.topics = 0, nil, 0, maps.Clone(k.fetched)
 	}
 }
 
@@ -171,7 +171,7 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 	case end == endInterrupted:
 		k.wanted, k.waitEnds, k.firstAdd = true, now, 0
 	case end == endNil, end == endRequeue:
-		k.retry, k.gaveUp, k.topics, k.own = false, false, k.fetched, nil
+		k.retry, k.firstGiveUp, k.topics, k.own = false, 0, k.fetched, nil
 		if end == endRequeue && delay > 0 {
 			k.requeue = now + delay
 		} else if end == endRequeue {
@@ -179,10 +179,10 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 			k.loop.wake(byRequeue, now, k.rules.loopDelay)
 		}
 	case end == endPermanent || k.attempts+1 == k.rules.maxAttempts:
-		if k.gaveUp {
+		if k.firstGiveUp = earliest(k.firstGiveUp, now); k.firstGiveUp+tenMinutes <= now {
 			k.topics = maps.Clone(k.fetched)
 		}
-		k.retry, k.gaveUp, gaveUp = false, true, true
+		k.retry, gaveUp = false, true
 		if k.timer == 0 {
 			k.forgetAt = now + tenMinutes
 		}

@@ -77,7 +77,7 @@ type detail struct {
 	attempts  int // failed, since the last Add
 	failures  int // since the last success or give-up; sets the backoff
 	lastError string
-	gaveUp    bool // since the last success
+	gaveUp    moment // when it first did since its last success, or never
 
 	causes       []cause
 	own          ownWrites
@@ -90,7 +90,7 @@ func (d *detail) nextTimer() moment { return min(d.timer, d.requeue) }
 // more returns the record's detail, making it if need be.
 func (r *record) more() *detail {
 	if r.detail == nil {
-		r.detail = &detail{timer: never, requeue: never}
+		r.detail = &detail{timer: never, requeue: never, gaveUp: never}
 	}
 	return r.detail
 }

@@ -7,6 +7,7 @@ package api
 
 import (
 	"net/http"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -19,6 +20,8 @@ import (
 type Conn struct {
 	// Totals counts every request that the Conn has sent.
 	Totals *meter.Requests
+	// Manager is what a server calls a writer that names no field manager.
+	Manager string
 
 	requests *rest.RESTClient
 	streams  *rest.RESTClient // for lists and watches, to which the config's Timeout does not apply
@@ -40,6 +43,7 @@ func Connect(cfg *rest.Config) (*Conn, error) {
 	if cfg.UserAgent == "" {
 		cfg.UserAgent = rest.DefaultKubernetesUserAgent()
 	}
+	c.Manager, _, _ = strings.Cut(cfg.UserAgent, "/")
 	next, err := rest.TransportFor(cfg)
 	if err != nil {
 		return nil, err

@@ -182,7 +182,7 @@ func (c *Conn) confirmGone(ctx context.Context, gv schema.GroupVersion) error {
 }
 
 func (c *Conn) getJSON(ctx context.Context, path string, into any) error {
-	result := c.requests.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Do(ctx)
+	result := c.requests.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).MaxRetries(0).Do(withoutBodyLogs(ctx))
 	if err := result.Error(); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,6 +40,15 @@ var (
 	}, "|") + `)$`)
 )
 
+// standardReasons are those that say nothing of an object. A webhook may give any text as its reason.
+var standardReasons = []metav1.StatusReason{
+	metav1.StatusReasonUnauthorized, metav1.StatusReasonForbidden, metav1.StatusReasonNotFound, metav1.StatusReasonAlreadyExists,
+	metav1.StatusReasonConflict, metav1.StatusReasonGone, metav1.StatusReasonInvalid, metav1.StatusReasonServerTimeout,
+	metav1.StatusReasonStoreReadError, metav1.StatusReasonTimeout, metav1.StatusReasonTooManyRequests, metav1.StatusReasonBadRequest,
+	metav1.StatusReasonMethodNotAllowed, metav1.StatusReasonNotAcceptable, metav1.StatusReasonRequestEntityTooLarge,
+	metav1.StatusReasonUnsupportedMediaType, metav1.StatusReasonInternalError, metav1.StatusReasonExpired, metav1.StatusReasonServiceUnavailable,
+}
+
 // redact returns the server's refusal of a request without the contents that it may quote.
 func (r Request) redact(err error) error {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
@@ -51,6 +61,9 @@ func (r Request) redact(err error) error {
 		causes = status.Details.Causes
 	}
 	if r.Resource.IsSecrets() {
+		if !slices.Contains(standardReasons, status.Reason) {
+			status.Reason = metav1.StatusReasonUnknown // The predicates of apierrors then go by the code.
+		}
 		if !harmless.MatchString(status.Message) {
 			status.Message = summary(status, causes)
 		}

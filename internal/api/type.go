@@ -64,6 +64,9 @@ func TypeOf(t reflect.Type) (Type, error) {
 	case isBuiltIn(t.Elem()):
 		form = BuiltIn
 	}
+	if obj, ok := reflect.New(t.Elem()).Interface().(Object); ok && reflect.TypeOf(obj.DeepCopyObject()) != t {
+		return Type{Go: t}, Misusef("DeepCopyObject of a %v returns a %T: it needs a method of its own", t, obj.DeepCopyObject())
+	}
 	return Type{Go: t, Form: form}, nil
 }
 

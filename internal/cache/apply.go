@@ -33,11 +33,11 @@ func (v *View) applyLocked(b *batch) {
 	}
 
 	wake := wakeups{kind: v.source.kindName()}
-	v.commitLocked(steps, b.health, &wake)
+	filled := v.commitLocked(steps, b.health, &wake)
 	for _, s := range steps {
 		v.topics.markChange(&wake, s)
 	}
-	v.announceLocked(steps, &b.spare)
+	v.announceLocked(steps, b.initial || filled, &b.spare)
 
 	source := v.source
 	if len(wake.topics) > 0 {
@@ -60,6 +60,8 @@ func (v *View) filterLocked(c store.Change, decoded *spare) step {
 	switch {
 	case c.Body == nil:
 		s.is = nil
+	case v.selection != nil && v.selection.condition.unavailable != nil:
+		s.is, s.cause.Reason = nil, event.Unavailable
 	case v.selection != nil && !v.selection.has(c.Key.Namespace):
 		kept = false
 	case v.filter != nil && c.Body.Err() == nil:
@@ -74,8 +76,9 @@ func (v *View) filterLocked(c store.Change, decoded *spare) step {
 	return s
 }
 
-// commitLocked changes all that reads see, in one hold of View.mu.
-func (v *View) commitLocked(steps []step, changed []partitionHealth, wake *wakeups) {
+// commitLocked changes all that reads see, in one hold of View.mu. It reports whether a Partition
+// has become available.
+func (v *View) commitLocked(steps []step, changed []partitionHealth, wake *wakeups) (filled bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, s := range steps {
@@ -97,11 +100,12 @@ func (v *View) commitLocked(steps []step, changed []partitionHealth, wake *wakeu
 	for _, change := range changed {
 		if h.update(change) {
 			v.topics.markNamespace(wake, change.partition.namespace)
+			filled = filled || change.unavailable == nil
 		}
 	}
 	after := h.coverage()
 	if after == before {
-		return
+		return filled
 	}
 	v.topics.markNamespace(wake, "")
 	if before == nothing || after == nothing {
@@ -110,6 +114,7 @@ func (v *View) commitLocked(steps []step, changed []partitionHealth, wake *wakeu
 	for _, x := range v.indexes {
 		x.topics.markAll(wake)
 	}
+	return filled
 }
 
 // tables returns what the step leaves in View.objects and View.unreadable. An object
@@ -142,11 +147,11 @@ func (s step) change() run.Change {
 
 // announceLocked gives each handler the steps' events, and then the View's syncState if
 // that is a new one.
-func (v *View) announceLocked(steps []step, decoded *spare) {
+func (v *View) announceLocked(steps []step, initial bool, decoded *spare) {
 	was, now := syncState(v.state.Load()), v.health.state()
 	for _, m := range v.mailboxes {
 		for _, s := range steps {
-			s.announce(m, was < synced, decoded)
+			s.announce(m, initial, decoded)
 		}
 		if now > was {
 			m.push(pendingEvent{reaches: now}, nil)

@@ -70,7 +70,7 @@ func (v *View) reselect(delta namespaceDelta) {
 		if v.closed {
 			return
 		}
-		var b batch
+		b := batch{initial: true}
 		for _, namespace := range delta.left {
 			n.names.Delete(namespace)
 			b.changes = append(b.changes, source.replayLocked(namespace)...)

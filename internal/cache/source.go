@@ -116,6 +116,7 @@ type batch struct {
 	health  []partitionHealth // of the Partitions that have changed
 	spare   spare
 	early   earlyKeys
+	initial bool // Its adds are those of namespaces that have joined a selection.
 }
 
 func (s *Source) publishLocked(b *batch) {

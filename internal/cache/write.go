@@ -145,6 +145,8 @@ func (w *Write) Conflicted(base string) {
 				return held != nil && held.Version == version
 			}
 			switch now := time.Now(); {
+			case p.store.Listing(): // Conflicts are to be expected until it ends.
+				p.conflict = conflict{}
 			case !holds(w.key, base) || p.trouble.err != nil:
 			case !holds(p.conflict.key, p.conflict.version):
 				p.conflict = conflict{key: w.key, version: base, since: now}

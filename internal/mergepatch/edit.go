@@ -39,6 +39,11 @@ func (e Edit) MayLoseFields() bool {
 	return e.Patch().Operations != nil || overwrites(e.Schema, e.Before, e.After)
 }
 
+// RepeatsZeros reports whether Patch names a zero value that the Edit has not changed.
+func (e Edit) RepeatsZeros() bool {
+	return e.StoreZeros && !equal(e.Patch().Merge, Edit{Before: e.Before, After: e.After}.Patch().Merge)
+}
+
 func overwrites(s *Schema, before, after Document) bool {
 	for name, old := range before {
 		value, kept := after[name]

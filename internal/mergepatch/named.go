@@ -49,19 +49,37 @@ func byIdentity(list any) (Document, bool) {
 }
 
 // IsEmptyAt reports whether doc has a field at a path such as "spec.parts[0].size", and a Go
-// value with this Schema would lose nothing with it. A pointer to a zero scalar is a loss.
+// value with this Schema would lose nothing with it. A zero scalar is a loss, unless it is a
+// plain field of a struct.
 func (s *Schema) IsEmptyAt(doc Document, path string) bool {
 	return field{schema: s}.isEmptyAt(doc, "."+path)
 }
 
+func (f field) isEmpty(v any) bool {
+	object, ok := v.(Document)
+	if !ok {
+		return IsEmpty(v) && (v == nil || isContainer(v) || f.known && !f.pointer)
+	}
+	for name, value := range object {
+		if !f.schema.member(name).isEmpty(value) {
+			return false
+		}
+	}
+	return true
+}
+
 func (f field) isEmptyAt(v any, path string) bool {
 	if path == "" {
-		return IsEmpty(v) && (v == nil || isContainer(v) || !f.pointer)
+		return f.isEmpty(v)
 	}
 	switch v := v.(type) {
 	case Document: // A name may hold dots, so each is tried.
 		for name, value := range v {
 			if rest, ok := strings.CutPrefix(path, "."+name); ok && f.schema.member(name).isEmptyAt(value, rest) {
+				return true
+			}
+			// The path of a JSON patch does not say whether a number is a name or an index.
+			if rest, ok := strings.CutPrefix(path, "["+name+"]"); ok && (field{schema: f.schema.item()}).isEmptyAt(value, rest) {
 				return true
 			}
 		}

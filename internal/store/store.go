@@ -82,6 +82,9 @@ func (s *Store) Item(e *Entry) {
 	}
 }
 
+// Listing reports whether a list is in progress.
+func (s *Store) Listing() bool { return s.listing != nil }
+
 // AbandonList lets go of the list in progress, if there is one.
 func (s *Store) AbandonList() { s.listing = nil }
 
