@@ -17,7 +17,7 @@ const (
 // every event that is not held, handlers have returned, and each runner that has
 // a WaitIdle method, as a queue does, is idle. It does not poll.
 //
-// It waits out a queue's retries, but not its AddAfter and RequeueAfter timers. A
+// It waits out a queue's retries and loops, but not its AddAfter and RequeueAfter timers. A
 // failing informer skips its backoff, and counts as settled if it still fails. It
 // cannot see into plain client-go informers, or a runner that wraps a queue.
 //
@@ -32,8 +32,7 @@ func (c *Cluster) Settle() {
 	}
 	ctx, abandon := context.WithCancelCause(context.Background())
 	defer abandon(nil)
-	defer time.AfterFunc(limit, func() { abandon(fmt.Errorf("after %v", limit)) }).Stop()
-	defer c.writes.watchForStorm(abandon)()
+	defer c.writes.watchForStorm(limit, abandon)()
 
 	runs := c.liveRuns()
 	if waitingFor := c.settle(ctx, runs); waitingFor != "" {

@@ -151,19 +151,21 @@ func TestSettleNamesAQueueThatRetriesForEver(t *testing.T) {
 }
 
 func TestSettleNamesAWriteThatRepeatsForEver(t *testing.T) {
-	failsWith(t, func(t testing.TB) {
-		cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))
-		client := cluster.Client()
-		maps := informer.New[*corev1.ConfigMap](client)
-		q := queue.New("loop", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
-			cm := must(maps.Get(key)).DeepCopy()
-			cm.Data = map[string]string{"seen": cm.ResourceVersion}
-			return errOf(maps.Update(ctx, cm))
-		}))
-		maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
-		cluster.Run(client, q)
-		cluster.Settle()
-	}, `5000 times "update configmaps default/a"`)
+	for delay, want := range map[time.Duration]string{0: "after 5000 times", time.Second: "after 1h0m0s and 36"} {
+		failsWith(t, func(t testing.TB) {
+			cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))
+			client := cluster.Client()
+			maps := informer.New[*corev1.ConfigMap](client)
+			q := queue.New("loop", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+				cm := must(maps.Get(key)).DeepCopy()
+				cm.Data = map[string]string{"seen": cm.ResourceVersion}
+				return errOf(maps.Update(ctx, cm))
+			}), queue.WithLoopDelay(delay))
+			maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
+			cluster.Run(client, q)
+			cluster.Settle()
+		}, want, `times "update configmaps default/a"`)
+	}
 }
 
 func errOf[T any](_ T, err error) error { return err }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reconq/reconq/internal/apiserver"
 )
@@ -30,7 +31,7 @@ func (c *Cluster) TakeWrites() []string {
 	return lines
 }
 
-// A controller that writes in a loop never lets virtual time pass, so no timeout
+// A loop of writes that no queue slows never lets virtual time pass, so no timeout
 // can catch it. These are the writes that one Settle allows.
 const (
 	maxRepeats = 5_000
@@ -52,18 +53,33 @@ func (l *writeLog) add(w apiserver.Write) {
 	}
 }
 
-// watchForStorm calls abandon if writes pass the limits before stop is called.
-func (l *writeLog) watchForStorm(abandon func(error)) (stop func()) {
-	total, repeats := 0, map[string]int{}
+// watchForStorm calls abandon if writes or time pass their limits before stop is called.
+func (l *writeLog) watchForStorm(limit time.Duration, abandon func(error)) (stop func()) {
+	total, repeats, commonest := 0, map[string]int{}, ""
 	l.setObserver(func(line string) {
 		total++
-		if repeats[line]++; repeats[line] == maxRepeats {
+		if repeats[line]++; repeats[line] > repeats[commonest] {
+			commonest = line
+		}
+		if repeats[line] == maxRepeats {
 			abandon(fmt.Errorf("after %d times %q", maxRepeats, line))
 		} else if total == maxWrites {
 			abandon(fmt.Errorf("after %d writes, the last %q", maxWrites, line))
 		}
 	})
-	return func() { l.setObserver(nil) }
+	timer := time.AfterFunc(limit, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if repeats[commonest] > 1 {
+			abandon(fmt.Errorf("after %v and %d times %q", limit, repeats[commonest], commonest))
+		} else {
+			abandon(fmt.Errorf("after %v", limit))
+		}
+	})
+	return func() {
+		timer.Stop()
+		l.setObserver(nil)
+	}
 }
 
 func (l *writeLog) setObserver(observe func(string)) {
