@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/leaderelection"
 )
 
 // Config names a Lease and sets the election's timings. Only Name is required.
@@ -46,6 +45,10 @@ type Config struct {
 	RetryPeriod time.Duration
 }
 
+// jitterFactor is the most, in RetryPeriods, that a standby adds to its wait
+// between two looks at the Lease.
+const jitterFactor = 1.2
+
 const podNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 func (c Config) withDefaults() Config {
@@ -79,9 +82,9 @@ func (c Config) validate() error {
 	switch {
 	case c.RetryPeriod < 0:
 		return fmt.Errorf("Config.RetryPeriod (%v) is negative", c.RetryPeriod)
-	case float64(c.RenewDeadline) <= leaderelection.JitterFactor*float64(c.RetryPeriod):
+	case float64(c.RenewDeadline) <= jitterFactor*float64(c.RetryPeriod):
 		return fmt.Errorf("Config.RenewDeadline (%v) must exceed %v times RetryPeriod (%v)",
-			c.RenewDeadline, leaderelection.JitterFactor, c.RetryPeriod)
+			c.RenewDeadline, jitterFactor, c.RetryPeriod)
 	case c.LeaseDuration < 0 || c.LeaseDuration%time.Second != 0 || c.LeaseDuration > math.MaxInt32*time.Second:
 		return fmt.Errorf("Config.LeaseDuration (%v) must be a positive 32-bit number of whole seconds", c.LeaseDuration)
 	case c.LeaseDuration-c.RenewDeadline <= c.RetryPeriod:
@@ -93,3 +96,7 @@ func (c Config) validate() error {
 
 // requestTimeout leaves a renewal that hangs the time for a second try.
 func (c Config) requestTimeout() time.Duration { return c.RenewDeadline / 2 }
+
+// holdsFor is how long a claim or a renewal lets this replica work, counted from
+// when it was sent.
+func (c Config) holdsFor() time.Duration { return c.RetryPeriod + c.RenewDeadline }

@@ -1,24 +1,3 @@
-// Package lease runs a controller in one of its replicas at a time, chosen by a
-// Kubernetes Lease.
-//
-//	leader, err := lease.NewLeader(cfg, lease.Config{Name: "signer"}, q)
-//	if err != nil {
-//		return err
-//	}
-//	return client.Run(ctx, leader)
-//
-// Every replica fills its caches and collects keys, so a standby starts work as
-// soon as it is elected. The replicas need the rights to get, create and update
-// the Lease.
-//
-// # A Lease is not a fence
-//
-// The API server does not check the Lease when it takes a write. A leader that
-// is paused (a frozen virtual machine, SIGSTOP) can wake after its successor has
-// started, and write before it notices. A request in flight can land late as
-// well, and deleting the Lease lets a standby start up to one RetryPeriod before
-// the leader stops. Keep reconciles idempotent and their writes conditional, as
-// the informer package's Modify is.
 package lease
 
 import (
@@ -39,12 +18,15 @@ type Runner = interface{ Run(context.Context) error }
 // others while it holds the Lease.
 type Leader struct {
 	config  Config
-	leases  coordinationv1.LeasesGetter
 	runners []Runner
 
+	// Only Run uses these, on one goroutine at a time.
+	lock    *lock
+	setback setback
+
+	access  *access
 	running atomic.Bool
-	leading atomic.Bool
-	err     atomic.Error
+	term    atomic.Pointer[deadline] // It is nil between terms.
 }
 
 // NewLeader returns a candidate for the Lease that c names, or an error that
@@ -70,12 +52,22 @@ func NewLeader(cfg *rest.Config, c Config, runners ...Runner) (*Leader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("lease: %w", err)
 	}
-	return &Leader{config: c, leases: leases, runners: slices.Clone(runners)}, nil
+	access := &access{}
+	return &Leader{
+		config:  c,
+		runners: slices.Clone(runners),
+		lock:    &lock{config: c, client: leases.RESTClient(), access: access},
+		access:  access,
+	}, nil
 }
 
 // Run stands for election and runs the runners whenever it leads, until ctx ends
 // or a runner fails. It returns the runners' errors, or nil, once all have
 // returned. A runner's nil ends nothing. A concurrent second call is an error.
+//
+// Under informer.Client.Run, a term begins by bringing the client's caches up to
+// date, unless this replica has just created the first Lease that it knows of. If
+// that fails, Run logs why, releases the Lease and stands again.
 //
 // When ctx ends, Run goes on renewing while the runners finish, and then releases
 // the Lease, so that a standby need not wait for it to expire. A runner that
@@ -86,15 +78,26 @@ func NewLeader(cfg *rest.Config, c Config, runners ...Runner) (*Leader, error) {
 // queue.ErrAbort, which leaves reconciles no grace, and ends a grace period that
 // has begun. Once the runners have returned, Run stands again.
 //
+// After a lost Lease, an unanswered claim or a failure to bring the caches up to
+// date, the replica makes no claim for two LeaseDurations, so that a healthy one
+// can win.
+//
 // Trouble with the API server never ends Run: see [Leader.Err].
 func (l *Leader) Run(ctx context.Context) error {
-	if !l.running.CompareAndSwap(false, true) {
+	wasRunning := l.running.Swap(true)
+	if wasRunning {
 		return fmt.Errorf("lease %s: Run is already running", l.Lease())
 	}
 	defer l.running.Store(false)
 
 	for ctx.Err() == nil {
-		if err := l.term(ctx); err != nil {
+		won := l.stand(ctx)
+		if won == nil {
+			l.release(ctx) // A claim that was not answered may have landed.
+			break
+		}
+		err := l.lead(ctx, *won)
+		if err != nil {
 			return err
 		}
 	}
@@ -103,11 +106,30 @@ func (l *Leader) Run(ctx context.Context) error {
 
 // IsLeader reports whether this replica holds the Lease, as far as it knows. It
 // is for display: work that needs the Lease belongs in a runner.
-func (l *Leader) IsLeader() bool { return l.leading.Load() }
+func (l *Leader) IsLeader() bool {
+	term := l.term.Load()
+	return term != nil && term.check() == nil
+}
 
 // Lease returns the Lease's "namespace/name".
 func (l *Leader) Lease() string { return l.config.Namespace + "/" + l.config.Name }
 
 // Err returns why the last request for the Lease failed, such as a missing right,
-// or nil. Losing an election is not a failure.
-func (l *Leader) Err() error { return l.err.Load() }
+// or nil. A write that was forbidden is reported until one succeeds. Losing an
+// election is not a failure.
+func (l *Leader) Err() error { return l.access.err() }
+
+// Ready returns nil if this replica is fit to lead, whether it leads or not, so
+// that a rollout does not replace a working leader with one that cannot work.
+//
+// It returns an error until Run has read the Lease, or found that there is none,
+// and has tried a write. It also does while the server forbids the replica to read
+// or write the Lease. A standby finds that out by a dry run, which changes nothing.
+// An outage does not make a ready replica unready.
+func (l *Leader) Ready() error {
+	err := l.access.ready()
+	if err != nil {
+		return fmt.Errorf("lease %s: %w", l.Lease(), err)
+	}
+	return nil
+}

@@ -25,6 +25,7 @@ const (
 	holdsFor      = 12 * time.Second // after the last good renewal was sent
 	retryPeriod   = 2 * time.Second
 	slowestLook   = retryPeriod * 22 / 10
+	silence       = 2 * leaseDuration // after a setback
 )
 
 // An election is one Lease on an in-process server.
@@ -74,6 +75,14 @@ func (e *election) usurp(holder string) {
 	}
 }
 
+func (e *election) deleteLease() {
+	e.t.Helper()
+	err := e.leases.Delete(e.t.Context(), e.config.Name, metav1.DeleteOptions{})
+	if err != nil {
+		e.t.Fatal(err)
+	}
+}
+
 // A fault stands between a replica and the server.
 type fault func(req *http.Request, server http.RoundTripper) (*http.Response, error)
 
@@ -82,8 +91,43 @@ func blackHole(req *http.Request, _ http.RoundTripper) (*http.Response, error) {
 	return nil, req.Context().Err()
 }
 
+// answerAfter lets a request land at once, and delays its reply.
+func answerAfter(d time.Duration) fault {
+	return func(req *http.Request, server http.RoundTripper) (*http.Response, error) {
+		resp, err := server.RoundTrip(req)
+		if err != nil {
+			return nil, err
+		}
+		select {
+		case <-time.After(d):
+			return resp, nil
+		case <-req.Context().Done():
+			_ = resp.Body.Close()
+			return nil, req.Context().Err()
+		}
+	}
+}
+
+// refuse answers with a status code, and the server never sees the request.
+func refuse(code int) fault {
+	return func(*http.Request, http.RoundTripper) (*http.Response, error) {
+		return &http.Response{StatusCode: code, Body: http.NoBody}, nil
+	}
+}
+
+// onWrites spares reads the fault.
+func onWrites(f fault) fault {
+	return func(req *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if req.Method == http.MethodGet {
+			return server.RoundTrip(req)
+		}
+		return f(req, server)
+	}
+}
+
 type replica struct {
 	*lease.Leader
+	t      *testing.T
 	stop   context.CancelFunc
 	done   chan error
 	fault  atomic.Pointer[fault]
@@ -103,7 +147,15 @@ func (r *replica) RoundTrip(req *http.Request) (*http.Response, error) {
 // start runs a replica until the test ends, and lets it try for the Lease once.
 func (e *election) start(identity string, runners ...lease.Runner) *replica {
 	e.t.Helper()
-	r := &replica{done: make(chan error, 1)}
+	r := e.newReplica(identity, runners...)
+	r.start(e.t.Context())
+	return r
+}
+
+// newReplica returns a replica that has not started.
+func (e *election) newReplica(identity string, runners ...lease.Runner) *replica {
+	e.t.Helper()
+	r := &replica{t: e.t, done: make(chan error, 1)}
 	cfg := rest.CopyConfig(e.server)
 	cfg.Wrap(func(server http.RoundTripper) http.RoundTripper {
 		r.server = server
@@ -115,15 +167,23 @@ func (e *election) start(identity string, runners ...lease.Runner) *replica {
 	if r.Leader, err = lease.NewLeader(cfg, c, runners...); err != nil {
 		e.t.Fatal(err)
 	}
-	ctx, stop := context.WithCancel(klog.NewContext(e.t.Context(), klog.Logger{}))
+	return r
+}
+
+// start runs the replica with its log discarded, and lets it try for the Lease once.
+func (r *replica) start(ctx context.Context) {
+	r.startLogging(ctx, klog.Logger{})
+}
+
+func (r *replica) startLogging(ctx context.Context, log klog.Logger) {
+	ctx, stop := context.WithCancel(klog.NewContext(ctx, log))
 	r.stop = stop
 	go func() {
 		r.done <- r.Run(ctx)
 		close(r.done)
 	}()
-	e.t.Cleanup(func() { <-r.done })
+	r.t.Cleanup(func() { <-r.done })
 	synctest.Wait()
-	return r
 }
 
 // A job is a queue with one key, whose reconcile lasts until it is cancelled or

@@ -2,86 +2,94 @@ package lease
 
 import (
 	"context"
-	"fmt"
 	"sync"
+	"time"
 
-	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
 
-// term stands for election once and, if elected, leads until ctx ends, a runner
-// fails or the Lease is lost.
-//
-// The elector's ReleaseOnCancel is not used. It releases without waiting for the
-// work, delays the news of a lost Lease while it tries, and can blank a
-// successor's Lease.
-func (l *Leader) term(ctx context.Context) error {
-	// The election outlives ctx, so that renewals go on while the runners finish.
-	election, endElection := context.WithCancel(context.WithoutCancel(ctx))
-	defer endElection()
+// lead serves one term: until ctx ends, a runner or the refresh fails, or the Lease is
+// lost. It returns the runners' errors.
+func (l *Leader) lead(ctx context.Context, won win) error {
+	log := klog.FromContext(ctx).WithValues("lease", l.Lease())
+	log.Info("Successfully acquired lease")
 
-	lock := newLock(l, endElection)
-	elected := make(chan struct{})
-	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Name:          l.config.Name,
-		Lock:          lock,
-		LeaseDuration: l.config.LeaseDuration,
-		RenewDeadline: l.config.RenewDeadline,
-		RetryPeriod:   l.config.RetryPeriod,
-		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(context.Context) { close(elected) },
-			OnStoppedLeading: endElection,
-		},
+	aborted := make(chan struct{})
+	work, cancelWork := context.WithCancelCause(run.WithAbort(ctx, aborted))
+	abort := sync.OnceFunc(func() {
+		cancelWork(queue.ErrAbort)
+		close(aborted)
 	})
-	if err != nil {
-		return fmt.Errorf("lease %s: %w", l.Lease(), err)
-	}
-	var electing sync.WaitGroup
-	electing.Go(func() { elector.Run(election) })
+	// Renewals outlive ctx, so that they go on while the runners finish.
+	renewals, stopRenewals := context.WithCancel(context.WithoutCancel(ctx))
+	term := newDeadline(won.sent.Add(l.config.holdsFor()), func() {
+		abort()
+		stopRenewals()
+	})
+	l.term.Store(term)
 
-	var work run.Outcome
-	select {
-	case <-elected:
-		work = l.lead(ctx, election.Done())
-	case <-election.Done():
-	case <-ctx.Done():
-	}
-	lost := election.Err() != nil
-	endElection()
-	electing.Wait()
-	lock.close()
-
-	if !lost && !work.Unfinished {
-		if err := lock.release(context.WithoutCancel(ctx)); err != nil {
-			klog.FromContext(ctx).Error(err, "Could not release the Lease; it will expire", "lease", l.Lease())
+	var background sync.WaitGroup
+	background.Go(func() { term.enforce(renewals) })
+	background.Go(func() {
+		l.keepRenewing(renewals, term, won.sent)
+		if term.over.Load() {
+			l.setback = setback{at: time.Now()}
+			log.Info("Lost leadership; aborting the work in hand")
 		}
+	})
+	background.Go(func() {
+		select {
+		case <-run.Aborted(ctx): // This Leader is a runner of another, which has lost.
+			abort()
+		case <-renewals.Done():
+		}
+	})
+
+	outcome, refreshErr := l.work(run.WithDeadlineCheck(work, term.check), won)
+	stopRenewals()
+	background.Wait()
+	lost := term.check() != nil
+	term.end()
+	l.term.Store(nil)
+
+	if refreshErr != nil {
+		log.Error(refreshErr, "Could not bring the caches up to date; giving up the Lease")
 	}
-	return work.Err
+	if lost || outcome.Unfinished {
+		l.lock.claimed = false // The Lease is left to expire.
+	}
+	l.release(ctx)
+	if refreshErr != nil {
+		l.setback = setback{at: time.Now()}
+	}
+	return outcome.Err
 }
 
-// lead runs the runners, and aborts them if lost is closed first.
-func (l *Leader) lead(ctx context.Context, lost <-chan struct{}) run.Outcome {
-	abort := make(chan struct{})
-	work, cancel := context.WithCancelCause(run.WithAbort(ctx, abort))
-	defer cancel(nil)
-
-	l.leading.Store(true)
-	done := make(chan run.Outcome)
-	go func() { done <- run.All(work, l.runners) }()
-
-	select {
-	case result := <-done:
-		l.leading.Store(false)
-		return result
-	case <-lost:
-	case <-run.Aborted(ctx): // this Leader is a runner of another, which has lost
+// work refreshes the caches, and then runs the runners. Its error is that of a refresh
+// that failed by itself, and not because ctx ended.
+func (l *Leader) work(ctx context.Context, won win) (run.Outcome, error) {
+	var refreshErr error
+	if !won.first {
+		refreshErr = run.Refresh(ctx)
 	}
-	l.leading.Store(false)
-	cancel(queue.ErrAbort)
-	close(abort)
-	klog.FromContext(ctx).Info("Lost leadership; aborting the work in hand", "lease", l.Lease())
-	return <-done
+	over := run.DeadlineCheck(ctx)() != nil
+	switch {
+	case over, ctx.Err() != nil:
+		return run.Outcome{}, nil
+	case refreshErr != nil:
+		return run.Outcome{}, refreshErr
+	default:
+		return run.All(ctx, l.runners), nil
+	}
+}
+
+// release gives up the Lease if this replica may hold it, even after ctx has ended.
+func (l *Leader) release(ctx context.Context) {
+	err := l.lock.release(context.WithoutCancel(ctx))
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Could not release the Lease; it will expire", "lease", l.Lease())
+	}
 }
