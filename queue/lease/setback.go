@@ -2,11 +2,13 @@ package lease
 
 import "time"
 
-// These are counted in LeaseDurations.
 const (
-	silentFor   = 2 // After a setback, a replica writes nothing for this long.
-	givesWayFor = 8 // For this long, it lets other replicas claim first,
-	headStart   = 1 // by this much.
+	// After a setback a replica writes nothing for this many LeaseDurations.
+	silentFor = 2
+	// For this many LeaseDurations it lets other replicas claim first.
+	givesWayFor = 8
+	// Their head start, in RetryPeriods, exceeds the longest wait between two looks.
+	headStart = 3
 )
 
 // A setback is the last time that this replica lost a term, sent a claim that was not
@@ -18,20 +20,20 @@ const (
 type setback struct{ at time.Time }
 
 // recent reports whether the replica still gives way to others.
-func (s setback) recent(leaseDuration time.Duration) bool {
-	return !s.at.IsZero() && time.Since(s.at)/givesWayFor < leaseDuration
+func (s setback) recent(c Config) bool {
+	return !s.at.IsZero() && time.Since(s.at)/givesWayFor < c.LeaseDuration
 }
 
 // silentUntil returns the time before which the replica writes nothing.
-func (s setback) silentUntil(leaseDuration time.Duration) time.Time {
-	return s.at.Add(silentFor * leaseDuration)
+func (s setback) silentUntil(c Config) time.Time {
+	return s.at.Add(silentFor * c.LeaseDuration)
 }
 
 // claimAt returns when a replica with a recent setback may claim a Lease that is free
 // for others from freeAt.
-func (s setback) claimAt(freeAt time.Time, leaseDuration time.Duration) time.Time {
-	at := freeAt.Add(headStart * leaseDuration)
-	if silence := s.silentUntil(leaseDuration); silence.After(at) {
+func (s setback) claimAt(c Config, freeAt time.Time) time.Time {
+	at := freeAt.Add(headStart * c.RetryPeriod)
+	if silence := s.silentUntil(c); silence.After(at) {
 		return silence
 	}
 	return at

@@ -98,3 +98,25 @@ func TestAStopReleasesALeaseWhoseClaimWasNotAnswered(t *testing.T) {
 		e.wantHolder("")
 	})
 }
+
+func TestAReplicaGivesOthersAHeadStartForEightLeaseDurationsAfterALostTerm(t *testing.T) {
+	for wait, headStart := range map[time.Duration]time.Duration{time.Minute: 3 * retryPeriod, 8 * leaseDuration: 0} {
+		elect(t, func(t *testing.T, e *election) {
+			j := newJob()
+			a, b := e.start("a", j), e.start("b")
+			await(t, j.started)
+			a.suffer(blackHole)
+			await(t, j.cancelled)
+			a.heal()
+			sleep(wait)
+
+			e.wantHolder("b")
+			b.stop()
+			released := time.Now()
+			after := await(t, j.started).Sub(released)
+			if after < headStart || after > headStart+slowestLook {
+				t.Errorf("%v after its loss it took %v to claim, want %v and at most one look more", wait, after, headStart)
+			}
+		})
+	}
+}

@@ -67,8 +67,8 @@ func (s *standby) claimAt() time.Time {
 	l := s.leader
 	freeAt := l.lock.seen.freeAt(l.config.LeaseDuration)
 	switch {
-	case l.setback.recent(l.config.LeaseDuration):
-		return l.setback.claimAt(freeAt, l.config.LeaseDuration)
+	case l.setback.recent(l.config):
+		return l.setback.claimAt(l.config, freeAt)
 	case l.lock.namesUs(): // A replica with a fixed identity has been restarted.
 		return l.lock.seen.since
 	default:
@@ -80,7 +80,7 @@ func (s *standby) claimAt() time.Time {
 func (s *standby) checkRights(ctx context.Context) {
 	l := s.leader
 	now := time.Now()
-	silent := now.Before(l.setback.silentUntil(l.config.LeaseDuration))
+	silent := now.Before(l.setback.silentUntil(l.config))
 	if silent || l.lock.seen.lease == nil || now.Before(s.nextDryRun) {
 		return
 	}
