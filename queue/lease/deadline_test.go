@@ -64,7 +64,7 @@ func TestTheCheckPassesWhileRunnersFinishAndFailsOnceTheLeaseIsReleased(t *testi
 		sleep(time.Minute)
 		during := check()
 		close(j.finish)
-		await(t, a.done)
+		a.awaitStop()
 		after := check()
 		if during != nil || after == nil {
 			t.Errorf("the check = %v in the grace period and %v after it, want nil and an error", during, after)

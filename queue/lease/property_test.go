@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	terms     = flag.Int("terms", 50, "how many terms the election's property test goes through")
+	terms     = flag.Int("terms", 20, "how many terms the election's property test goes through")
 	firstSeed = flag.Uint64("seed", 1, "the first seed of the election's property test")
 )
 

@@ -84,7 +84,7 @@ func TestARestartedReplicaWithAFixedIdentityTakesItsLeaseBackAtOnce(t *testing.T
 		killed := e.start("a")
 		killed.suffer(refuse(http.StatusServiceUnavailable))
 		killed.stop()
-		await(t, killed.done)
+		killed.awaitStop()
 		e.wantHolder("a")
 		restarted := e.start("a")
 		if !restarted.IsLeader() {

@@ -186,6 +186,15 @@ func (r *replica) startLogging(ctx context.Context, log klog.Logger) {
 	synctest.Wait()
 }
 
+// awaitStop fails the test unless Run returns nil.
+func (r *replica) awaitStop() {
+	r.t.Helper()
+	err := await(r.t, r.done)
+	if err != nil {
+		r.t.Fatalf("Run = %v, want nil", err)
+	}
+}
+
 // A job is a queue with one key, whose reconcile lasts until it is cancelled or
 // told to finish.
 type job struct {

@@ -94,7 +94,7 @@ func TestAStopReleasesALeaseWhoseClaimWasNotAnswered(t *testing.T) {
 		e.wantHolder("a")
 		a.heal()
 		a.stop()
-		await(t, a.done)
+		a.awaitStop()
 		e.wantHolder("")
 	})
 }

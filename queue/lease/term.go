@@ -78,7 +78,7 @@ func (l *Leader) work(ctx context.Context, won win) (run.Outcome, error) {
 	over := run.DeadlineCheck(ctx)() != nil
 	switch {
 	case over, ctx.Err() != nil:
-		return run.Outcome{}, nil
+		return run.Outcome{}, nil //nolint:nilerr // The end of a term is no failure.
 	case refreshErr != nil:
 		return run.Outcome{}, refreshErr
 	default:
