@@ -45,8 +45,8 @@ spec:
           image: reconq-csrsigner:dev # built from examples/Dockerfile
           args:
             - -leader-elect
-            # The kubelet probes the Pod's address. The port has no authentication,
-            # and its page shows objects' names: see docs/production.md.
+            # The kubelet probes the Pod's address. The page answers only
+            # loopback peers, such as kubectl port-forward.
             - -listen=:8080
             - -ca-cert=/ca/tls.crt
             - -ca-key=/ca/tls.key
