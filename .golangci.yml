@@ -82,8 +82,13 @@ linters:
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
           allow: [github.com/reconq/reconq/internal/meter]
+        event:
+          files: ["**/internal/event/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow: [github.com/reconq/reconq/internal/run]
         leaves:
-          files: ["**/internal/{event,mergepatch,meter,pack,probe,randomedit,ratelog,shrink}/*.go", "!$test"]
+          files: ["**/internal/{mergepatch,meter,pack,probe,randomedit,ratelog,shrink}/*.go", "!$test"]
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
     govet:
       enable: [nilness, unusedwrite]

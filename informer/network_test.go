@@ -31,7 +31,7 @@ func (w *world) lists() []string {
 }
 
 // answer has reply answer the requests that match, in the server's place.
-func (w *world) answer(match func(*http.Request) bool, reply func(*http.Request) (*http.Response, error)) {
+func (w *world) answer(match func(*http.Request) bool, reply roundTripper) {
 	w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
 		if match(req) {
 			return reply(req)
@@ -44,13 +44,13 @@ func respond(code int, contentType string, body io.Reader) (*http.Response, erro
 	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(body)}, nil
 }
 
-func plainText(code int, text string) func(*http.Request) (*http.Response, error) {
+func plainText(code int, text string) roundTripper {
 	return func(*http.Request) (*http.Response, error) {
 		return respond(code, "text/plain", strings.NewReader(text))
 	}
 }
 
-func jsonText(text string) func(*http.Request) (*http.Response, error) {
+func jsonText(text string) roundTripper {
 	return func(*http.Request) (*http.Response, error) {
 		return respond(http.StatusOK, "application/json", strings.NewReader(text))
 	}

@@ -67,7 +67,7 @@ func everyVerb(w *world) []func(context.Context) error {
 }
 
 // leakyRefusal quotes the mark wherever a server, a webhook or a gateway has room for words.
-func leakyRefusal(random *rand.Rand) func(*http.Request) (*http.Response, error) {
+func leakyRefusal(random *rand.Rand) roundTripper {
 	quote := []string{mark, encodedMark}[random.IntN(2)]
 	message := fmt.Sprintf([]string{
 		`admission webhook "w" denied the request: %s`,

@@ -203,7 +203,7 @@ func TestOnlyAWriteThatCannotHaveLandedIsSentAgain(t *testing.T) {
 				}
 				w.setIntercept(nil)
 				if code == http.StatusGatewayTimeout {
-					must(send()).Body.Close() //nolint:bodyclose // This closes it.
+					must(send()).Body.Close()
 				}
 				resp, err := plainText(code, "later")(req)
 				resp.Header.Set("Retry-After", "1")

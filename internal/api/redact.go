@@ -87,16 +87,16 @@ func summary(status metav1.Status, causes []metav1.StatusCause) string {
 	if reason == "" {
 		reason = http.StatusText(int(status.Code))
 	}
-	text := fmt.Sprintf("the server answered %d %s, in words that are withheld because they may quote the Secret", status.Code, reason)
+	parts := []string{fmt.Sprintf("the server answered %d %s, in words that are withheld because they may quote the Secret", status.Code, reason)}
 	for _, cause := range causes {
 		if cause.Field != "" {
-			text += fmt.Sprintf("; %s: %s", cause.Field, cause.Type)
+			parts = append(parts, fmt.Sprintf("%s: %s", cause.Field, cause.Type))
 		}
 	}
 	if report := strictReport.FindString(status.Message); report != "" {
-		text += "; " + report
+		parts = append(parts, report)
 	}
-	return text
+	return strings.Join(parts, "; ")
 }
 
 // UnknownFields returns the paths of the fields that strict validation has refused, if the

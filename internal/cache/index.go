@@ -95,7 +95,7 @@ func isUsableKey(key any) bool {
 		return true
 	}
 	v := reflect.ValueOf(key)
-	return v.Comparable() && v.Equal(v)
+	return v.Comparable() && v.Equal(v) //nolint:gocritic // NaN is not equal to itself.
 }
 
 // prepareLocked calls the index function for a step. It needs Source.mu.

@@ -35,15 +35,19 @@ type Packer struct {
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
+func (p *Packer) encode(buffer, data []byte) []byte {
+	return p.dictionary.Load().Encode(buffer, data) //nolint:staticcheck // S2's successor, MinLZ, has no dictionaries.
+}
+
 // Pack returns data compressed, or nil if that would save under an eighth.
 func (p *Packer) Pack(data []byte) []byte {
 	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
 
 	maySample := p.count()
-	*buffer = p.dictionary.Load().Encode(*buffer, data)
+	*buffer = p.encode(*buffer, data)
 	if maySample && len(*buffer) > len(data)/5 && p.learn(data) {
-		*buffer = p.dictionary.Load().Encode(*buffer, data)
+		*buffer = p.encode(*buffer, data)
 	}
 	if len(*buffer) >= len(data)-len(data)/8 {
 		return nil

@@ -179,7 +179,7 @@ func (e *editor) edit(v reflect.Value, t reflect.Type) {
 		v.SetZero()
 	case kind == reflect.Pointer:
 		e.edit(v.Elem(), t.Elem())
-	case e.IntN(8) == 0:
+	case e.IntN(8) == 1:
 		e.empty(v)
 	case v.Len() == 0 || e.IntN(4) == 0:
 		e.add(v, t)

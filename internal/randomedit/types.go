@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -116,12 +117,7 @@ func widen(t reflect.Type, embedded bool) reflect.Type {
 }
 
 func isLeaf(t reflect.Type) bool {
-	for _, leaf := range leaves {
-		if t == leaf {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(leaves, t)
 }
 
 // An Object is a custom resource whose Spec has something of everything. A type that is made at

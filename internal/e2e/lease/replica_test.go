@@ -32,7 +32,11 @@ func TestMain(m *testing.M) {
 	if *replicaOf == "" {
 		os.Exit(m.Run())
 	}
-	if err := runReplica(*replicaOf); err != nil {
+	run := runReplica
+	if *paused {
+		run = runPausedReplica
+	}
+	if err := run(*replicaOf); err != nil {
 		log.Fatal(err)
 	}
 }
