@@ -39,14 +39,18 @@ func (f RunnerFunc) Run(ctx context.Context) error { return f(ctx) }
 // failed for the start timeout without ever syncing; a slow list is not a failure.
 // Informers made after Run began start at once, and cannot fail it.
 //
+// A lease.Leader among the runners has every informer list again before it takes over
+// from another. If one that is Optional, or was made after Run began, fails to list
+// then, it drops its objects, and is unavailable until it has listed.
+//
 // A handler that has not returned 5 seconds after the stop is abandoned, with an
 // error. A Client runs once.
 func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 	if i := slices.Index(runners, nil); i >= 0 {
 		return fmt.Errorf("informer: runner %d is nil", i)
 	}
-	required := c.caches.Views()
-	if !c.caches.Group.Begin(ctx) {
+	initial, ok := c.caches.Begin(ctx)
+	if !ok {
 		return errors.New("informer: this Client has already been run")
 	}
 	defer func() {
@@ -55,12 +59,12 @@ func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 		}
 	}()
 
-	if err := c.waitForStart(ctx, required); err != nil || ctx.Err() != nil {
+	if err := c.waitForStart(ctx, initial); err != nil || ctx.Err() != nil {
 		return err
 	}
 	c.synced.Store(true)
 	defer c.synced.Store(false)
-	return run.All(ctx, runners).Err
+	return run.All(run.WithRefresh(ctx, c.caches.Refresh), runners).Err
 }
 
 // HasSynced reports whether the informers made before Run have synced, or are

@@ -74,8 +74,13 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 		}
 		t.fatal = t.fatal || api.IsMisuse(err)
 
+		var outdated bool
+		if p.refresh != nil {
+			outdated, recovery.Within = p.refreshFailedLocked(err, now)
+		}
+
 		var changes []store.Change
-		if p.mustDropLocked(now) {
+		if outdated || p.mustDropLocked(now) {
 			changes, recovery.Relist = p.store.Empty(event.Unavailable), true
 			t.marks = 0
 		}

@@ -26,6 +26,7 @@ type Partition struct {
 	listedAt  string    // the version of that list
 	early     earlyKeys // of the list in progress
 	trouble   trouble
+	refresh   *refresh // nil unless Refresh has asked for a list that is not yet shown
 	conflict  conflict
 	cancelRun context.CancelFunc // nil until the Loop runs
 	closed    bool
@@ -113,6 +114,9 @@ func (p *Partition) BeginList(latest bool) {
 	p.change(func() {
 		p.listed, p.early = false, earlyKeys{}
 		p.store.BeginList(latest)
+		if p.refresh != nil {
+			p.refresh.begun = latest
+		}
 	})
 }
 
@@ -179,6 +183,9 @@ func (p *Partition) finishListLocked() {
 	if p.listed {
 		b = batch{changes: p.store.EndList(p.listedAt), early: p.early}
 		p.listed, p.early = false, earlyKeys{}
+		if p.refresh != nil && p.refresh.begun {
+			p.refresh = nil
+		}
 	}
 	b.health = []partitionHealth{p.healthLocked()}
 	p.source.publishLocked(&b)

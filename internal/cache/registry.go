@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -16,13 +17,15 @@ import (
 type Registry struct {
 	Conn  *api.Conn
 	Group run.Group
-	// StartTimeout is how long a required cache may fail before its first sync. Zero is
-	// for ever.
+	// StartTimeout is how long a required cache may fail before its first sync, or in a
+	// Refresh. Zero is for ever.
 	StartTimeout time.Duration
 
 	mu       sync.Mutex
 	sources  []*Source     // in the order of their making; replaced, never changed
 	views    []*View       // likewise, of those that users made
+	initial  []*View       // those of views that were made before Begin
+	begun    bool          // Begin has been called.
 	trimmed  []shape       // never cleared, since trimmed objects outlive their informer
 	progress chan struct{} // closed at the next notifyProgress; nil if nobody waits
 }
@@ -89,12 +92,15 @@ func (r *Registry) addView(v *View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.views = append(r.views, v)
+	if !r.begun {
+		r.initial = append(r.initial, v)
+	}
 }
 
 func (r *Registry) removeView(v *View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.views = without(r.views, v)
+	r.views, r.initial = without(r.views, v), without(r.initial, v)
 }
 
 // Trims reports whether an object of this type and resource may have come through a
@@ -151,8 +157,8 @@ func (r *Registry) restored() {
 	}
 }
 
-// Progress returns a channel that is closed when a View may next have synced, given up
-// or been closed.
+// Progress returns a channel that is closed when a View may next have synced, listed,
+// failed or been closed.
 func (r *Registry) Progress() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -169,6 +175,16 @@ func (r *Registry) notifyProgress() {
 		close(r.progress)
 		r.progress = nil
 	}
+}
+
+// Begin starts the client's goroutines, and returns the Views that were made before. It
+// reports false if it has been called before.
+func (r *Registry) Begin(ctx context.Context) (initial []*View, ok bool) {
+	r.mu.Lock()
+	r.begun = true
+	initial = slices.Clone(r.initial)
+	r.mu.Unlock()
+	return initial, r.Group.Begin(ctx)
 }
 
 // Stop ends the client's goroutines, and reports whether all returned within the limit.

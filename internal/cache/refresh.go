@@ -1,0 +1,121 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// This file brings a standby's caches up to date before it leads. A watch cannot say how
+// far behind it is, so each Partition lists the latest state.
+
+// A refresh is a Partition's wait for a list that was begun after a call of Refresh.
+type refresh struct {
+	begun   bool    // The last list to begin is such a list, and of the latest state.
+	trouble trouble // only the failures since the call
+}
+
+// Refresh returns once no cache can show a state from before the call. Handlers may still
+// have events to take.
+//
+// It waits for a list that is slow, or that a busy server puts off. It fails if ctx ends,
+// or if a required cache has been failing for StartTimeout since the call. Any other cache
+// is dropped at its first failure, and is unavailable until it has listed.
+func (r *Registry) Refresh(ctx context.Context) error {
+	sources := r.allSources()
+	var pending []*Partition
+	for _, s := range sources {
+		pending = append(pending, s.beginRefresh()...)
+	}
+	if err := r.waitForRefresh(ctx, pending); err != nil {
+		return err
+	}
+	for _, s := range sources {
+		s.flushNotices() // A list of namespaces reaches the Views that select by it in a notice.
+	}
+	return nil
+}
+
+// beginRefresh makes the Source's Partitions list, and returns them. One that opens later
+// is unavailable until its first list, which is late enough.
+func (s *Source) beginRefresh() (asked []*Partition) {
+	s.change(func() {
+		for _, p := range s.partitions.All() {
+			if !p.trouble.invalid {
+				p.refresh = new(refresh)
+				p.loop.Relist()
+				asked = append(asked, p)
+			}
+		}
+	})
+	return asked
+}
+
+func (r *Registry) waitForRefresh(ctx context.Context, pending []*Partition) error {
+	for {
+		progress := r.Progress()
+		var errs []error
+		pending = slices.DeleteFunc(pending, func(p *Partition) bool {
+			done, err := p.refreshed()
+			errs = append(errs, err)
+			return done
+		})
+		if err := errors.Join(errs...); err != nil || len(pending) == 0 {
+			return err
+		}
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return fmt.Errorf("%w while waiting for a list of %s", ctx.Err(), pending[0].describe())
+		}
+	}
+}
+
+// refreshed tells Refresh whether it may stop waiting for the Partition, or else why it
+// must give up.
+func (p *Partition) refreshed() (done bool, fatal error) {
+	open := p.change(func() {
+		done = p.refresh == nil
+		if !done && p.refresh.trouble.fatal {
+			fatal = fmt.Errorf("%s: %w", p.describe(), p.refresh.trouble.err)
+		}
+	})
+	return done || !open, fatal
+}
+
+// flushNotices returns when the notices of all earlier changes have been called.
+func (s *Source) flushNotices() {
+	s.change(func() { s.notices = append(s.notices, func() {}) })
+}
+
+// refreshFailedLocked notes a failure during a refresh. It returns whether the Partition
+// must drop its objects, which ends the refresh, or else the time left before Refresh
+// gives up, if that is limited.
+//
+// To hide the objects would spare handlers their deletes, but a list of all namespaces
+// returns whatever is held, even beside an error.
+func (p *Partition) refreshFailedLocked(err error, now time.Time) (drop bool, left time.Duration) {
+	registry, t := p.source.registry, &p.refresh.trouble
+	t.note(err, now, 0)
+	switch {
+	case t.busy:
+	case !registry.requires(p.source):
+		p.refresh, drop = nil, true
+	case registry.StartTimeout > 0:
+		left = registry.StartTimeout - now.Sub(t.failingSince)
+		t.fatal = left <= 0
+	}
+	return drop, left
+}
+
+// requires reports whether a Source is not Optional, and serves an open View that was made
+// before Begin.
+func (r *Registry) requires(s *Source) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !s.spec.Optional && slices.ContainsFunc(r.initial, func(v *View) bool {
+		return v.source == s || v.selection != nil && v.selection.namespaces.source == s
+	})
+}
