@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -17,24 +18,25 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
-// A replica is a replicator, or a succession of them, behind a proxy of its own.
+// A replica is a controller's process, or a succession of them, behind a proxy of its own.
 type replica struct {
-	t            *testing.T
-	name, binary string
-	proxy        *harness.Proxy
-	failures     sync.Map // from a status to the share of requests that get it
+	t        *testing.T
+	name     string
+	command  []string // less the flag -kubeconfig
+	proxy    *harness.Proxy
+	failures sync.Map // from a status to the share of requests that get it
 
 	process *harness.Process // nil while it is down
 	monitor string           // its URL
 }
 
-func newReplica(t *testing.T, name, binary string, account *rest.Config) *replica {
+func newReplica(t *testing.T, name string, account *rest.Config, command ...string) *replica {
 	proxy, err := harness.NewProxy(account)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(proxy.Close)
-	r := &replica{t: t, name: name, binary: binary, proxy: proxy}
+	r := &replica{t: t, name: name, command: command, proxy: proxy}
 	proxy.Fail(r.failure)
 	r.start()
 	return r
@@ -55,7 +57,8 @@ func (r *replica) start() {
 	if r.process != nil {
 		return
 	}
-	r.process = harness.Run(r.t, r.binary, "-kubeconfig", harness.Kubeconfig(r.t, r.proxy.Config()), "-leader-elect", "-listen", "127.0.0.1:0")
+	args := slices.Concat(r.command[1:], []string{"-kubeconfig", harness.Kubeconfig(r.t, r.proxy.Config())})
+	r.process = harness.Run(r.t, r.command[0], args...)
 	r.process.WaitForLog("Serving the monitor")
 	r.monitor = regexp.MustCompile(`url="(.*?)"`).FindStringSubmatch(r.process.Log())[1]
 }

@@ -4,7 +4,9 @@ package soak
 
 import (
 	"flag"
+	"log"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -31,13 +33,30 @@ type soak struct {
 	veteran, mortal *replica
 }
 
-func TestReplicasConvergeAfterEveryFaultAndDoNotGrow(t *testing.T) {
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == spawnerCommand {
+		if err := runSpawner(os.Args[2:]); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	flag.Parse()
 	if *seed == 0 {
 		*seed = 1 + rand.Uint64N(1e6)
 	}
+	m.Run()
+}
+
+// startServer starts a server in the mode that the seed picks.
+func startServer(t *testing.T) *harness.Server {
 	mode := []harness.Mode{harness.Listing, harness.Streaming}[*seed%2]
 	t.Logf("seed %d, for %v, on a %s server", *seed, *duration, mode)
-	s := newSoak(t, mode)
+	return harness.Start(t, mode)
+}
+
+func TestReplicasConvergeAfterEveryFaultAndDoNotGrow(t *testing.T) {
+	t.Parallel()
+	s := newSoak(t)
 	end := time.Now().Add(*duration)
 
 	s.round(cutWatches, serverErrors, conflicts) // fills pools and lazy tables
@@ -68,14 +87,15 @@ func TestReplicasConvergeAfterEveryFaultAndDoNotGrow(t *testing.T) {
 	s.veteran.stop()
 }
 
-func newSoak(t *testing.T, mode harness.Mode) *soak {
-	s := &soak{t: t, rand: rand.New(rand.NewPCG(*seed, 0)), server: harness.Start(t, mode)}
+func newSoak(t *testing.T) *soak {
+	s := &soak{t: t, rand: rand.New(rand.NewPCG(*seed, 0)), server: startServer(t)}
 	s.admin = kubernetes.NewForConfigOrDie(s.server.Config())
 	s.user = newUser(t, s.admin.CoreV1(), rand.New(rand.NewPCG(*seed, 1)))
-	binary, account := harness.Build(t, "replicator"), s.server.ExampleAccount(t, "replicator")
-	s.veteran = newReplica(t, "veteran", binary, account)
+	account := s.server.ExampleAccount(t, "replicator")
+	command := []string{harness.Build(t, "replicator"), "-leader-elect", "-listen", "127.0.0.1:0"}
+	s.veteran = newReplica(t, "veteran", account, command...)
 	harness.Eventually(t, "the veteran leads", s.veteran.leads)
-	s.mortal = newReplica(t, "mortal", binary, account)
+	s.mortal = newReplica(t, "mortal", account, command...)
 	return s
 }
 
