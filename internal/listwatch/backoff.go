@@ -33,5 +33,6 @@ func (l *Loop) backOff(ctx context.Context, cause error, recovery Recovery) {
 	if recovery.Within > 0 {
 		delay = min(delay, recovery.Within)
 	}
+	l.backedOff = true
 	l.Probe.Sleep(ctx, delay)
 }

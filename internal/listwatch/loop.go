@@ -72,6 +72,7 @@ type Loop struct {
 	lists     listStrategy
 	watches   watchHistory
 	delay     time.Duration // of the last backoff
+	backedOff bool          // There has been a backoff since the last round began.
 }
 
 // Relist makes the Loop list the latest state, at once. It may be called from any
@@ -106,6 +107,9 @@ func (l *Loop) round(ctx context.Context) {
 		l.cursor, l.lists.needsLatest = "", true
 	}
 
+	retriesWatch := l.backedOff && l.cursor != ""
+	l.backedOff = false
+
 	err := l.resolve(ctx)
 	if err == nil {
 		err = l.listAndWatch(ctx)
@@ -115,6 +119,8 @@ func (l *Loop) round(ctx context.Context) {
 	}
 	switch {
 	case err == nil || ctx.Err() != nil:
+	case errors.Is(err, errTryAgain) && retriesWatch && l.cursor == "":
+		// The watch has expired. The backoff before it serves for the list too.
 	case errors.Is(err, errTryAgain):
 		l.backOff(ctx, nil, Recovery{})
 	default:
@@ -122,7 +128,7 @@ func (l *Loop) round(ctx context.Context) {
 	}
 }
 
-// errTryAgain ends a round that is followed by a backoff, but is no failure.
+// errTryAgain ends a round that calls for a backoff, but is no failure.
 var errTryAgain = errors.New("the round ended early")
 
 // fail tells the Sink and waits. It reports whether the Sink still has what it had.
