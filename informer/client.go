@@ -106,6 +106,7 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 
 	c := &Client{conn: conn, schemes: o.schemes, written: lru.New(rememberedWrites), caches: &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}}
 	c.requestTap = meter.NewRequestTap(conn.Totals)
+	c.caches.OnRestore = c.written.Clear
 	c.caches.Group.Probe = probe.From(cfg.Transport)
 	if len(o.namespaces) > 0 {
 		c.namespaces = new(cache.NamespaceSet)

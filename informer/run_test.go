@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconq/reconq/handler"
@@ -63,6 +64,8 @@ func TestARunnerMayReturnTheCauseOfItsCancellation(t *testing.T) {
 }
 
 type unregistered struct{ corev1.Pod }
+
+func (u *unregistered) DeepCopyObject() runtime.Object { return &unregistered{Pod: *u.DeepCopy()} }
 
 func TestAnInformerThatCanNeverWorkFailsRunAtOnce(t *testing.T) {
 	for want, build := range map[string]func(*world){

@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/atomic"
@@ -342,5 +345,50 @@ func TestConflictsDoNotCutASlowRelistShort(t *testing.T) {
 			time.Sleep(5 * time.Second)
 		}
 		w.equal(show(maps.Get(key("a"))), "a=2")
+	})
+}
+
+func TestRestoreIsFoundAlthoughTheFirstChecksFail(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		backup := w.put("kept", "old")
+		maps := watch(w, filter{})
+		w.start()
+		must(maps.Modify(w.Context(), must(maps.Get(key("kept"))), setValue("new")))
+		w.put("ghost", "1")
+		time.Sleep(3 * time.Second)
+		w.restore(backup)
+		restored, refusals := *w.intercept.Load(), 3
+		w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
+			if strings.Contains(req.URL.RawQuery, "version-check") && refusals > 0 {
+				refusals--
+				return plainText(http.StatusTooManyRequests, "busy")(req)
+			}
+			return restored(req, send)
+		})
+		w.CutWatches()
+		time.Sleep(30 * time.Second)
+		w.equal(showAll(maps.List("", nil)), "kept=old")
+
+		w.requests.take()
+		must(maps.Modify(w.Context(), must(maps.Get(key("kept"))), setValue("old")))
+		w.equal(w.requests.text(), "") // What it wrote before the restore is forgotten.
+	})
+}
+
+func TestListThatBreaksOffInAnyWayIsTriedInPages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, "listed")
+		w.put("a", "1")
+		maps := watch(w, filter{})
+		w.answer(func(req *http.Request) bool {
+			return !isDiscovery(req) && !isWatch(req) && !req.URL.Query().Has("limit")
+		},
+			func(*http.Request) (*http.Response, error) {
+				reset := iotest.ErrReader(errors.New("stream error: INTERNAL_ERROR"))
+				return respond(http.StatusOK, "application/json", io.MultiReader(strings.NewReader(`{"items":[`), reset))
+			})
+		w.launch()
+		time.Sleep(5 * time.Second)
+		w.equal(show(maps.Get(key("a"))), "a=1")
 	})
 }

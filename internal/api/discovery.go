@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,16 +74,22 @@ func (d *Discovery) Find(t Target) (*Resource, error) {
 	return nil, t.notServed()
 }
 
-// Known returns the resource if discovery last listed it, and otherwise nil.
-func (c *Conn) Known(t Target) *Resource { return c.catalog.of(t.GroupVersion).latest.Load().lookup(t) }
-
-// Resolve returns the resource, and asks the server only if it is not Known.
+// Resolve returns the resource, and asks the server only if discovery did not last list it.
 func (c *Conn) Resolve(ctx context.Context, t Target) (*Resource, error) {
+	r, _, err := c.Poll(ctx, t, nil)
+	return r, err
+}
+
+// Poll is Resolve for a caller who may have to ask again, and who then passes the result of
+// discovery that it was last given.
+func (c *Conn) Poll(ctx context.Context, t Target, seen *Discovery) (*Resource, *Discovery, error) {
 	last := c.catalog.of(t.GroupVersion).latest.Load()
 	if r := last.lookup(t); r != nil {
-		return r, nil
+		return r, seen, nil
 	}
-	return c.Discover(ctx, t, last).Find(t)
+	d := c.discoverAfter(ctx, t, cmp.Or(seen, last))
+	r, err := d.Find(t)
+	return r, d, err
 }
 
 // Rediscover is Resolve for a caller who doubts what is Known.
@@ -94,13 +101,15 @@ func (c *Conn) Rediscover(ctx context.Context, t Target) (*Resource, error) {
 // is nil, than any so far. It asks the server only if nobody else has since, so callers
 // that wait or poll together share their requests.
 func (c *Conn) Discover(ctx context.Context, t Target, seen *Discovery) *Discovery {
+	return c.discoverAfter(ctx, t, cmp.Or(seen, c.catalog.of(t.GroupVersion).latest.Load()))
+}
+
+// discoverAfter is Discover where a nil seen is older than every result.
+func (c *Conn) discoverAfter(ctx context.Context, t Target, seen *Discovery) *Discovery {
 	if err := t.Validate(); err != nil {
 		return &Discovery{err: err}
 	}
 	gv := c.catalog.of(t.GroupVersion)
-	if seen == nil {
-		seen = gv.latest.Load()
-	}
 	select {
 	case gv.turn <- struct{}{}:
 		defer func() { <-gv.turn }()

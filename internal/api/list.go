@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -72,6 +74,9 @@ func list(ctx context.Context, req *rest.Request, each func(Raw) error) (meta me
 		err = r.protoList(&meta, each)
 	} else {
 		err = r.jsonList(&meta, each)
+	}
+	if err != nil && errors.Is(err, b.ended) && !errors.Is(err, io.EOF) && ctx.Err() == nil {
+		return meta, fmt.Errorf("%w: %w", io.ErrUnexpectedEOF, err) // HTTP/2 has errors of its own for a response that breaks off.
 	}
 	return meta, unexpected(err)
 }

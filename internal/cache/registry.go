@@ -20,6 +20,8 @@ type Registry struct {
 	// StartTimeout is how long a required cache may fail before its first sync, or in a
 	// Refresh. Zero is for ever.
 	StartTimeout time.Duration
+	// OnRestore is called when the server's versions are found to have gone back.
+	OnRestore func()
 
 	mu       sync.Mutex
 	sources  []*Source     // in the order of their making; replaced, never changed
@@ -147,6 +149,7 @@ func (r *Registry) scopeOf(kind schema.GroupKind) event.Scope {
 // restored makes every cache list again, because one has found that the server's
 // versions have gone back. The caller holds no lock.
 func (r *Registry) restored() {
+	r.OnRestore()
 	for _, s := range r.allSources() {
 		s.change(func() {
 			for _, p := range s.partitions.All() {

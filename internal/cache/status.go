@@ -28,6 +28,9 @@ func (v *View) Status() Status {
 		Resource: source.name(), Filter: v.description, Optional: source.spec.Optional,
 		Synced: v.HasSynced(), WatchErrors: source.failures.Load(), Err: v.Err(),
 	}
+	if v.selection != nil {
+		s.WatchErrors += v.selection.namespaces.source.failures.Load()
+	}
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	s.Absent = s.Optional && isAbsence(s.Err)

@@ -64,7 +64,11 @@ func (r *Registry) newView(c Config, follower func(namespaceDelta)) *View {
 
 // mistake is the condition of a View that can never work.
 func (v *View) mistake(cause error) condition {
-	return condition{unavailable: cause, err: fmt.Errorf("%s: %w", v.source.name(), cause), fatal: true, blocksRun: true}
+	err := cause
+	if name := v.source.name(); name != "" { // A Go type that cannot be used has no resource.
+		err = fmt.Errorf("%s: %w", name, cause)
+	}
+	return condition{unavailable: cause, err: err, fatal: true, blocksRun: true}
 }
 
 func (v *View) join(s *Source) {

@@ -149,11 +149,8 @@ func (l *Loop) resolve(ctx context.Context) (err error) {
 		l.watches.endedEarly = false
 		l.discovery = l.Conn.Discover(ctx, l.Target, nil) // If that fails, what is known stands.
 	}
-	r := l.Conn.Known(l.Target)
-	if r == nil {
-		l.discovery = l.Conn.Discover(ctx, l.Target, l.discovery)
-		r, err = l.discovery.Find(l.Target)
-	}
+	var r *api.Resource
+	r, l.discovery, err = l.Conn.Poll(ctx, l.Target, l.discovery)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -35,6 +36,7 @@ type watchHistory struct {
 	brief      int    // how many in a row closed at once
 	silent     bool   // The last one outlived its timeout.
 	endedEarly bool   // The last one ended well before its timeout.
+	unchecked  bool   // The check for a restore has failed, for a reason that may pass.
 	refusedAt  string // the version from which one could not be opened, until one can
 }
 
@@ -80,8 +82,9 @@ func (l *Loop) checkWatchable(ctx context.Context) error {
 // watch goes on from the cursor, which a list has just set unless resumed is true.
 func (l *Loop) watch(ctx context.Context, resumed bool) error {
 	timeout := longWatch()
-	if l.watches.doubtful() {
-		timeout = steady // If this one lasts and then ends on time, the server works again.
+	unchecked := l.watches.unchecked
+	if l.watches.doubtful() || unchecked {
+		timeout = steady // If this one ends on time the server works again, and the check is soon repeated.
 	}
 	w, err := l.open(ctx, watchOptions(l.cursor, timeout))
 	if api.IsExpired(err) {
@@ -92,7 +95,7 @@ func (l *Loop) watch(ctx context.Context, resumed bool) error {
 		return err
 	}
 	defer l.close(w)
-	if resumed && l.isRestored(ctx) {
+	if resumed && (l.isRestored(ctx) || l.watches.unchecked && !unchecked) {
 		return errTryAgain
 	}
 	return l.follow(ctx, w, timeout)
@@ -101,6 +104,7 @@ func (l *Loop) watch(ctx context.Context, resumed bool) error {
 // isRestored checks that the server has reached the versions that the Sink has. One that
 // was restored from a backup accepts a watch from its future, and then says nothing.
 func (l *Loop) isRestored(ctx context.Context) bool {
+	l.watches.unchecked = false
 	newest := l.Sink.Newest()
 	if newest == "" {
 		return false
@@ -108,7 +112,9 @@ func (l *Loop) isRestored(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
 	latest, err := l.Conn.CurrentVersion(ctx, l.Query)
-	// If the check fails the watch may still work, and it is made again with the next.
+	// If the check fails the watch may still work. But a restored server may soon pass the
+	// Sink's version, after which nothing tells.
+	l.watches.unchecked = err != nil && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err)
 	return err == nil && l.Sink.CheckRestore(newest, latest)
 }
 

@@ -22,8 +22,10 @@ const (
 	watchLag   = 2 * time.Second // longer than a stopped leader's successor takes to win
 	maxParents = 100             // alive at once
 
-	// A standby may keep this many bytes for each parent that was deleted this recently.
-	heapPerDelete, deleteMemory = 200, 10 * time.Minute
+	// A standby keeps a key, with its causes, for each parent that was deleted this recently. That
+	// is its 10 minutes, the minute between its sweeps, and the lag of its watch.
+	deleteMemory = 11*time.Minute + 2*watchLag
+	heapPerKey   = 512
 )
 
 // An ousting ends a leader's term. The replica stands again after heal.
@@ -78,12 +80,17 @@ func TestHandoversMakeNoDuplicateAndAStandbyDoesNotGrow(t *testing.T) {
 		for _, i := range random.Perm(len(oustings)) {
 			handOver(oustings[i])
 		}
+		t.Logf("after %d deletes, the standby holds %v keys in %d KiB", len(f.deletes), standby.scrape().sum("reconq_queue_keys"), standby.footprint().heap>>10)
 	}
 	after := f.restAndMeasure(standby)
 
 	recent := f.recentDeletes()
 	t.Logf("%d parents came and went, %d of them in the last %v; handovers: %v", f.made, recent, deleteMemory, handovers)
-	before.heap += (recent - deletesBefore) * heapPerDelete
+	keys := int(standby.scrape().sum("reconq_queue_keys"))
+	if keys > recent {
+		t.Errorf("the standby holds %d keys, want at most those of the %d recent deletes", keys, recent)
+	}
+	before.heap += (keys - deletesBefore) * heapPerKey
 	after.checkAgainst(t, before, "standby, beyond its allowance for deletes,")
 	for _, r := range []*replica{standby, successor, leader} {
 		r.stop()
