@@ -81,7 +81,7 @@ linters:
           files: ["**/internal/api/*.go", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
-          allow: [github.com/reconq/reconq/internal/meter]
+          allow: [github.com/reconq/reconq/internal/meter, github.com/reconq/reconq/internal/run]
         event:
           files: ["**/internal/event/*.go", "!$test"]
           list-mode: lax

@@ -23,6 +23,7 @@ func Filtered[T metav1.Object](keep func(T) bool, h cache.ResourceEventHandler) 
 	need(keep != nil && h != nil, "Filtered", "a function and a handler", nil)
 	inner, ours := h.(*adapter)
 	return &adapter{replayable: ours && inner.replayable, handle: func(e event.Event) {
+		e.Partial = true
 		if name, ok := e.Old.(*nameOnly); ok {
 			if !ours {
 				e.Old = named[T](name)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
-	"github.com/reconq/reconq/internal/run"
 )
 
 // A call is one use of a Writer, on one object.
@@ -77,16 +76,6 @@ func (c *call) explain(err error) error {
 
 func (c *call) request(method string) api.Request {
 	return api.Request{Method: method, Resource: c.resource, Key: c.key, Form: c.typ.Form}
-}
-
-// write sends a request that may change the object, unless a leader's deadline has passed.
-func (c *call) write(ctx context.Context, req api.Request) (api.Reply, error) {
-	if check := run.DeadlineCheck(ctx); check != nil {
-		if err := check(); err != nil {
-			return api.Reply{}, err
-		}
-	}
-	return c.client.conn.Do(ctx, req)
 }
 
 // read sends a request that is answered with the object.

@@ -44,7 +44,7 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 	}
 	c.seekRival(ctx)
 	write := c.client.caches.BeginWrite(c.resource, c.key)
-	reply, err := c.write(ctx, req)
+	reply, err := c.client.conn.Do(ctx, req)
 
 	uid, seen := obj.GetUID(), obj.GetResourceVersion()
 	if uid == "" {

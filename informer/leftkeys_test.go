@@ -101,3 +101,41 @@ func TestStandbyForgetsOldKeysAndStillRunsAllThatAFreshStartWould(t *testing.T) 
 		w.equal(q.HasSynced(), true)
 	})
 }
+
+func TestFetchOfAnObjectThatAFilteredHandlerLeavesOutIsKept(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		var runs journal
+		q := queue.New("filtered", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+			runs.add("%s", show(maps.Fetch(ctx, key)))
+			return nil
+		}))
+		maps.AddEventHandler(handler.Filtered(func(cm configMap) bool { return cm.Name == "mine" }, handler.ObjectHandler(q.AddObject)))
+		w.put("mine", "1")
+		w.start(q)
+		q.Add(key("theirs"))
+		w.expect(&runs, "mine=1", "absent")
+		w.put("theirs", "1")
+		w.expect(&runs, "theirs=1")
+		w.remove("mine")
+		w.quiet()
+		w.equal(q.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/theirs", State: queue.Idle, Dependencies: 1}})
+	})
+}
+
+func TestStandbyForgetsKeysWhoseObjectTwoHandlersHadAtOnce(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		q := queue.New("standby", queue.WithReconciler(func(context.Context, types.NamespacedName) error { return nil }))
+		maps := watch(w, filter{})
+		for range 2 {
+			maps.AddEventHandler(handler.ObjectHandler(func(cm configMap) {
+				time.Sleep(time.Millisecond)
+				q.AddObject(cm)
+			}))
+		}
+		w.start()
+		comeAndGo(w, 20)
+		time.Sleep(time.Hour)
+		w.equal(q.Len(), 0)
+	})
+}

@@ -86,12 +86,12 @@ func (c *call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
 	}
 	// An apply is always strict, and protobuf cannot be.
 	if p.contentType == string(types.ApplyPatchType) || p.contentType == runtime.ContentTypeProtobuf {
-		return c.write(ctx, req)
+		return c.client.conn.Do(ctx, req)
 	}
 
 	if !o.allowUnknown {
 		req.Params.Set("fieldValidation", metav1.FieldValidationStrict)
-		reply, err := c.write(ctx, req)
+		reply, err := c.client.conn.Do(ctx, req)
 		unknown := api.UnknownFields(err)
 		if len(unknown) == 0 {
 			return reply, err
@@ -103,5 +103,5 @@ func (c *call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
 		}
 	}
 	req.Params.Set("fieldValidation", metav1.FieldValidationIgnore)
-	return c.write(ctx, req)
+	return c.client.conn.Do(ctx, req)
 }

@@ -65,16 +65,21 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 		return
 	}
 	hash, group := q.locate(key)
-	timer := q.now().add(d)
+	now := q.now()
+	timer := now.add(d)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 
 	i := q.records.obtain(key, hash)
 	r := q.record(i)
-	if timer >= r.more().timer {
+	detail := r.more()
+	if detail.timer <= now { // It is owed the next run, and must not take this request with it.
+		detail.timer, detail.requeue = never, detail.nextTimer()
+	}
+	if timer >= detail.timer {
 		return
 	}
-	r.detail.timer = timer
+	detail.timer = timer
 	r.marks &^= forgettable
 	next := r.state
 	switch r.state {
@@ -122,7 +127,8 @@ type request struct {
 	cause    cause
 	uid      types.UID
 	version  version
-	origin   event.Origin // nil unless it comes from a replayable handler
+	origins  []event.Origin // as in event.Facts
+	feed     feed
 }
 
 func (req *request) sighting() sighting {

@@ -53,7 +53,13 @@ func eventRequest(s source, obj metav1.Object) request {
 	facts := event.FactsOf(obj)
 	req := request{
 		priority: unstated, cause: cause{source: s, kind: kindOf(obj), object: nameOf(obj)},
-		uid: obj.GetUID(), origin: facts.Origin,
+		uid: obj.GetUID(), origins: facts.Origins,
+	}
+	if s == ownEvent && len(facts.Origins) == 1 {
+		req.feed = feedsAll
+		if facts.Partial {
+			req.feed = feedsSome
+		}
 	}
 	if facts.Initial {
 		req.priority = Low

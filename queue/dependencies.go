@@ -55,16 +55,18 @@ func (s subscriber[K]) Wake(c run.Change) {
 // dropNeedlessTopics ends the subscriptions to what the latest run did not fetch, and to the
 // key's own object if that is gone, since its handler will queue the key if it returns. It is not
 // for a failure that will be retried, which may have stopped short of some fetches.
-func (q *Queue[K]) dropNeedlessTopics(i id) {
+func (q *Queue[K]) dropNeedlessTopics(i id, hadOwnEvent bool) {
 	n := q.records.at(i)
 	n.value.detail.unsubscribe(func(topic run.Topic, fetched bool) bool {
-		return !fetched || q.isOwnAndAbsent(n.key, topic)
+		return !fetched || q.isOwnAndGone(n.key, topic, hadOwnEvent)
 	})
 }
 
-func (q *Queue[K]) isOwnAndAbsent(key K, topic run.Topic) bool {
-	for origin, feedsOwn := range q.origins {
-		if !feedsOwn {
+// isOwnAndGone believes a handler that passes on only some objects just after it has queued the
+// key. At any other time, the absent object may be one that it would not pass on.
+func (q *Queue[K]) isOwnAndGone(key K, topic run.Topic, hadOwnEvent bool) bool {
+	for origin, feed := range q.origins {
+		if feed == feedsNone || feed == feedsSome && !hadOwnEvent {
 			continue
 		}
 		if name, ok := origin.Absent(topic); ok {

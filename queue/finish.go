@@ -72,6 +72,7 @@ func (q *Queue[K]) applyAdds(r *record, m *meanwhile, next state, now moment) st
 func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
 	res, wrote := &w.result, w.meanwhile.wrote
 	succeeded := res.outcome == meter.Success
+	hadOwnEvent := r.kind != 0
 	if succeeded {
 		r.forget()
 		if r.detail == nil && res.err == nil && len(wrote) == 0 {
@@ -91,7 +92,7 @@ func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
 
 	switch res.outcome {
 	case meter.Success:
-		q.dropNeedlessTopics(w.record)
+		q.dropNeedlessTopics(w.record, hadOwnEvent)
 		d.requeueAfter(res.delay, now)
 		return idle
 
@@ -104,7 +105,7 @@ func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
 	case meter.Permanent, meter.GaveUp:
 		// What it fetched long ago may keep waking it, so its 10 minutes count from the first give-up.
 		if d.gaveUp = min(d.gaveUp, now); d.gaveUp.add(keepAbandoned) <= now {
-			q.dropNeedlessTopics(w.record)
+			q.dropNeedlessTopics(w.record, hadOwnEvent)
 		}
 		d.attempts, d.failures, d.lastError = d.attempts+1, 0, res.text
 		d.waitEnds = now.add(keepAbandoned)
@@ -123,6 +124,6 @@ func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
 
 func (d *detail) requeueAfter(delay time.Duration, now moment) {
 	if delay != noDelay {
-		d.requeue = now.add(delay)
+		d.requeue = min(d.requeue, now.add(delay))
 	}
 }

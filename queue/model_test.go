@@ -118,7 +118,7 @@ func (m *model) act() {
 	case n < 30:
 		d := 1 + m.rng.IntN(8)
 		m.AddAfter(key, ticks(d))
-		m.keys[key].addAfter(m.now + d)
+		m.keys[key].addAfter(m.now, d)
 	case n < 33:
 		m.Cancel(key)
 		m.keys[key].cancel()

@@ -114,7 +114,12 @@ func (k *refKey) want(p queue.Priority, first, last int) {
 	k.waitEnds = min(last+k.rules.quiet, k.firstAdd+k.rules.limit)
 }
 
-func (k *refKey) addAfter(at int) { k.timer, k.forgetAt = earliest(k.timer, at), 0 }
+func (k *refKey) addAfter(now, delay int) {
+	if k.timer != 0 && k.timer <= now {
+		k.timer, k.requeue = 0, earliest(k.timer, k.requeue)
+	}
+	k.timer, k.forgetAt = earliest(k.timer, now+delay), 0
+}
 
 func (k *refKey) cancel() {
 	*k = refKey{
@@ -173,7 +178,7 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 	case end == endNil, end == endRequeue:
 		k.retry, k.firstGiveUp, k.topics, k.own = false, 0, k.fetched, nil
 		if end == endRequeue && delay > 0 {
-			k.requeue = now + delay
+			k.requeue = earliest(k.requeue, now+delay)
 		} else if end == endRequeue {
 			k.wanted, k.waitEnds, k.firstAdd, k.priority = true, now, 0, queue.Normal
 			k.loop.wake(byRequeue, now, k.rules.loopDelay)

@@ -33,12 +33,15 @@ type term struct {
 }
 
 // over reports whether no more runs may start.
-func (t *term) over() bool {
+func (t *term) over() bool { return t.ctx.Err() != nil || t.aborted() }
+
+// aborted reports whether the runs in progress are about to be cancelled, with no grace.
+func (t *term) aborted() bool {
 	select {
 	case <-t.abort:
 		return true
 	default:
-		return t.ctx.Err() != nil || t.check != nil && t.check() != nil
+		return t.check != nil && t.check() != nil
 	}
 }
 

@@ -183,3 +183,19 @@ func TestNoRunStartsPastALeadersDeadline(t *testing.T) {
 		equal(t, "keys left", r.Len(), 1)
 	})
 }
+
+func TestFailureAtALeadersDeadlineCostsNoAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, slowly(time.Second, fail[string]), queue.WithMaxAttempts(1))
+		deadline := time.Now().Add(500 * ms)
+		r.Add("a")
+		r.startWith(run.WithDeadlineCheck(t.Context(), func() error {
+			if time.Now().After(deadline) {
+				return errFailed
+			}
+			return nil
+		}))
+		pass(time.Minute)
+		equal(t, "state", r.status("a").State, queue.Ready)
+	})
+}

@@ -17,28 +17,37 @@ const (
 	sweepInterval = time.Minute
 )
 
-// origins are the replayable handlers that have queued keys. The value says whether one has
-// queued an object's own key.
-type origins map[event.Origin]bool
+// origins are the replayable handlers that have queued keys.
+type origins map[event.Origin]feed
 
-func (o origins) note(req *request) {
-	feedsOwn, known := o[req.origin]
+// A feed says for which of its informer's objects a handler calls AddObject.
+type feed uint8
+
+const (
+	feedsNone feed = iota
+	feedsSome      // It is Filtered.
+	feedsAll
+)
+
+func (o origins) note(origin event.Origin, f feed) {
+	was, known := o[origin]
 	if !known {
-		maps.DeleteFunc(o, func(origin event.Origin, _ bool) bool { return origin.Removed() })
+		maps.DeleteFunc(o, func(other event.Origin, _ feed) bool { return other.Removed() })
 	}
-	if own := req.cause.source == ownEvent; !known || own && !feedsOwn {
-		o[req.origin] = own
+	if !known || f > was {
+		o[origin] = f
 	}
 }
 
-// noteOrigin marks a key as forgettable while only replayable handlers have asked for it.
+// noteOrigin marks a key as forgettable while only replayable handlers have asked for it, and
+// only while the queue was not running.
 func (q *Queue[K]) noteOrigin(r *record, req *request) {
-	if req.origin == nil {
-		r.marks &^= forgettable
-		return
+	for _, origin := range req.origins {
+		q.origins.note(origin, req.feed)
 	}
-	q.origins.note(req)
-	if !q.active && (r.state == unplaced || r.marks&forgettable != 0) {
+	if len(req.origins) == 0 || q.active {
+		r.marks &^= forgettable
+	} else if r.state == unplaced || r.marks&forgettable != 0 {
 		r.marks |= forgettable
 		r.since = q.now()
 	}

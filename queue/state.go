@@ -68,7 +68,7 @@ type detail struct {
 	group string
 
 	timer     moment // asked for by AddAfter, and kept until it is due; or never
-	requeue   moment // asked for by RequeueAfter, and cleared by the next run; or never
+	requeue   moment // cleared by the next run, as a RequeueAfter is; or never
 	waitEnds  moment // the end of its backoff, its debounce or its time as an abandoned key
 	firstAdd  moment // the start of its debounce
 	notBefore moment // the end of its minimum interval

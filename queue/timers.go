@@ -122,7 +122,7 @@ func (q *Queue[K]) expire(d *detail) {
 		q.place(d.id, ready, d.group)
 		q.meterAdd(r)
 	case abandoned:
-		q.dropNeedlessTopics(d.id)
+		q.dropNeedlessTopics(d.id, r.kind != 0)
 		fallthrough
 	default:
 		r.forget()

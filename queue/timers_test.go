@@ -141,3 +141,15 @@ func TestMinIntervalHoldsRetriesAndTimersAndSurvivesCancel(t *testing.T) {
 		r.expect("a#1@0s", "a#2@1s", "a#1@2s", "a#1@3s")
 	})
 }
+
+func TestAddAfterIsNotLostToATimerThatIsAlreadyDue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, succeed[string])
+		r.AddAfter("a", time.Second)
+		pass(10 * time.Second)
+		r.AddAfter("a", time.Hour)
+		r.start()
+		pass(2 * time.Hour)
+		r.expect("a#1@10s", "a#1@1h0m10s")
+	})
+}

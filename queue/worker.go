@@ -103,6 +103,8 @@ func (w *worker[K]) judge() {
 		res.outcome = meter.Interrupted
 	case res.failures == 0:
 		q.forgetBackoff(key)
+	case w.term.aborted(): // A write may have been refused for that reason.
+		res.outcome = meter.Interrupted
 	case w.cancelled():
 	case res.permanent == res.failures:
 		w.giveUp(meter.Permanent)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reconq/reconq/internal/meter"
+	"github.com/reconq/reconq/internal/run"
 )
 
 // patience is how long a request may make no progress, unless it is a watch.
@@ -27,6 +28,15 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	// A leader's deadline is checked here, after any wait for the rate limiter or a Retry-After.
+	if check := run.DeadlineCheck(req.Context()); check != nil && req.Method != http.MethodGet {
+		if err := check(); err != nil {
+			if req.Body != nil {
+				req.Body.Close() // A RoundTripper must, even when it sends nothing.
+			}
+			return nil, err
+		}
+	}
 	ctx, cancel := context.WithCancelCause(req.Context())
 	b := &body{ctx: ctx, cancel: cancel, patience: t.patience}
 	b.timer = time.AfterFunc(t.patience, func() { cancel(ErrSilent) })

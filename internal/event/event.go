@@ -44,6 +44,7 @@ type Event struct {
 	Reason  Reason // of a delete
 	Initial bool   // It is an add that belongs to the first list or to a replay.
 	Merged  bool   // It stands for several updates, so it bypasses predicates and is nobody's own write.
+	Partial bool   // It has come through a handler that passes on only some objects.
 
 	// ScopeOf is nil in an event from one of client-go's informers. It may block.
 	ScopeOf func(schema.GroupKind) Scope
@@ -77,10 +78,10 @@ type Handler interface {
 // Deliver gives e to h, whole if h is a Handler. Until that returns, [FactsOf] knows
 // e's objects.
 func Deliver(h cache.ResourceEventHandler, e Event) {
-	facts := Facts{Initial: e.Initial, Merged: e.Merged}
+	facts := &Facts{Initial: e.Initial, Merged: e.Merged, Partial: e.Partial}
 	whole, ok := h.(Handler)
-	if ok && whole.Replayable() {
-		facts.Origin = e.Origin
+	if ok && e.Origin != nil && whole.Replayable() {
+		facts.Origins = []Origin{e.Origin}
 	}
 	defer note(e.Old, facts).remove()
 	defer note(e.New, facts).remove()

@@ -12,26 +12,27 @@ import (
 // such as Queue.AddObject is given only the object, which must be neither altered nor
 // wrapped, so the facts are noted under its address while the handler runs.
 type Facts struct {
-	Initial, Merged bool
-	Origin          Origin // nil unless the handler is replayable
+	Initial, Merged, Partial bool
+	// Origins has the handler, or each that it may be. It is empty unless all are replayable.
+	Origins []Origin
 }
 
 // A noted is one object in one handler's call.
 type noted struct {
 	obj   metav1.Object // a pointer
-	facts Facts
+	facts *Facts
 }
 
 // inHand has the objects of the handlers' calls that are in progress, and nothing
 // outside those calls. An object from a shared cache may be in several.
 var inHand = struct {
 	sync.RWMutex
-	objects map[metav1.Object][]Facts
-}{objects: map[metav1.Object][]Facts{}}
+	objects map[metav1.Object][]*Facts
+}{objects: map[metav1.Object][]*Facts{}}
 
 func hasAddress(obj metav1.Object) bool { return reflect.ValueOf(obj).Kind() == reflect.Pointer }
 
-func note(obj metav1.Object, facts Facts) noted {
+func note(obj metav1.Object, facts *Facts) noted {
 	if !hasAddress(obj) {
 		return noted{}
 	}
@@ -69,11 +70,14 @@ func FactsOf(obj metav1.Object) Facts {
 	if len(all) == 0 {
 		return Facts{}
 	}
-	sum := all[0]
+	sum := *all[0]
 	for _, f := range all[1:] {
 		sum.Initial, sum.Merged = sum.Initial && f.Initial, sum.Merged || f.Merged
-		if f.Origin != sum.Origin {
-			sum.Origin = nil
+		sum.Partial = sum.Partial || f.Partial
+		if len(f.Origins) == 0 || len(sum.Origins) == 0 {
+			sum.Origins = nil
+		} else if !slices.Contains(sum.Origins, f.Origins[0]) {
+			sum.Origins = slices.Concat(sum.Origins, f.Origins)
 		}
 	}
 	return sum
