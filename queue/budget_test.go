@@ -137,8 +137,8 @@ func TestPassingFaultIsNotQueuedBehindThoseThatFailForEver(t *testing.T) {
 				}
 				return errFailed
 			})
-			addRange(r, 0, 50_000)
 			r.start()
+			addRange(r, 0, 50_000)
 			pass(after)
 			r.take()
 			r.Add(unlucky)

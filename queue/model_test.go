@@ -136,7 +136,7 @@ func (m *model) act() {
 		if n < 62 {
 			m.run()
 		}
-	case n == 99:
+	case n == 99 && !m.ballasted:
 		m.spin(key, m.rng.IntN(4))
 	default:
 		if running := m.running(); len(running) > 0 {
@@ -211,10 +211,15 @@ func (m *model) pause(n int) {
 // spin has a key wake itself many times, in one of the ways that make a loop.
 func (m *model) spin(key string, way int) {
 	k := m.keys[key]
+	m.Add(key)
+	m.arrive(key, change{priority: queue.Normal, at: m.now})
+	m.check()
 	for range 150 {
-		switch {
-		case !k.running:
+		switch running := m.running(); {
+		case len(running) == 0:
 			m.tick()
+		case !k.running:
+			m.end(running[0], endNil, 0) // It may hold the only worker.
 		case way == 0:
 			m.end(key, endRequeue, 0)
 		default:
