@@ -70,14 +70,16 @@ fuzz: ## Run every fuzz target for FUZZTIME
 	done
 
 # A line of the report is "- ./package.Symbol: what changed". The changelog must have
-# `package.Symbol`, in backquotes, and a method as `package.Type.Method`.
+# `package.Symbol`, in backquotes, and a method as `package.Type.Method`. No user can compare
+# an unexported type, so it does not matter if one stops being comparable.
 apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE that CHANGELOG.md does not name
 	@set -e; base=$$(mktemp -d); trap 'rm -rf "$$base"' EXIT; module=$$(go list -m); \
 	git archive --output="$$base/source.tar" "$(BASE)"; \
 	(cd "$$base" && tar -xf source.tar && $(APIDIFF) -m -w api $$module); \
 	$(APIDIFF) -m -incompatible "$$base/api" $$module > "$$base/report"; \
 	status=0; while read -r line; do \
-		symbol=$$(echo "$$line" | sed -E 's/^- (package )?//; s/[:,] .*//; s|.*/||; s/\[[^]]*\]//g; s/[(*)]//g'); \
+		symbol=$$(echo "$$line" | sed -E 's/^- (package )?//; s/\[[^]]*\]//g; s/[:,] .*//; s|.*/||; s/[(*)]//g'); \
+		case $$symbol in *.[[:lower:]]*) test "$${line##*: }" = "old is comparable, new is not" && continue;; esac; \
 		grep -qF "\`$$symbol\`" CHANGELOG.md || { echo "$$line (CHANGELOG.md does not name \`$$symbol\`)"; status=1; }; \
 	done < "$$base/report"; \
 	test $$status = 0 && echo "CHANGELOG.md names every incompatible change since $(BASE)"

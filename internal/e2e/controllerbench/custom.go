@@ -33,7 +33,7 @@ func (w *Workload) DeepCopyObject() runtime.Object { return (*Workload)((*corev1
 
 // DeepCopyObject implements runtime.Object.
 func (l *WorkloadList) DeepCopyObject() runtime.Object {
-	c := &WorkloadList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	c := &WorkloadList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for i := range l.Items {
 		c.Items = append(c.Items, *l.Items[i].DeepCopyObject().(*Workload))
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"strings"
 	"testing"
@@ -237,9 +238,7 @@ func TestNoRefusalQuotesASecret(t *testing.T) {
 		u := &untyped{Object: map[string]any{"apiVersion": "v1", "kind": "Secret", "data": map[string]any{"k": encoded}}}
 		var more map[string]any
 		check(t, yaml.Unmarshal([]byte(strings.ReplaceAll(extra, "MARK", mark)), &more))
-		for member, value := range more {
-			u.Object[member] = value
-		}
+		maps.Copy(u.Object, more)
 		u.SetNamespace(r.namespace)
 		u.SetName(name)
 		return u
