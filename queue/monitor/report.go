@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/ratelog"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -168,9 +168,4 @@ func clipSnapshot(s queue.Snapshot) queue.Snapshot {
 	return s
 }
 
-func clip(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText], "") + "…"
-}
+func clip(text string) string { return ratelog.Clip(text, maxText) }

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"syscall"
 	"testing"
@@ -15,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/internal/e2e/harness"
@@ -25,17 +23,8 @@ import (
 
 var paused = flag.Bool("paused", false, "make the replica stop its own process in its first run")
 
-// runPausedReplica stops its process in a run, and creates a ConfigMap as soon as it is woken.
-func runPausedReplica(kubeconfig string) error {
-	cfg, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	if err != nil {
-		return err
-	}
-	client, err := informer.NewClient(cfg)
-	if err != nil {
-		return err
-	}
-	maps := informer.NewFiltered(client, informer.Filter[*corev1.ConfigMap]{Namespace: namespace})
+// newSleeper returns a queue that stops its process in a run, and creates a ConfigMap as soon as it is woken.
+func newSleeper(maps *informer.Informer[*corev1.ConfigMap]) (informer.Runner, lease.Config) {
 	q := queue.New("sleeper", queue.WithReconciler(func(ctx context.Context, name string) error {
 		fmt.Println("pausing")
 		began := time.Now()
@@ -50,15 +39,9 @@ func runPausedReplica(kubeconfig string) error {
 		return err
 	}))
 	q.Add("late")
-	leader, err := lease.NewLeader(cfg, lease.Config{
+	return q, lease.Config{
 		Namespace: namespace, Name: "paused", LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
-	}, q)
-	if err != nil {
-		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	defer stop()
-	return client.Run(ctx, leader)
 }
 
 func TestALeaderThatWakesAfterItsSuccessorHasStartedWritesNothing(t *testing.T) {

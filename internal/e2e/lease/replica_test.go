@@ -32,17 +32,12 @@ func TestMain(m *testing.M) {
 	if *replicaOf == "" {
 		os.Exit(m.Run())
 	}
-	run := runReplica
-	if *paused {
-		run = runPausedReplica
-	}
-	if err := run(*replicaOf); err != nil {
+	if err := runReplica(*replicaOf); err != nil {
 		log.Fatal(err)
 	}
 }
 
-// runReplica marks each ConfigMap as done, with the default election timings.
-// One more key runs until it is cancelled, so that a leader is never idle.
+// runReplica runs one queue under leader election, until it is told to stop.
 func runReplica(kubeconfig string) error {
 	cfg, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	if err != nil {
@@ -52,7 +47,23 @@ func runReplica(kubeconfig string) error {
 	if err != nil {
 		return err
 	}
-	maps := informer.NewFiltered(client, informer.Filter[*corev1.ConfigMap]{Namespace: namespace})
+	newController := newMarker
+	if *paused {
+		newController = newSleeper
+	}
+	q, election := newController(informer.NewFiltered(client, informer.Filter[*corev1.ConfigMap]{Namespace: namespace}))
+	leader, err := lease.NewLeader(cfg, election, q)
+	if err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	return client.Run(ctx, leader)
+}
+
+// newMarker returns a queue that marks each ConfigMap as done, and the default election timings.
+// One more key runs until it is cancelled, so that a leader is never idle.
+func newMarker(maps *informer.Informer[*corev1.ConfigMap]) (informer.Runner, lease.Config) {
 	var endless types.NamespacedName
 	q := queue.New("marker", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
 		fmt.Println("reconcile", +1, time.Now().UnixNano())
@@ -70,14 +81,7 @@ func runReplica(kubeconfig string) error {
 	}), queue.WithWorkers(5), queue.WithGracePeriod(3*time.Second))
 	q.AddWithPriority(endless, queue.High)
 	maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
-
-	leader, err := lease.NewLeader(cfg, lease.Config{Namespace: namespace, Name: "marker"}, q)
-	if err != nil {
-		return err
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	defer stop()
-	return client.Run(ctx, leader)
+	return q, lease.Config{Namespace: namespace, Name: "marker"}
 }
 
 // A replica is this test's binary in a process of its own, behind its own proxy.
