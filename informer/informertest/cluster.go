@@ -107,6 +107,14 @@ func newCluster(t testing.TB, options apiserver.Options, opts []Option) *Cluster
 // from [Cluster.Settle].
 func (c *Cluster) Config() *rest.Config { return c.server.Config() }
 
+// ConfigAs is [Cluster.Config] for a service account. It has only the rights that the
+// cluster's RBAC objects give it at the time of each request, and discovery. Any other
+// request gets a real server's 403. Of a real cluster's default roles, only
+// cluster-admin can be bound without being given.
+func (c *Cluster) ConfigAs(namespace, serviceAccount string) *rest.Config {
+	return c.server.ConfigAs(namespace, serviceAccount)
+}
+
 // Client returns a new client, which knows the types of [WithScheme].
 func (c *Cluster) Client(opts ...informer.ClientOption) *informer.Client {
 	c.t.Helper()

@@ -19,10 +19,22 @@ type config struct {
 }
 
 // WithObjects starts the cluster with copies of the objects, typed or
-// unstructured. Unlike a create, it keeps their status, UID and timestamps. A CRD
-// must come before its objects.
+// unstructured, in any order. Unlike a create, it keeps their status, UID and
+// timestamps. An object that needs a namespace and has none is put in "default". An
+// owner reference with no UID gets that of the object that it names.
 func WithObjects(objects ...runtime.Object) Option {
 	return func(c *config) { c.Objects = append(c.Objects, objects...) }
+}
+
+// WithFiles starts the cluster with the objects of YAML or JSON manifests, as
+// [WithObjects] does: CRDs, RBAC or any other. A folder stands for the .yaml, .yml
+// and .json files directly in it, except kustomization files and hidden ones.
+//
+// As with kubectl apply, a List stands for its items, the last manifest of an object
+// wins, and an unknown field is an error. An error fails the test, naming the file
+// and the document's number.
+func WithFiles(paths ...string) Option {
+	return func(c *config) { c.Files = append(c.Files, paths...) }
 }
 
 // WithScheme gives the Go types of custom resources to [WithObjects], [FromFake]

@@ -33,7 +33,7 @@ func (s *store) apply(req *request, old *object) (*object, error) {
 	}
 	obj, err := toObject(merged, req.res.kind)
 	if err == nil {
-		obj, err = req.res.normalize(obj)
+		obj, err = normalize(obj)
 	}
 	if err != nil {
 		return nil, badRequest("the applied object is not a %s: %v", req.res.kind.Kind, err)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,14 +16,22 @@ import (
 
 // The resources that have rules of their own.
 var (
-	crds        = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
-	csrs        = schema.GroupResource{Group: "certificates.k8s.io", Resource: "certificatesigningrequests"}
-	deployments = schema.GroupResource{Group: "apps", Resource: "deployments"}
-	namespaces  = schema.GroupResource{Resource: "namespaces"}
-	nodes       = schema.GroupResource{Resource: "nodes"}
-	pods        = schema.GroupResource{Resource: "pods"}
-	secrets     = schema.GroupResource{Resource: "secrets"}
+	crds            = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
+	csrs            = schema.GroupResource{Group: "certificates.k8s.io", Resource: "certificatesigningrequests"}
+	deployments     = schema.GroupResource{Group: "apps", Resource: "deployments"}
+	namespaces      = schema.GroupResource{Resource: "namespaces"}
+	nodes           = schema.GroupResource{Resource: "nodes"}
+	pods            = schema.GroupResource{Resource: "pods"}
+	secrets         = schema.GroupResource{Resource: "secrets"}
+	serviceAccounts = schema.GroupResource{Resource: "serviceaccounts"}
+
+	clusterRoleBindings = rbacv1.Resource("clusterrolebindings")
+	clusterRoles        = rbacv1.Resource("clusterroles")
+	roleBindings        = rbacv1.Resource("rolebindings")
+	roles               = rbacv1.Resource("roles")
 )
+
+var crdKind = schema.GroupVersionKind{Group: crds.Group, Version: "v1", Kind: "CustomResourceDefinition"}
 
 // traits are the ways in which resources differ that their Go types do not show.
 type traits uint
@@ -95,11 +104,7 @@ var builtInScheme = sync.OnceValue(func() *runtime.Scheme {
 
 // builtIns returns what a server serves by default: every stable version.
 var builtIns = sync.OnceValue(func() map[schema.GroupVersionResource]*resource {
-	crd := newCustom(Resource{
-		Kind:          schema.GroupVersionKind{Group: crds.Group, Version: "v1", Kind: "CustomResourceDefinition"},
-		ClusterScoped: true,
-		Status:        true,
-	})
+	crd := newCustom(Resource{Kind: crdKind, ClusterScoped: true, Status: true})
 	served := map[schema.GroupVersionResource]*resource{crd.GroupVersionResource: crd}
 
 	for kind, goType := range builtInScheme().AllKnownTypes() {

@@ -2,10 +2,8 @@ package apiserver
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 
@@ -147,32 +145,4 @@ func (c *catalog) kindOf(obj runtime.Object) (schema.GroupVersionKind, error) {
 		return kind, nil
 	}
 	return schema.GroupVersionKind{}, fmt.Errorf("the type %T is in no scheme", obj)
-}
-
-// adopt finds the resource of a user's object, and returns a copy to store.
-func (c *catalog) adopt(given runtime.Object) (*resource, *object, error) {
-	if v := reflect.ValueOf(given); v.Kind() != reflect.Pointer || v.IsNil() {
-		return nil, nil, errors.New("not a pointer to an object")
-	}
-	kind, err := c.kindOf(given)
-	if err != nil {
-		return nil, nil, err
-	}
-	found := c.all(func(r *resource) bool { return r.kind == kind })
-	if len(found) == 0 {
-		return nil, nil, fmt.Errorf("%q is not served: declare the resource, or put its CRD first", kind)
-	}
-	res := found[0]
-	obj, err := toObject(given, kind)
-	if err == nil {
-		obj, err = res.normalize(obj)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	if res.namespaced != (obj.GetNamespace() != "") {
-		return nil, nil, fmt.Errorf("%q has the namespace %q, but namespaced is %t for %s",
-			obj.GetName(), obj.GetNamespace(), res.namespaced, res.GroupResource())
-	}
-	return res, obj, nil
 }

@@ -18,6 +18,9 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	if req.verb == verbCreate && obj.GetResourceVersion() != "" {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
+	if err := s.checkRights(req, nil, obj); err != nil {
+		return nil, err
+	}
 	obj.SetUID("")
 	obj.SetCreationTimestamp(metav1.Time{})
 	obj.SetDeletionTimestamp(nil)
@@ -44,9 +47,10 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	return obj, nil
 }
 
-func (s *store) seed(res *resource, obj *object) error {
+func (s *store) seed(seed seed) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	res, obj := seed.res, seed.obj
 	at, err := s.prepareNew(res, obj)
 	if err != nil {
 		return err

@@ -82,12 +82,12 @@ func decodeJSON(data []byte, kind schema.GroupVersionKind, strict bool) (*object
 }
 
 // normalize returns a copy of obj in its stored form.
-func (r *resource) normalize(obj *object) (*object, error) {
+func normalize(obj *object) (*object, error) {
 	data, err := json.Marshal(obj.Object)
 	if err != nil {
 		return nil, err
 	}
-	return decodeJSON(data, r.kind, false)
+	return decodeJSON(data, obj.GroupVersionKind(), false)
 }
 
 func decodeDeleteOptions(data []byte, mediaType string, into *metav1.DeleteOptions) (err error) {

@@ -75,12 +75,22 @@ func isGeneratedReactor(r k8stesting.WatchReactor) bool {
 	return ok && strings.Contains(goruntime.FuncForPC(reflect.ValueOf(simple.Reaction).Pointer()).Name(), "/fake.New")
 }
 
-func (f *fakeBackend) seed(res *resource, obj *object) error {
-	native, err := f.native(obj)
+func (f *fakeBackend) seed(s seed) error {
+	native, err := f.native(s.obj)
 	if err != nil {
 		return err
 	}
-	return f.client.Tracker().Create(res.GroupVersionResource, native, obj.GetNamespace())
+	return f.client.Tracker().Create(s.res.GroupVersionResource, native, s.obj.GetNamespace())
+}
+
+func (f *fakeBackend) policy() (*policy, error) {
+	return newPolicy(func(res *resource) ([]*object, error) {
+		list, err := f.client.Tracker().List(res.GroupVersionResource, res.kind, metav1.NamespaceAll)
+		if err != nil {
+			return nil, err
+		}
+		return listItems(list, res)
+	})
 }
 
 // native returns obj as a typed client would pass it to the fake.

@@ -60,8 +60,10 @@ type request struct {
 	path   []string
 	format format
 	agent  string // the default field manager
+	user   user
 
 	verb                string
+	group               string
 	plural, subresource string
 	namespace, name     string
 	res                 *resource
@@ -103,6 +105,7 @@ func (s *Server) parse(r *http.Request) (*request, error) {
 		}
 		return req, nil
 	}
+	req.group = gv.Group
 	req.parseTarget(r.Method, rest)
 	if err := req.parseQuery(r.URL.RawQuery); err != nil {
 		return req, err

@@ -2,10 +2,10 @@
 // [http.RoundTripper]. It opens no sockets, so it runs on the virtual time of
 // testing/synctest.
 //
-//	request -> faults -> backend -> journal -> watches
+//	request -> faults -> RBAC -> backend -> journal -> watches
 //
-// The front parses requests, injects faults, serves discovery and encodes
-// answers. The backend is either the package's own store, which follows a real
+// The front parses requests, injects faults, checks rights, serves discovery and
+// encodes answers. The backend is either the package's own store, which follows a real
 // server's storage rules, or client-go's fake clientset. Both record changes in
 // the journal, from which watches are served.
 //
@@ -16,7 +16,6 @@ package apiserver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"go.uber.org/atomic"
@@ -36,6 +35,8 @@ type Options struct {
 	Resources []Resource
 	// Objects exist from the start, with their status and metadata as given.
 	Objects []runtime.Object
+	// Files are manifests, or folders of them, whose objects also exist from the start.
+	Files []string
 	// Fake, if set, holds the objects and answers the requests.
 	Fake k8stesting.FakeClient
 	// NoStreamingLists refuses them, as a server without the feature does.
@@ -47,7 +48,9 @@ type Options struct {
 // A backend holds the objects.
 type backend interface {
 	// seed adds an object that exists from the start.
-	seed(res *resource, obj *object) error
+	seed(seed) error
+	// policy returns the RBAC objects.
+	policy() (*policy, error)
 	// list returns one page of a collection.
 	list(req *request) (*page, error)
 	// watch starts to feed w.
@@ -83,14 +86,8 @@ func New(opts Options) (*Server, error) {
 		s.backend = newStore(catalog, s.journal)
 		s.streaming = !opts.NoStreamingLists
 	}
-	for i, given := range opts.Objects {
-		res, obj, err := catalog.adopt(given)
-		if err == nil {
-			err = s.backend.seed(res, obj)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("initial object %d (%T): %w", i, given, err)
-		}
+	if err := s.populate(opts.Files, opts.Objects); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -139,7 +136,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 
 	arrival := s.arrivals.Inc()
 	req, malformed := s.parse(r)
-	resp, err := s.answer(req, malformed)
+	resp, err := s.answer(req, r.Header, malformed)
 	if resp != nil {
 		resp.Request = r
 	}
@@ -149,12 +146,18 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// answer puts faults first: a broken network or a missing right hides whatever
+// answer puts faults and RBAC first: a broken network or a missing right hides whatever
 // else is wrong with a request.
-func (s *Server) answer(req *request, malformed error) (*http.Response, error) {
+func (s *Server) answer(req *request, header http.Header, malformed error) (*http.Response, error) {
 	err := s.faults.match(req)
 	if err != nil && !isStatus(err) {
 		return nil, err
+	}
+	if err == nil {
+		req.user, err = s.authenticate(header)
+	}
+	if err == nil && req.verb != verbDiscovery {
+		err = s.authorize(req.user, req.action())
 	}
 	if err == nil {
 		err = malformed

@@ -22,6 +22,7 @@ type store struct {
 	gone       map[types.UID]bool
 	dependents map[types.UID]map[ref]bool
 	defined    map[string]int64 // the generation at which each CRD is served
+	rbac       *policy          // nil until it is needed, and after a change to it
 }
 
 // A ref names an object of any resource.
@@ -46,6 +47,21 @@ func newStore(c *catalog, j *journal) *store {
 
 func (s *store) flush() {}
 func (s *store) close() {}
+
+func (s *store) policy() (*policy, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.policyLocked()
+}
+
+func (s *store) policyLocked() (_ *policy, err error) {
+	if s.rbac == nil {
+		s.rbac, err = newPolicy(func(res *resource) ([]*object, error) {
+			return s.table(res).selectAt(s.version, selectAll(res, ""))
+		})
+	}
+	return s.rbac, err
+}
 
 // admit refuses a request that the store cannot carry out.
 func (s *store) admit(req *request) error {
@@ -117,6 +133,9 @@ func (s *store) do(req *request) (runtime.Object, error) {
 func (s *store) commit(at ref, obj *object) {
 	c := s.record(at.table, at.key, obj)
 	s.trackOwners(at, c)
+	if at.table.res.Group == roles.Group {
+		s.rbac = nil
+	}
 	if obj != nil {
 		s.enqueue(at)
 		return

@@ -27,6 +27,9 @@ func (s *store) update(req *request, old, obj *object) (*object, error) {
 	if err := keepSystemFields(res, old, obj); err != nil {
 		return nil, err
 	}
+	if err := s.checkRights(req, old, obj); err != nil {
+		return nil, err
+	}
 	obj = recordUpdate(req, old, obj)
 	if !req.dryRun() && !reflect.DeepEqual(old.Object, obj.Object) {
 		s.replace(ref{table: s.table(res), key: req.key()}, obj)

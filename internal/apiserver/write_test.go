@@ -164,7 +164,7 @@ func TestBadOptionsAreNamed(t *testing.T) {
 		"already exists": objects(configMap("a"), configMap("a")),
 		"is not served":  objects(widget("a", "")),
 		"not a pointer":  objects(nil),
-		"namespace":      objects(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "a"}}),
+		"name or gen":    objects(&corev1.Pod{}),
 		"needs a group":  {Resources: []apiserver.Resource{{Plural: "widgets"}}},
 		"already served": {Resources: []apiserver.Resource{widgetResource, widgetResource}},
 	} {

@@ -1,0 +1,134 @@
+package apiserver
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/utils/lru"
+)
+
+// parsedFiles maps a file's contents to its []seed. A large CRD takes far longer to
+// parse than a test takes to run, so the clusters of a process share the result.
+var parsedFiles = lru.New(256)
+
+// readManifests returns the objects in the files and folders.
+func readManifests(paths []string) (seeds []seed, err error) {
+	for _, path := range paths {
+		files, err := manifestFiles(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			found, err := readManifest(file)
+			if err != nil {
+				return nil, err
+			}
+			seeds = append(seeds, found...)
+		}
+	}
+	return seeds, nil
+}
+
+// manifestFiles returns the file at path, or the manifests directly inside the folder.
+func manifestFiles(path string) (files []string, err error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, entry := range entries {
+		name := strings.ToLower(entry.Name())
+		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name))
+		if isManifest && !entry.IsDir() && !strings.HasPrefix(name, ".") && !strings.HasPrefix(name, "kustomization.") {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	if len(files) == 0 {
+		return nil, fmt.Errorf("the folder %s has no .yaml, .yml or .json manifest", path)
+	}
+	return files, nil
+}
+
+func readManifest(file string) ([]seed, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	parsed, ok := parsedFiles.Get(string(data))
+	if !ok {
+		if parsed, err = parseManifest(data); err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+		parsedFiles.Add(string(data), parsed)
+	}
+	seeds := slices.Clone(parsed.([]seed))
+	for i, s := range seeds {
+		seeds[i] = seed{source: file + ": " + s.source, obj: editable(s.obj), fromFile: true}
+	}
+	return seeds, nil
+}
+
+func parseManifest(data []byte) (seeds []seed, err error) {
+	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
+	decoder := yaml.NewYAMLOrJSONDecoder(text, 4096)
+	for n := 1; ; n++ {
+		var document json.RawMessage
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return seeds, nil
+		}
+		source := fmt.Sprint("document ", n)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+		found, err := parseDocument(source, document)
+		if err != nil {
+			return nil, err
+		}
+		seeds = append(seeds, found...)
+	}
+}
+
+// parseDocument returns the items of a List, no object for an empty document, and otherwise one.
+func parseDocument(source string, document json.RawMessage) (seeds []seed, err error) {
+	if len(document) == 0 || string(document) == "null" {
+		return nil, nil
+	}
+	var head struct {
+		metav1.TypeMeta
+		Items json.RawMessage `json:"items"`
+	}
+	if json.Unmarshal(document, &head) != nil || head.APIVersion == "" || head.Kind == "" {
+		return nil, fmt.Errorf("%s: not an object with an apiVersion and a kind", source)
+	}
+	var items []json.RawMessage
+	if !strings.HasSuffix(head.Kind, "List") || json.Unmarshal(head.Items, &items) != nil {
+		obj, err := decodeJSON(document, schema.FromAPIVersionAndKind(head.APIVersion, head.Kind), true)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+		return []seed{{source: source, obj: obj}}, nil
+	}
+	for i, item := range items {
+		found, err := parseDocument(fmt.Sprintf("%s, item %d", source, i+1), item)
+		if err != nil {
+			return nil, err
+		}
+		seeds = append(seeds, found...)
+	}
+	return seeds, nil
+}
