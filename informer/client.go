@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -113,6 +114,20 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 		c.namespaces.Set(o.namespaces...)
 	}
 	return c, nil
+}
+
+// Scheme returns a new scheme with the Go types that the Client knows, such as an Event
+// recorder needs. It has no conversion or defaulting functions.
+func (c *Client) Scheme() *runtime.Scheme {
+	all := runtime.NewScheme()
+	for _, s := range c.schemes {
+		for kind, goType := range s.AllKnownTypes() {
+			if !all.Recognizes(kind) {
+				all.AddKnownTypeWithName(kind, reflect.New(goType).Interface().(runtime.Object))
+			}
+		}
+	}
+	return all
 }
 
 // ResourceFor asks the server for the resource and scope of a kind. Every call is
