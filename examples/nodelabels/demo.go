@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-func (o *options) demo(ctx context.Context, d *app.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
 	o.rules = table{{"zone", "old-zone", true}, {"pool", "old-pool", false}}
 	if err := d.Start(ctx); err != nil {
 		return err
@@ -34,7 +34,7 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 	return join(ctx, d, "stuck", labels.Set{"zone": "b"})
 }
 
-func join(ctx context.Context, d *app.Demo, name string, set labels.Set) error {
+func join(ctx context.Context, d *demo.Demo, name string, set labels.Set) error {
 	d.Say("%s: joins with %v", name, set)
 	_, err := d.Kube.CoreV1().Nodes().Create(ctx, &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set},
@@ -43,7 +43,7 @@ func join(ctx context.Context, d *app.Demo, name string, set labels.Set) error {
 	return err
 }
 
-func expect(ctx context.Context, d *app.Demo, name, want string) error {
+func expect(ctx context.Context, d *demo.Demo, name, want string) error {
 	return d.Await(ctx, name+" has "+want, func() error {
 		node, err := d.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
@@ -15,14 +16,15 @@ import (
 
 type options struct{ rules table }
 
-func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
-	l := &labeller{o.rules, informer.NewFiltered(client, informer.Filter[*corev1.Node]{Transform: onlyLabels})}
+func (o *options) setup(app *reconq.App) error {
+	l := &labeller{o.rules, informer.NewFiltered(app.Client, informer.Filter[*corev1.Node]{Transform: onlyLabels})}
 	if len(l.rules) == 0 {
 		l.rules = defaultTable
 	}
 	q := queue.New("nodes", queue.WithReconciler(l.reconcile), queue.WithWorkers(4))
 	l.nodes.AddEventHandler(handler.ObjectHandler(q.AddObject, handler.LabelsChanged))
-	return []informer.Runner{q}, nil
+	app.Add(q)
+	return nil
 }
 
 // onlyLabels drops the bulk of a Node, such as its list of images. The informer

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -35,12 +36,7 @@ type rig struct {
 func run(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := informertest.NewCluster(t, informertest.WithObjects(newNode()))
-		client := cluster.Client()
-		runners, err := new(options).setup(client)
-		if err != nil {
-			t.Fatal(err)
-		}
-		cluster.Run(client, runners...)
+		demotest.Run(cluster, cluster.Config(), "nodelabels", new(options).setup)
 		cluster.Settle()
 		test(rig{cluster, t, coreclient.NewForConfigOrDie(cluster.Config()).Nodes()})
 	})

@@ -17,11 +17,13 @@ package main
 import (
 	"flag"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo"
 )
 
 func main() {
 	var o options
 	flag.Func("rule", "`primary=secondary[,create]` label keys; may be repeated (default: the OS and architecture labels)", o.rules.add)
-	app.Main(app.Example{Name: "nodelabels", Setup: o.setup, Demo: o.demo})
+	demo.Main("nodelabels", o.setup, o.story)
+	reconq.Main("nodelabels", o.setup)
 }

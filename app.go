@@ -1,0 +1,85 @@
+package reconq
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/tools/events"
+
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue/lease"
+)
+
+// An App is what [Main] and [Run] give to a setup function, which makes informers and
+// queues on its Client and says what is to run. Nothing runs until setup has returned.
+// Client, Events and Metrics may be kept, and used from any goroutine; the rest is for
+// setup alone.
+type App struct {
+	// Client is the connection to the cluster. It is run for you.
+	Client *informer.Client
+
+	// Events records Events in the program's name, in the background, for which it needs the
+	// rights to create and patch events.events.k8s.io. At the stop it gets up to 2 seconds
+	// to send what it holds.
+	Events events.EventRecorder
+
+	// Metrics takes the program's own series, which -listen serves beside reconq's, the Go
+	// runtime's and the process's.
+	Metrics prometheus.Registerer
+
+	// Lease is what -leader-elect stands for, and setup may change it. The name defaults to
+	// the program's. A program that must work on every replica empties the name, and
+	// -leader-elect is then refused.
+	Lease lease.Config
+
+	// Ready, if setup sets it, replaces the test behind /readyz, which is that the caches have
+	// synced and that the replica could lead. It is called concurrently, and must not block.
+	Ready func() error
+
+	added, served []informer.Runner
+	setUp         bool
+}
+
+// ErrDone is what a runner returns to end the program successfully. The other runners are
+// stopped as they are by a signal.
+var ErrDone = errors.New("done")
+
+// Add has the runners run once the caches have synced. Under -leader-elect they run only on
+// the leader, once in each term. Queues among them appear on the monitor, so their names
+// must differ. A runner's error ends the program, and its nil ends nothing.
+//
+// Add panics if a runner is nil, or if setup has returned.
+func (a *App) Add(runners ...informer.Runner) {
+	a.check("Add", runners)
+	a.added = append(a.added, runners...)
+}
+
+// Serve has the runners run on every replica, from before the caches start until after they
+// have stopped, as a webhook's server must. In all else it is like [App.Add].
+func (a *App) Serve(runners ...informer.Runner) {
+	a.check("Serve", runners)
+	a.served = append(a.served, runners...)
+}
+
+func (a *App) check(method string, runners []informer.Runner) {
+	if a.setUp {
+		panic(fmt.Sprintf("reconq: App.%s was called after setup had returned", method))
+	}
+	if i := slices.Index(runners, nil); i >= 0 {
+		panic(fmt.Sprintf("reconq: App.%s: runner %d is nil", method, i))
+	}
+}
+
+// onlyDone reports whether err is or wraps ErrDone, with no failure joined to it.
+func onlyDone(err error) bool {
+	switch wrapper := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case interface{ Unwrap() []error }:
+		failed := func(branch error) bool { return !onlyDone(branch) }
+		return errors.Is(err, ErrDone) && !slices.ContainsFunc(wrapper.Unwrap(), failed)
+	case interface{ Unwrap() error }:
+		return onlyDone(wrapper.Unwrap())
+	}
+	return errors.Is(err, ErrDone)
+}

@@ -1,0 +1,191 @@
+// Package demo gives each example its -demo flag, which tells a short story on an in-process
+// server. An example calls it in one line, which a copy of the example leaves out:
+//
+//	demo.Main("labeller", o.setup, o.story)
+//	reconq.Main("labeller", o.setup)
+package demo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/apiserver"
+	"github.com/reconq/reconq/internal/launch"
+)
+
+// Node is the name that a node agent's story gives its node.
+const Node = "node-1"
+
+const (
+	patience  = 30 * time.Second
+	maxWrites = 1000 // A demo that stays up renews its Lease for ever.
+)
+
+// A Story prepares what the example's setup needs, calls Start, and then acts as a user
+// would. It fails if the controller does not play its part.
+type Story func(context.Context, *Demo) error
+
+// Main parses the command line. With -demo it tells the story and ends the process, and
+// without it returns. Its other arguments are those of reconq.Main.
+func Main(name string, setup func(*reconq.App) error, story Story, opts ...informer.ClientOption) {
+	wanted := flag.Bool("demo", false, "tell a short story on an in-process server and exit; with -listen, stay up")
+	flags, err := launch.ParseFlags()
+	switch {
+	case err != nil:
+	case !*wanted:
+		return
+	case flags.Kubeconfig != "":
+		err = reconq.FlagErrorf("-demo runs on a server of its own, and takes no -kubeconfig")
+	default:
+		flags.LeaseNamespace = cmp.Or(flags.LeaseNamespace, metav1.NamespaceDefault)
+		d := &Demo{StaysUp: flags.Listen != "", name: name, setup: setup, options: opts, settings: flags.Settings}
+		err = d.tell(launch.SignalContext(), story)
+	}
+	launch.Finish(name, err)
+	os.Exit(0)
+}
+
+// A Demo is what a story works with. It is for one goroutine.
+type Demo struct {
+	Server *apiserver.Server    // for faults; it serves a custom resource once its CRD is created
+	Config *rest.Config         // for further clients
+	Kube   kubernetes.Interface // the user's client
+	Dir    string               // for files; removed afterwards
+
+	// StaysUp is set under -listen, where the controller goes on after the story.
+	// The story should then leave a key retrying, for the page to show.
+	StaysUp bool
+
+	name     string
+	setup    func(*reconq.App) error
+	options  []informer.ClientOption
+	settings launch.Settings
+
+	fail context.CancelCauseFunc // ends the story
+	stop func()                  // nil unless the controller was started
+
+	mu     sync.Mutex
+	writes []string
+}
+
+func (d *Demo) tell(ctx context.Context, story Story) (err error) {
+	d.Dir, err = os.MkdirTemp("", "reconq-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(d.Dir)
+	d.Server, err = apiserver.New(apiserver.Options{OnWrite: d.noteWrite})
+	if err != nil {
+		return err
+	}
+	defer d.Server.Close()
+	d.Config = d.Server.Config()
+	d.Kube, err = kubernetes.NewForConfig(d.Config)
+	if err != nil {
+		return err
+	}
+
+	telling, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	d.fail = fail
+	err = story(telling, d)
+	if err == nil && d.StaysUp {
+		d.Say("The story is over. The monitor stays up until you interrupt it.")
+		<-telling.Done()
+	}
+	d.Stop()
+	if cause := context.Cause(telling); cause != nil && ctx.Err() == nil {
+		return cause // The controller failed, which explains the story's failure too.
+	}
+	return err
+}
+
+// Start calls the example's setup and runs the controller until Stop, or until
+// the demo ends. If the controller fails, so does the story.
+func (d *Demo) Start(ctx context.Context) error {
+	if d.stop != nil {
+		return errors.New("the controller has been started already")
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	setUp, stopped := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		err := reconq.Run(launch.WithSettings(ctx, d.settings), d.Config, d.name, func(app *reconq.App) error {
+			err := d.setup(app)
+			if err == nil {
+				close(setUp)
+			}
+			return err
+		}, d.options...)
+		if err != nil {
+			d.fail(err)
+		}
+	}()
+	d.stop = func() {
+		cancel()
+		<-stopped
+	}
+	select {
+	case <-setUp:
+		return nil
+	case <-stopped:
+		return context.Cause(ctx)
+	}
+}
+
+// Stop stops the controller and waits for it. Start then begins a new one, with
+// empty caches, as a restarted process would.
+func (d *Demo) Stop() {
+	if d.stop != nil {
+		d.stop()
+		d.stop = nil
+	}
+}
+
+// Say prints one line of the story.
+func (d *Demo) Say(format string, args ...any) { fmt.Printf(format+"\n", args...) }
+
+// TakeWrites returns the first 1,000 writes that anyone has tried since the last
+// call, as lines such as "create pods default/a" or "patch pods/status default/a: 500".
+func (d *Demo) TakeWrites() (writes []string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	writes, d.writes = d.writes, nil
+	return writes
+}
+
+func (d *Demo) noteWrite(w apiserver.Write) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.writes) < maxWrites {
+		d.writes = append(d.writes, w.String())
+	}
+}
+
+// Await calls check until it returns nil. After 30s it fails with what was
+// awaited and check's last error.
+func (d *Demo) Await(ctx context.Context, what string, check func() error) error {
+	timeout := time.After(patience)
+	for err := check(); err != nil; err = check() {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-timeout:
+			return fmt.Errorf("waited %v until %s: %w", patience, what, err)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	return nil
+}

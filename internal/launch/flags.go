@@ -1,0 +1,109 @@
+package launch
+
+import (
+	"flag"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/klog/v2"
+)
+
+// Flags are the flags that every program has.
+type Flags struct {
+	Settings
+	Kubeconfig string
+}
+
+// ParseFlags adds the common flags to package flag's, and parses the command line unless that
+// has been done. Where another package has declared one of the names, it reads that flag.
+func ParseFlags() (Flags, error) {
+	commonFlags().VisitAll(func(f *flag.Flag) {
+		if flag.Lookup(f.Name) == nil {
+			flag.Var(f.Value, f.Name, f.Usage)
+		}
+	})
+	if !flag.Parsed() {
+		err := flag.CommandLine.Parse(os.Args[1:])
+		if err != nil {
+			return Flags{}, FlagErrorf("%w", err)
+		}
+	}
+	if flag.NArg() > 0 {
+		return Flags{}, FlagErrorf("unexpected argument %q: there are only flags, which -help lists", flag.Arg(0))
+	}
+	return readFlags()
+}
+
+func commonFlags() *flag.FlagSet {
+	var set, logging flag.FlagSet
+	set.String("kubeconfig", "", "kubeconfig `file` (default: $KUBECONFIG, then ~/.kube/config, then the Pod's ServiceAccount)")
+	set.Bool("leader-elect", false, "work only while holding a Lease, and otherwise stand by")
+	set.String("leader-elect-namespace", "", "the Lease's `namespace` (default: the kubeconfig context's, or the Pod's)")
+	set.String("listen", "", "serve metrics and probes to anyone, and /debug/queues to loopback peers, at this `address`, such as 127.0.0.1:8080")
+	set.String("namespaces", "", "watch only these `namespaces`, separated by commas (default: all)")
+	klog.InitFlags(&logging) // Its other flags are about log files.
+	set.Var(logging.Lookup("v").Value, "v", "log `level`: the higher, the more is logged")
+	return &set
+}
+
+func readFlags() (f Flags, err error) {
+	f.Kubeconfig, f.Listen, f.LeaseNamespace = text("kubeconfig"), text("listen"), text("leader-elect-namespace")
+	f.LeaderElect, err = isOn("leader-elect")
+	if err != nil {
+		return f, err
+	}
+	f.Namespaces, err = splitNamespaces(text("namespaces"))
+	if err != nil {
+		return f, err
+	}
+	return f, f.check()
+}
+
+func text(name string) string { return flag.Lookup(name).Value.String() }
+
+func isOn(name string) (bool, error) {
+	on, err := strconv.ParseBool(text(name))
+	if err != nil {
+		return false, FlagErrorf("-%s: %q is neither true nor false", name, text(name))
+	}
+	return on, nil
+}
+
+func splitNamespaces(list string) (names []string, err error) {
+	if list == "" {
+		return nil, nil
+	}
+	for name := range strings.SplitSeq(list, ",") {
+		name = strings.TrimSpace(name)
+		if err := checkNamespace("namespaces", name); err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+func (f Flags) check() error {
+	if f.Listen != "" {
+		if _, _, err := net.SplitHostPort(f.Listen); err != nil {
+			return FlagErrorf("-listen: %w", err)
+		}
+	}
+	switch {
+	case f.LeaseNamespace == "":
+		return nil
+	case !f.LeaderElect:
+		return FlagErrorf("-leader-elect-namespace needs -leader-elect")
+	}
+	return checkNamespace("leader-elect-namespace", f.LeaseNamespace)
+}
+
+func checkNamespace(flagName, namespace string) error {
+	if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
+		return FlagErrorf("-%s: %q is not a namespace's name: %s", flagName, namespace, problems[0])
+	}
+	return nil
+}

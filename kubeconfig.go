@@ -1,0 +1,29 @@
+package reconq
+
+import (
+	"errors"
+	"fmt"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// loadKubeconfig finds the cluster and the default namespace as kubectl does.
+func loadKubeconfig(path string) (cfg *rest.Config, namespace string, err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
+	cfg, err = loader.ClientConfig()
+	if err == nil {
+		namespace, _, err = loader.Namespace()
+	}
+	switch {
+	case clientcmd.IsEmptyConfig(err) && path != "":
+		return nil, "", fmt.Errorf("-kubeconfig: %s names no cluster in its current context", path)
+	case clientcmd.IsEmptyConfig(err):
+		return nil, "", errors.New("no cluster is configured: pass -kubeconfig, set $KUBECONFIG, or run in a Pod")
+	case err != nil:
+		return nil, "", fmt.Errorf("load the kubeconfig: %w", err)
+	}
+	return cfg, namespace, nil
+}
