@@ -256,6 +256,7 @@ func TestAFaultThatStrikesEveryObjectIsLoggedSparingly(t *testing.T) {
 		w.put("later", "1")
 		w.quiet()
 		w.says(w.log.text(), "suppressed=180")
+		w.equal(len(w.TakePanics()), 201)
 	})
 }
 

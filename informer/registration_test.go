@@ -167,5 +167,6 @@ func TestAHandlerThatPanicsOrExitsLosesOneEvent(t *testing.T) {
 		}
 		w.expect(&seen, "fine")
 		w.says(w.log.text(), "a handler panicked: boom", "ns/panics")
+		w.equal(len(w.TakePanics()), 1)
 	})
 }

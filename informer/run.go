@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/cache"
+	"github.com/reconq/reconq/internal/probe"
 	"github.com/reconq/reconq/internal/run"
 )
 
@@ -49,10 +50,13 @@ func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 	if i := slices.Index(runners, nil); i >= 0 {
 		return fmt.Errorf("informer: runner %d is nil", i)
 	}
+	ctx = probe.NewContext(ctx, c.caches.Group.Probe)
 	initial, ok := c.caches.Begin(ctx)
 	if !ok {
 		return errors.New("informer: this Client has already been run")
 	}
+	reportSynced, reportEnded := c.caches.Group.Probe.Running(c, runners)
+	defer reportEnded()
 	defer func() {
 		if !c.caches.Stop(stopLimit) {
 			err = errors.Join(err, fmt.Errorf("informer: a handler, filter or transform is still running %v after the stop", stopLimit))
@@ -64,6 +68,7 @@ func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 	}
 	c.synced.Store(true)
 	defer c.synced.Store(false)
+	reportSynced()
 	return run.All(run.WithRefresh(ctx, c.caches.Refresh), runners).Err
 }
 

@@ -79,6 +79,7 @@ func TestAnObjectThatPanicsAFunctionHarmsOnlyItself(t *testing.T) {
 				w.equal(showAll(maps.List("", nil)), "b=1 incomplete")
 				w.equal(showAll(neighbour.List("", nil)), "a=bomb b=1")
 				w.says(w.log.text(), "panicked", "ns/a")
+				w.equal(len(w.TakePanics()), 1)
 
 				w.put("a", "2")
 				w.expect(events, "update a=2")
@@ -96,6 +97,7 @@ func TestAnObjectThatPanicsAnIndexMakesOnlyThatIndexIncomplete(t *testing.T) {
 		w.start()
 		w.equal(showAll(second.Lookup("y")), "a=x+y incomplete")
 		w.equal(showAll(maps.List("", nil)), "a=x+y b=x")
+		w.equal(len(w.TakePanics()), 1)
 		w.remove("b")
 		w.Settle()
 		w.equal(showAll(second.Lookup("y")), "a=x+y")
@@ -117,7 +119,7 @@ func TestAnObjectThatPanicsItsDecoderHarmsOnlyItself(t *testing.T) {
 }
 
 func TestAnIndexedObjectThatGoesBadSpoilsOnlyItsOwnKeys(t *testing.T) {
-	for _, bad := range []string{"{size: big}", "{size: -1}"} {
+	for bad, panics := range map[string]int{"{size: big}": 0, "{size: -1}": 2} {
 		inEachMode(t, func(w *world) {
 			w.install(true)
 			w.putWidget("a", "{size: 1}")
@@ -135,6 +137,7 @@ func TestAnIndexedObjectThatGoesBadSpoilsOnlyItsOwnKeys(t *testing.T) {
 			w.putWidget("a", "{size: 2}")
 			w.expect(runs, "[]")
 			w.equal(showAll(bySize.Lookup(2)), "a=2 b=2")
+			w.equal(len(w.TakePanics()), panics)
 		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/meter"
+	"github.com/reconq/reconq/internal/probe"
 )
 
 // A worker runs one key after another. It calls the reconciler and the give-up hook
@@ -163,6 +164,7 @@ func (w *worker[K]) call(f func(context.Context), faulted func(error)) {
 				panic(value)
 			}
 			fault = panicError(value)
+			probe.FromContext(ctx).Panicked(fmt.Sprintf("queue %q, key %s", w.q.name, clip(keyText(w.attempt.key))), fault)
 		}
 		w.q.logs.panics.Error(w.attempt, fault, "Recovered from a fault", "stack", string(debug.Stack()))
 		faulted(fault)

@@ -34,6 +34,7 @@ type Cluster struct {
 	schemes []*runtime.Scheme
 	shared  sharedObjects
 	writes  writeLog
+	panics  panicLog
 
 	mu   sync.Mutex
 	runs []*run
@@ -92,11 +93,13 @@ func newCluster(t testing.TB, options apiserver.Options, opts []Option) *Cluster
 	if c.server, err = apiserver.New(cfg.Options); err != nil {
 		t.Fatalf("informertest: %v", err)
 	}
-	c.server.Probe().OnShare = c.shared.add
+	probe := c.server.Probe()
+	probe.OnShare, probe.OnPanic, probe.OnRun = c.shared.add, c.panics.add, c.noticeRun
 	t.Cleanup(func() {
 		t.Helper()
 		c.server.Close()
 		c.shared.check(t)
+		c.panics.check(t)
 	})
 	return c
 }

@@ -18,6 +18,11 @@ type run struct {
 	running context.Context // ends when Run has returned
 }
 
+func newRun(client *informer.Client, runners []informer.Runner) (_ *run, ended func()) {
+	running, ended := context.WithCancel(context.Background())
+	return &run{client: client, runners: slices.Clone(runners), synced: make(chan struct{}), running: running}, ended
+}
+
 // Run runs the client and the runners in the background, as
 // [informer.Client.Run] does, until stop is called or the test ends. An error
 // fails the test, and what they log goes to the test's log. stop returns once
@@ -25,8 +30,7 @@ type run struct {
 func (c *Cluster) Run(client *informer.Client, runners ...informer.Runner) (stop func()) {
 	logger := ktesting.NewLogger(c.t, ktesting.NewConfig(ktesting.Verbosity(0)))
 	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), logger))
-	running, ended := context.WithCancel(context.Background())
-	r := &run{client: client, runners: slices.Clone(runners), synced: make(chan struct{}), running: running}
+	r, ended := newRun(client, runners)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -43,10 +47,22 @@ func (c *Cluster) Run(client *informer.Client, runners ...informer.Runner) (stop
 	}()
 	stop = func() {
 		cancel()
-		<-running.Done()
+		<-r.running.Done()
 	}
 	c.t.Cleanup(stop)
 	return stop
+}
+
+// noticeRun follows a client that was started in another way than by [Cluster.Run].
+func (c *Cluster) noticeRun(client any, runners []informer.Runner) (synced, ended func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if slices.ContainsFunc(c.runs, func(r *run) bool { return r.client == client }) {
+		return func() {}, func() {}
+	}
+	r, ended := newRun(client.(*informer.Client), runners)
+	c.runs = append(c.runs, r)
+	return func() { close(r.synced) }, ended
 }
 
 // liveRuns returns the runs that have not ended.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/reconq/reconq/informer"
 )
 
 const (
@@ -13,46 +15,72 @@ const (
 )
 
 // Settle waits until nothing more will happen unless time passes or the test
-// acts: the clients given to [Cluster.Run] have synced, informers have stored
-// every event that is not held, handlers have returned, and each runner that has
-// a WaitIdle method, as a queue does, is idle. It does not poll.
+// acts: the cluster's running clients have synced, informers have stored every
+// event that is not held, handlers have returned, and each runner that has a
+// WaitIdle method, as a queue does, is idle. It does not poll.
+//
+// It sees a client that was given to [Cluster.Run], and any other, such as that of
+// reconq.Run, once its Run has begun. Under synctest it first calls [synctest.Wait],
+// so a goroutine that the test has just started gets that far.
 //
 // It waits out a queue's retries and loops, but not its AddAfter and RequeueAfter timers. A
 // failing informer skips its backoff, and counts as settled if it still fails. It
 // cannot see into plain client-go informers, or a runner that wraps a queue.
 //
-// It fails the test if that takes a minute, or an hour of virtual time, or if
-// writes go on without end. A watch that the test itself opened must be read or
-// stopped.
+// It fails the test, naming the keys and informers that are failing, if that takes a
+// minute, or an hour of virtual time, or if writes go on without end. A watch that
+// the test itself opened must be read or stopped.
 func (c *Cluster) Settle() {
 	c.t.Helper()
-	limit := realLimit
+	c.settleWithinLimit(func(ctx context.Context) string { return c.settle(ctx, waitIdleOf) })
+}
+
+func settleLimit() time.Duration {
 	if onVirtualTime() {
-		limit = virtualLimit
+		return virtualLimit
 	}
+	return realLimit
+}
+
+// settleWithinLimit fails the test if settle returns something that it was still waiting for.
+func (c *Cluster) settleWithinLimit(settle func(context.Context) (waitingFor string)) {
+	c.t.Helper()
 	ctx, abandon := context.WithCancelCause(context.Background())
 	defer abandon(nil)
-	defer c.writes.watchForStorm(limit, abandon)()
+	defer c.writes.watchForStorm(settleLimit(), abandon)()
 
-	runs := c.liveRuns()
-	if waitingFor := c.settle(ctx, runs); waitingFor != "" {
-		c.t.Fatalf("informertest: not settled %v; waiting for %s%s", context.Cause(ctx), waitingFor, failingInformers(runs))
+	waitForGoroutines(ctx)
+	if waitingFor := settle(ctx); waitingFor != "" {
+		runs := c.liveRuns()
+		c.t.Fatalf("informertest: not settled %v; waiting for %s%s%s",
+			context.Cause(ctx), waitingFor, failingKeysOf(runs), failingInformers(runs))
 	}
 	c.shared.check(c.t)
 }
 
+// A waitFunc waits for one runner to have no work, or returns ctx's error.
+type waitFunc func(ctx context.Context) error
+
+// waitIdleOf returns nil for a runner that cannot tell when it has no work.
+func waitIdleOf(runner informer.Runner) waitFunc {
+	if i, ok := runner.(interface{ WaitIdle(context.Context) error }); ok {
+		return i.WaitIdle
+	}
+	return nil
+}
+
 // settle returns what it was waiting for if ctx ended first.
-func (c *Cluster) settle(ctx context.Context, runs []*run) (waitingFor string) {
+func (c *Cluster) settle(ctx context.Context, waitOf func(informer.Runner) waitFunc) (waitingFor string) {
 	c.server.Probe().Hurry()
 	var idlers []idler
-	for _, r := range runs {
+	for _, r := range c.liveRuns() {
 		select {
 		case <-r.synced:
 		case <-r.running.Done():
 		case <-ctx.Done():
 			return "a client to sync"
 		}
-		idlers = append(idlers, r.idlers()...)
+		idlers = append(idlers, r.idlers(waitOf)...)
 	}
 	if waitingFor := c.quiesce(ctx, idlers); waitingFor != "" {
 		return waitingFor
@@ -86,14 +114,14 @@ func (c *Cluster) quiesce(ctx context.Context, idlers []idler) (waitingFor strin
 // An idler is a runner that can tell when it has no work.
 type idler struct {
 	name     string
-	waitIdle func(context.Context) error
+	waitIdle waitFunc
 	running  context.Context
 }
 
-func (r *run) idlers() (idlers []idler) {
+func (r *run) idlers(waitOf func(informer.Runner) waitFunc) (idlers []idler) {
 	for n, runner := range r.runners {
-		if i, ok := runner.(interface{ WaitIdle(context.Context) error }); ok {
-			idlers = append(idlers, idler{fmt.Sprintf("runner %d (%T) to be idle", n, runner), i.WaitIdle, r.running})
+		if wait := waitOf(runner); wait != nil {
+			idlers = append(idlers, idler{fmt.Sprintf("runner %d (%T) to be idle", n, runner), wait, r.running})
 		}
 	}
 	return idlers

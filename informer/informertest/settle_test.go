@@ -147,7 +147,7 @@ func TestSettleNamesAQueueThatRetriesForEver(t *testing.T) {
 		client := cluster.Client()
 		cluster.Run(client, newMirror(client))
 		cluster.Settle()
-	}, "not settled after 1h", "runner 0 (*queue.Queue[")
+	}, "not settled after 1h", "runner 0 (*queue.Queue[", `queue "mirror": key default/a is failing`, "500 InternalError")
 }
 
 func TestSettleNamesAWriteThatRepeatsForEver(t *testing.T) {

@@ -1,10 +1,12 @@
 package informertest
 
 import (
+	"context"
 	"reflect"
 	"runtime"
 	"slices"
 	"strings"
+	"testing/synctest"
 	"time"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -26,4 +28,21 @@ func init() {
 func onVirtualTime() bool {
 	now := time.Now()
 	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
+}
+
+// waitForGoroutines is [synctest.Wait] in a bubble, and does nothing outside one. It also
+// returns when ctx ends, since a loop of writes never blocks.
+func waitForGoroutines(ctx context.Context) {
+	if !onVirtualTime() {
+		return
+	}
+	blocked := make(chan struct{})
+	go func() {
+		synctest.Wait()
+		close(blocked)
+	}()
+	select {
+	case <-blocked:
+	case <-ctx.Done():
+	}
 }

@@ -29,6 +29,7 @@ func (s *Source) guard(what string, key types.NamespacedName, f func()) (err err
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("%s panicked: %v", what, r)
+			s.registry.Group.Probe.Panicked(s.name()+" "+refOf(key).String(), err)
 			s.logObject(err, "Panic while handling an object", key, "stack", string(debug.Stack()))
 		}
 	}()

@@ -1,7 +1,8 @@
 // Package probe lets the in-process API server see into the informers that it
-// serves: whether they have work in hand, and which objects they share. A client
-// finds the Probe on its transport; against any other server it is nil, and
-// the methods that a client calls cost nothing.
+// serves: whether they have work in hand, which objects they share, what they run
+// and what has panicked. A client finds the Probe on its transport, and passes it to
+// its queues in their context. Against any other server it is nil, and the methods
+// that a client calls cost nothing.
 package probe
 
 import (
@@ -37,6 +38,11 @@ type Probe struct {
 	// OnShare, if set before use, is given each object that a cache is about to
 	// share between readers.
 	OnShare func(runtime.Object)
+	// OnPanic, if set before use, is given each panic that the library recovers
+	// from a user's function.
+	OnPanic func(error)
+	// OnRun, if set before use, is given each *informer.Client whose Run begins.
+	OnRun func(client any, runners []Runner) (synced, ended func())
 
 	mu       sync.Mutex
 	busy     int
@@ -66,13 +72,6 @@ func (p *Probe) End() {
 	if p.busy--; p.busy == 0 && p.idle != nil {
 		close(p.idle)
 		p.idle = nil
-	}
-}
-
-// Share passes obj to OnShare.
-func (p *Probe) Share(obj runtime.Object) {
-	if p != nil && p.OnShare != nil {
-		p.OnShare(obj)
 	}
 }
 
