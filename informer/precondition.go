@@ -68,11 +68,7 @@ func (e conflictError) Unwrap() []error { return []error{e.StatusError, e.cause}
 // explainReplacement turns the server's complaint that a UID cannot change into the conflict
 // that it means.
 func (c *call) explainReplacement(err error) error {
-	refusal, ok := errors.AsType[*apierrors.StatusError](err)
-	if !ok || !apierrors.IsInvalid(err) || refusal.ErrStatus.Details == nil {
-		return err
-	}
-	if slices.ContainsFunc(refusal.ErrStatus.Details.Causes, func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" }) {
+	if slices.Contains(refusedFields(err), "metadata.uid") {
 		return c.conflict(errReplaced)
 	}
 	return err

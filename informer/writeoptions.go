@@ -91,6 +91,7 @@ const (
 	modifying verb = "modifying"
 	applying  verb = "applying"
 	deleting  verb = "deleting"
+	ensuring  verb = "ensuring"
 )
 
 // parseOptions gathers opts, and refuses those that v would ignore.

@@ -1,0 +1,95 @@
+package mergepatch
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// EncodeWanted returns the fields that the struct v sets, for an apply. A zero field is left out if
+// it is tagged omitempty or omitzero, or if allOptional. Any other field, a pointer that is not nil,
+// a map's entry and a list's item are set even to zero.
+//
+// Many a spec is tagged omitempty, so one that is all zeros still sets those of its fields that are not.
+func EncodeWanted(v any, allOptional bool) (Document, error) {
+	doc, err := Encode(v)
+	if err != nil {
+		return nil, err
+	}
+	wanted{root: reflect.TypeOf(v).Elem(), allOptional: allOptional}.value(SchemaOf(reflect.TypeOf(v)), reflect.ValueOf(v), doc)
+	return doc, nil
+}
+
+type wanted struct {
+	root        reflect.Type
+	allOptional bool
+}
+
+// value returns what v sets, or nil. encoded is v's JSON, and is edited in place.
+func (w wanted) value(s *Schema, v reflect.Value, encoded any) any {
+	v = reflect.Indirect(v)
+	if s == nil || !v.IsValid() {
+		return encoded
+	}
+	object, _ := encoded.(Document)
+	list, _ := encoded.([]any)
+	switch {
+	case s.fields != nil:
+		w.fields(s, v, object)
+	case encoded == nil:
+		return emptyOf(v.Type())
+	case v.Kind() == reflect.Map:
+		for key, entry := range v.Seq2() {
+			if name := fmt.Sprint(key); hasMember(object, name) {
+				object[name] = w.value(s.element, entry, object[name])
+			}
+		}
+	default:
+		for i := range list {
+			list[i] = w.value(s.element, v.Index(i), list[i])
+		}
+	}
+	return encoded
+}
+
+func (w wanted) fields(s *Schema, v reflect.Value, object Document) {
+	for name, f := range s.fields {
+		value, err := v.FieldByIndexErr(f.index)
+		if err != nil {
+			continue // It lies in an embedded pointer that is nil.
+		}
+		optional := w.allOptional || hasOmitTag(v.Type().FieldByIndex(f.index))
+		isSpec := name == "spec" && v.Type() == w.root
+		var set any
+		if !optional || hasMember(object, name) && (isSpec || !value.IsZero()) {
+			set = w.value(f.schema, value, object[name])
+		}
+		if members, _ := set.(Document); set == nil || optional && f.isZeroStruct() && len(members) == 0 {
+			delete(object, name)
+		} else {
+			object[name] = set
+		}
+	}
+}
+
+func hasOmitTag(f reflect.StructField) bool {
+	options := strings.Split(f.Tag.Get("json"), ",")[1:]
+	return slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
+}
+
+func hasMember(object Document, name string) bool {
+	_, ok := object[name]
+	return ok
+}
+
+// emptyOf returns the JSON of an empty map or slice. A nil one is encoded as null, which sets nothing.
+func emptyOf(t reflect.Type) any {
+	switch {
+	case t.Kind() == reflect.Map:
+		return Document{}
+	case t.Elem().Kind() == reflect.Uint8:
+		return ""
+	}
+	return []any{}
+}
