@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/atomic"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/handler"
@@ -105,6 +106,26 @@ func TestFightIsSlowedAndTheRivalIsNamed(t *testing.T) {
 		w.says(w.log.text(), `object="ConfigMap ns/a"`, `rivalFieldManager="rival"`)
 		w.equal(c.Snapshot(1).Keys[0].Loop.Rival, "rival")
 		w.equal(rival.Snapshot(1).Keys[0].Loop.Rival, "informer.test")
+	})
+}
+
+func TestARivalWhoseChangeNeverWakesTheKeyIsNamed(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.put("a", "0")
+		maps := watch(w, filter{})
+		q := queue.New("maps", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+			theirs := must(w.kube.CoreV1().ConfigMaps("ns").Update(w.Context(), newMap("a", "theirs"), metav1.UpdateOptions{FieldManager: "rival"}))
+			time.Sleep(time.Millisecond)
+			return errorOf(maps.Modify(ctx, theirs, setValue("ours")))
+		}))
+		maps.AddEventHandler(handler.Events(func(e handler.Event[configMap]) {
+			if e.New.Data["v"] != "theirs" {
+				q.AddObject(e.New)
+			}
+		}))
+		w.launch(q)
+		time.Sleep(time.Second)
+		w.says(w.log.text(), `laps=10 object="ConfigMap ns/a" rivalFieldManager="rival"`)
 	})
 }
 

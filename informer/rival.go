@@ -3,7 +3,6 @@ package informer
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,8 +18,8 @@ func (c *call) seekRival(ctx context.Context) {
 	if record := run.From(ctx); record == nil || c.key.Name == "" || !record.SeeksRival() {
 		return
 	}
-	if live, err := c.read(ctx, c.request(http.MethodGet)); err == nil { // Otherwise the rival goes unnamed.
-		c.managers = live.Object.GetManagedFields()
+	if live, err := c.get(ctx); err == nil { // Otherwise the rival goes unnamed.
+		c.managers = live.GetManagedFields()
 	}
 }
 

@@ -165,9 +165,10 @@ func (s *streak) remember(w write, now moment) {
 	s.written = append(s.written, written{object: w.object, deleted: w.deleted, at: now})
 }
 
-// seeksRival is true around the last free laps, so that the log can name the rival.
+// seeksRival is true for the last free laps, so that the log can name the rival. Those need not
+// be woken by it: its change may land between the key's own wake and the run's read.
 func (s *streak) seeksRival(woken wakes) bool {
-	return woken&wokenByRival != 0 && s.rival == "" && s.laps >= freeLaps-2 && s.laps < 2*freeLaps
+	return s.rival == "" && s.laps >= freeLaps-2 && (s.laps < freeLaps || s.laps < 2*freeLaps && woken&wokenByRival != 0)
 }
 
 // SeeksRival implements run.Record.
