@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"reflect"
 	"slices"
 	"time"
@@ -26,6 +27,8 @@ import (
 // safe for concurrent use.
 type Client struct {
 	requestTap
+	config     *rest.Config // as given, and with a shadow's transport
+	server     *url.URL
 	conn       *api.Conn
 	caches     *cache.Registry
 	schemes    []*runtime.Scheme
@@ -47,6 +50,8 @@ type clientOptions struct {
 	schemes      []*runtime.Scheme // the latest first
 	startTimeout time.Duration
 	namespaces   []string
+	shadow       bool
+	report       func(Change)
 }
 
 // WithScheme adds the Go types of custom resources to the built-in ones. It may
@@ -74,6 +79,9 @@ func (o *clientOptions) validate() error {
 	if slices.Contains(o.schemes, nil) {
 		return errors.New("WithScheme was given nil")
 	}
+	if o.shadow && o.report == nil {
+		return errors.New("WithShadow was given nil")
+	}
 	if o.startTimeout < 0 {
 		return fmt.Errorf("WithStartTimeout(%v): the timeout is negative", o.startTimeout)
 	}
@@ -100,12 +108,21 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 	if err := o.validate(); err != nil {
 		return nil, fmt.Errorf("informer: %w", err)
 	}
+	server, _, err := rest.DefaultServerUrlFor(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("informer: %w", err)
+	}
+	cfg = rest.CopyConfig(cfg)
+	if o.shadow {
+		cfg.Wrap(shadowTransport(server, o.report))
+	}
 	conn, err := api.Connect(cfg)
 	if err != nil {
 		return nil, fmt.Errorf("informer: %w", err)
 	}
 
-	c := &Client{conn: conn, schemes: o.schemes, written: lru.New(rememberedWrites), caches: &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}}
+	c := &Client{config: cfg, server: server, conn: conn, schemes: o.schemes, written: lru.New(rememberedWrites)}
+	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout, IgnoreWrites: o.shadow}
 	c.requestTap = meter.NewRequestTap(conn.Totals)
 	c.caches.OnRestore = c.written.Clear
 	c.caches.Group.Probe = probe.From(cfg.Transport)

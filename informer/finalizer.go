@@ -35,7 +35,7 @@ type Finalizer[T Object] struct {
 // Finalize is the body of a reconciler that uses a finalizer: return its result.
 // It adds the finalizer and calls Work or, once the object is being deleted, calls
 // CleanUp and removes the finalizer. Other finalizers are left as they are. It does
-// nothing for a nil obj.
+// nothing for a nil obj. A shadow Client calls Work, but never CleanUp.
 func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
 	return w.finalize(ctx, obj, f, nil)
 }
@@ -76,8 +76,10 @@ func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], refusal
 	case !has:
 		return nil
 	}
-	if err := f.CleanUp(ctx, api.Copy(obj).(T)); err != nil {
-		return err
+	if !w.client.IsShadow() {
+		if err := f.CleanUp(ctx, api.Copy(obj).(T)); err != nil {
+			return err
+		}
 	}
 
 	// CleanUp may well have written the status, and would do so again on a retry.

@@ -97,9 +97,5 @@ func (c comparison) fields() (digest uint64) {
 // be encoded.
 func contentOf(obj api.Object) mergepatch.Document {
 	doc, _ := mergepatch.Encode(obj)
-	metadata, _ := doc["metadata"].(mergepatch.Document)
-	for _, name := range []string{"resourceVersion", "generation", "managedFields"} {
-		delete(metadata, name)
-	}
-	return doc
+	return mergepatch.WithoutBookkeeping(doc)
 }

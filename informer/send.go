@@ -54,19 +54,25 @@ func (c *call) send(ctx context.Context, p payload) (api.Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the write may have succeeded, but %w", err)
 	}
-	if c.options.dryRun {
-		return result.Object, nil
+	switch {
+	case c.options.dryRun:
+	case direct:
+		c.showResult(ctx, write, p, result, reply.Created)
+	default:
+		c.client.written.Add(result.Object.GetUID(), result.Object.GetResourceVersion())
+		write.Wrote(result)
 	}
+	return result.Object, nil
+}
 
+// showResult tells the run and the caches of the object with which a write was answered.
+func (c *call) showResult(ctx context.Context, write *cache.Write, p payload, result cache.Result, is201 bool) {
 	version := result.Object.GetResourceVersion()
-	created := c.options.subresource == "" && (p.method == http.MethodPost || reply.Created)
-	result.IsNew = direct && (created || p.base != "" && p.base != version)
-	if direct {
-		c.noteWrite(ctx, write, p, result, created)
-	}
+	created := c.options.subresource == "" && (p.method == http.MethodPost || is201)
+	result.IsNew = created || p.base != "" && p.base != version
+	c.noteWrite(ctx, write, p, result, created)
 	c.client.written.Add(result.Object.GetUID(), version)
 	write.Wrote(result)
-	return result.Object, nil
 }
 
 // sendStrictly has the server refuse fields that it does not know, and would drop. That also

@@ -63,14 +63,21 @@ func (c *Conn) Do(ctx context.Context, r Request) (Reply, error) {
 	return reply, nil
 }
 
-// receive takes a Status of failure for an error under any code, as a gateway may send it.
-func receive(ctx context.Context, req *rest.Request) (reply Reply, err error) {
+func receive(ctx context.Context, req *rest.Request) (Reply, error) {
 	var contentType string
-	result := req.Do(withoutBodyLogs(ctx)).ContentType(&contentType).WasCreated(&reply.Created)
+	var created bool
+	result := req.Do(withoutBodyLogs(ctx)).ContentType(&contentType).WasCreated(&created)
 	if err := result.Error(); err != nil {
-		return reply, err
+		return Reply{}, err
 	}
 	body, _ := result.Raw() // Its error is the same.
+	reply, err := parseReply(body, contentType)
+	reply.Created = created
+	return reply, err
+}
+
+// parseReply takes a Status of failure for an error under any code, as a gateway may send it.
+func parseReply(body []byte, contentType string) (reply Reply, err error) {
 	reply.Raw, reply.Kind, err = unwrap(body, isProto(contentType))
 	var status metav1.Status
 	if err == nil && reply.Kind == "Status" && reply.Decode(&status) == nil && status.Status == metav1.StatusFailure {

@@ -22,6 +22,8 @@ type Registry struct {
 	StartTimeout time.Duration
 	// OnRestore is called when the server's versions are found to have gone back.
 	OnRestore func()
+	// IgnoreWrites says that every write is a dry run, which no cache may show.
+	IgnoreWrites bool
 
 	mu       sync.Mutex
 	sources  []*Source     // in the order of their making; replaced, never changed

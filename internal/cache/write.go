@@ -31,8 +31,14 @@ func (r *Registry) BeginWrite(resource *api.Resource, key types.NamespacedName) 
 }
 
 func (w *Write) partitions() []*Partition {
+	if w.registry.IgnoreWrites {
+		return nil
+	}
 	return w.registry.partitionsOf(w.resource, w.key.Namespace)
 }
+
+// IsCached reports whether any cache covers the object's name.
+func (w *Write) IsCached() bool { return len(w.partitions()) > 0 }
 
 // A Result is the object with which the server answered a write.
 type Result struct {

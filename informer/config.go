@@ -1,0 +1,172 @@
+package informer
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/cache"
+	"github.com/reconq/reconq/internal/mergepatch"
+	"github.com/reconq/reconq/internal/run"
+)
+
+// Config returns a new copy of the Client's configuration, for a clientset or any other client.
+// A write made through it counts as a Writer's: the caches show it when it returns, it is the
+// key's own if it has a reconcile's context, and a leader that is past its deadline does not send
+// it. It gets none of a Writer's checks, and its errors are the server's own.
+//
+// A delete of a collection gets the watch's usual lag. If a write to a cached resource is not
+// answered with the object, as one to scale is not, the object is read; without the right to
+// get it, that write lags too.
+//
+// All this is the work of the config's WrapTransport. Add to that with Wrap, and do not replace it.
+func (c *Client) Config() *rest.Config {
+	cfg := rest.CopyConfig(c.config)
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &writeTracker{client: c, next: next} })
+	return cfg
+}
+
+// A writeTracker is the transport that tells a Client of other clients' writes.
+type writeTracker struct {
+	client *Client
+	next   http.RoundTripper
+}
+
+// WrappedRoundTripper lets client-go reach the transport beneath, to close its connections.
+func (t *writeTracker) WrappedRoundTripper() http.RoundTripper { return t.next }
+
+func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx := req.Context()
+	route, isResource := api.ParseRoute(t.client.server, req.URL)
+	if req.Method == http.MethodGet || req.Method == http.MethodHead || !isResource || route.IsStream() {
+		return t.next.RoundTrip(req)
+	}
+	w, err := api.Intercept(route, req)
+	if err != nil {
+		return nil, err
+	}
+	send := func() (*http.Response, error) {
+		if check := run.DeadlineCheck(ctx); check != nil {
+			if err := check(); err != nil {
+				return nil, err
+			}
+		}
+		return w.Send(t.next)
+	}
+	if w.IsDryRun() || t.client.IsShadow() || route.Key.Name == "" && req.Method != http.MethodPost {
+		return send()
+	}
+	resource, err := t.client.conn.Resolve(ctx, route.Target)
+	if err != nil {
+		return send() // No cache holds what cannot be discovered.
+	}
+
+	c := &call{client: t.client, typ: unstructuredType, resource: resource, key: route.Key}
+	c.options.subresource = route.Subresource
+	p := c.payloadOf(w)
+	c.seekRival(ctx)
+	write := t.client.caches.BeginWrite(resource, c.key)
+	resp, err := send()
+	if err == nil {
+		c.showResponse(ctx, write, w, p, resp)
+	}
+	return resp, err
+}
+
+var (
+	unstructuredType = api.Type{Go: reflect.TypeFor[*unstructured.Unstructured](), Form: api.Dynamic}
+	metadataType     = api.Type{Go: reflect.TypeFor[*metav1.PartialObjectMetadata](), Form: api.Metadata}
+)
+
+// typeFor returns the Go type that holds all of a body, if there is one.
+func (c *call) typeFor(raw api.Raw, kind string) (_ api.Type, ok bool) {
+	switch {
+	case kind == "PartialObjectMetadata":
+		return metadataType, true
+	case !raw.Proto:
+		return unstructuredType, true
+	case !c.resource.IsBuiltIn():
+		return unstructuredType, false
+	}
+	return api.Type{Go: reflect.PointerTo(scheme.Scheme.AllKnownTypes()[c.resource.GroupVersionKind()]), Form: api.BuiltIn}, true
+}
+
+// payloadOf describes another client's write. One that cannot be read names no version and no field.
+func (c *call) payloadOf(w *api.Intercepted) payload {
+	p := payload{method: w.Request.Method, named: func(mergepatch.Document) mergepatch.Document { return nil }}
+	switch p.method {
+	case http.MethodPatch:
+		parsed, parseErr := parsePatch(types.PatchType(w.ContentType()), w.Body)
+		if known, err := parsed.payload(); parseErr == nil && err == nil {
+			return known
+		}
+	case http.MethodPut:
+		raw, rawErr := w.Object()
+		if metadata, err := raw.Metadata(); rawErr == nil && err == nil {
+			p.base = metadata.ResourceVersion
+		}
+		p.named = func(mergepatch.Document) mergepatch.Document {
+			typ, _ := c.typeFor(raw, "")
+			obj, _, err := typ.Decode(c.resource, raw)
+			if err != nil {
+				return nil
+			}
+			return contentOf(obj)
+		}
+	}
+	return p
+}
+
+// showResponse tells the run and the caches what another client's write has done.
+func (c *call) showResponse(ctx context.Context, write *cache.Write, w *api.Intercepted, p payload, resp *http.Response) {
+	reply, err := api.Peek(resp)
+	typ, fits := c.typeFor(reply.Raw, reply.Kind)
+	isObject := reply.Kind == c.resource.Kind || typ.Form == api.Metadata
+	switch {
+	case p.method == http.MethodDelete && apierrors.IsNotFound(err):
+		write.Deleted("", "")
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		write.Conflicted(p.base)
+	case err != nil && !errors.Is(err, api.ErrUnreadable):
+	case err == nil && p.method == http.MethodDelete && (reply.Kind == "Status" || fits):
+		c.typ = typ
+		uid, gone := c.showDeletion(write, reply)
+		if gone {
+			write.Deleted(uid, "")
+		}
+		c.noteDelete(ctx, uid)
+	case err == nil && isObject && fits:
+		c.typ = typ
+		if result, err := c.decode(reply); err == nil {
+			c.showResult(ctx, write, p, result, reply.Created)
+		}
+	case w.Subresource != "token": // That changes nothing.
+		if metadata, err := reply.Metadata(); err == nil && isObject {
+			c.key.Name = metadata.Name // The server may have chosen it.
+		}
+		c.showLive(ctx, write)
+	}
+}
+
+// showLive reads the object after a write whose reply did not show it, if any cache may hold it.
+func (c *call) showLive(ctx context.Context, write *cache.Write) {
+	if c.key.Name == "" || !write.IsCached() {
+		return
+	}
+	result, err := c.read(ctx, c.request(http.MethodGet))
+	switch {
+	case err == nil:
+		write.Wrote(result)
+	case apierrors.IsNotFound(err):
+		write.Deleted("", "")
+	}
+}
