@@ -22,6 +22,11 @@ func (s *store) apply(req *request, old *object) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.merge(req, old, config)
+}
+
+// merge applies config to old, and stores the result.
+func (s *store) merge(req *request, old, config *object) (*object, error) {
 	manager, err := fieldManager(req)
 	if err != nil {
 		return nil, err
@@ -58,10 +63,10 @@ func parseConfiguration(req *request) (*object, error) {
 	if err := yaml.Unmarshal(req.patch, &config.Object); err != nil {
 		return nil, badRequest("invalid apply configuration: %v", err)
 	}
-	if err := req.res.checkKind(config); err != nil {
+	if err := req.content().checkKind(config); err != nil {
 		return nil, err
 	}
-	if req.subresource != "" {
+	if req.writesStatus() {
 		maps.DeleteFunc(config.Object, func(name string, _ any) bool {
 			return name != "apiVersion" && name != "kind" && name != "metadata" && name != "status"
 		})

@@ -16,6 +16,7 @@ import (
 
 // The resources that have rules of their own.
 var (
+	budgets         = schema.GroupResource{Group: "policy", Resource: "poddisruptionbudgets"}
 	crds            = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 	csrs            = schema.GroupResource{Group: "certificates.k8s.io", Resource: "certificatesigningrequests"}
 	deployments     = schema.GroupResource{Group: "apps", Resource: "deployments"}
@@ -31,7 +32,11 @@ var (
 	roles               = rbacv1.Resource("roles")
 )
 
-var crdKind = schema.GroupVersionKind{Group: crds.Group, Version: "v1", Kind: "CustomResourceDefinition"}
+// The built-in kinds that have no Go type in client-go.
+var (
+	crdKind        = schema.GroupVersionKind{Group: crds.Group, Version: "v1", Kind: "CustomResourceDefinition"}
+	apiServiceKind = schema.GroupVersionKind{Group: "apiregistration.k8s.io", Version: "v1", Kind: "APIService"}
+)
 
 // traits are the ways in which resources differ that their Go types do not show.
 type traits uint
@@ -44,6 +49,8 @@ const (
 	returnsDeleted          // a delete answers with the object, not a Status
 	orphansByDefault        // a delete leaves dependents unless told otherwise
 	notStored               // a create is a question, such as a TokenReview
+	scalable                // it has a scale subresource
+	extension               // it is built in, but client-go has no Go type for it
 )
 
 func (t traits) has(trait traits) bool { return t&trait != 0 }
@@ -69,6 +76,7 @@ var kindsWith = map[traits][]string{
 	returnsDeleted: strings.Fields(`CSIDriver CSINode DeviceClass PersistentVolume PersistentVolumeClaim Pod
 		PodTemplate ResourceClaim ResourceClaimTemplate ResourceQuota ResourceSlice Service ServiceAccount
 		StorageClass VolumeAttachment`),
+	scalable:         {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"},
 	orphansByDefault: {"Job", "ReplicationController"},
 	notStored: strings.Fields(`LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectReview
 		SelfSubjectRulesReview SubjectAccessReview TokenReview`),
@@ -82,6 +90,8 @@ var selectableFields = map[string]string{
 	"Event": `involvedObject.apiVersion involvedObject.fieldPath involvedObject.kind involvedObject.name
 		involvedObject.namespace involvedObject.resourceVersion involvedObject.uid reason reportingComponent
 		source=source.component type`,
+	"Event.events.k8s.io": `reason regarding.apiVersion regarding.fieldPath regarding.kind regarding.name
+		regarding.namespace regarding.resourceVersion regarding.uid reportingController type`,
 	"Job.batch": "status.successful=status.succeeded",
 	"Namespace": "status.phase",
 	"Node":      "spec.unschedulable",
@@ -105,7 +115,10 @@ var builtInScheme = sync.OnceValue(func() *runtime.Scheme {
 // builtIns returns what a server serves by default: every stable version.
 var builtIns = sync.OnceValue(func() map[schema.GroupVersionResource]*resource {
 	crd := newCustom(Resource{Kind: crdKind, ClusterScoped: true, Status: true})
-	served := map[schema.GroupVersionResource]*resource{crd.GroupVersionResource: crd}
+	crd.traits |= extension
+	apiService := newCustom(Resource{Kind: apiServiceKind, ClusterScoped: true, Status: true})
+	apiService.traits = extension | needsVersion
+	served := map[schema.GroupVersionResource]*resource{crd.GroupVersionResource: crd, apiService.GroupVersionResource: apiService}
 
 	for kind, goType := range builtInScheme().AllKnownTypes() {
 		_, hasMetadata := goType.FieldByName("ObjectMeta")
@@ -137,6 +150,9 @@ func newBuiltIn(kind schema.GroupVersionKind) *resource {
 	res.namespaced = !res.has(clusterScoped)
 	_, hasStatus := builtInScheme().AllKnownTypes()[kind].FieldByName("Status")
 	res.status = hasStatus && !res.has(notStored)
+	if res.has(scalable) {
+		res.scale = newScalePaths(".spec.replicas", ".status.replicas", ".spec.selector")
+	}
 	for field := range strings.FieldsSeq(selectableFields[kind.GroupKind().String()]) {
 		label, path, renamed := strings.Cut(field, "=")
 		if !renamed {

@@ -33,6 +33,7 @@ type resource struct {
 	listKind   string
 	namespaced bool
 	status     bool
+	scale      *scalePaths       // nil if it has no scale subresource
 	typed      bool              // it has a Go type in client-go, and so speaks protobuf
 	fields     map[string]string // field selector labels, and the paths that they read
 	converter  func() (managedfields.TypeConverter, error)

@@ -22,7 +22,7 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 
 	var problem *field.Error
 	switch {
-	case !strings.Contains(group, "."), group == crds.Group, builtInScheme().IsGroupRegistered(group):
+	case !strings.Contains(group, "."), group == crds.Group, group == apiServiceKind.Group, builtInScheme().IsGroupRegistered(group):
 		problem = field.Invalid(path.Child("group"), group, "must be a domain with a dot, and not a built-in group")
 	case kind == "" || plural == "" || strings.Contains(plural, "."):
 		problem = field.Required(path.Child("names"), "kind and a plural with no dot are required")
@@ -32,8 +32,6 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 		problem = field.NotSupported(path.Child("scope"), scope, []string{"Cluster", "Namespaced"})
 	case len(versions) == 0, slices.ContainsFunc(versions, func(v any) bool { return get[string](v, "name") == "" }):
 		problem = field.Required(path.Child("versions"), "at least one is required, and each needs a name")
-	case get[string](spec, "conversion", "strategy") == "Webhook":
-		return nil, unsupported("conversion webhooks")
 	}
 	if problem != nil {
 		return nil, invalid(res, crd.GetName(), problem)
@@ -55,6 +53,9 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 		})
 		custom.converter = customConverter(schemas)
 		custom.listKind = cmp.Or(get[string](spec, "names", "listKind"), custom.listKind)
+		if scale := get[any](v, "subresources", "scale"); scale != nil {
+			custom.scale = newScalePaths(get[string](scale, "specReplicasPath"), get[string](scale, "statusReplicasPath"), get[string](scale, "labelSelectorPath"))
+		}
 		custom.fields = map[string]string{}
 		for _, selectable := range get[[]any](v, "selectableFields") {
 			label := strings.TrimPrefix(get[string](selectable, "jsonPath"), ".")
@@ -112,7 +113,7 @@ func (s *store) serve(gr schema.GroupResource, versions []*resource) {
 }
 
 // setCondition leaves a condition alone if it already has the status.
-func setCondition(crd *object, kind string, holds bool, reason string) {
+func setCondition(obj *object, kind string, holds bool, reason string) {
 	status := string(metav1.ConditionFalse)
 	if holds {
 		status = string(metav1.ConditionTrue)
@@ -121,11 +122,11 @@ func setCondition(crd *object, kind string, holds bool, reason string) {
 		"type": kind, "status": status, "reason": reason,
 		"lastTransitionTime": time.Now().UTC().Format(time.RFC3339),
 	}
-	conditions := slices.Clone(get[[]any](crd.Object, "status", "conditions"))
+	conditions := slices.Clone(get[[]any](obj.Object, "status", "conditions"))
 	if i := slices.IndexFunc(conditions, func(c any) bool { return get[string](c, "type") == kind }); i < 0 {
 		conditions = append(conditions, condition)
 	} else if get[string](conditions[i], "status") != status {
 		conditions[i] = condition
 	}
-	setIn(crd, "status", "conditions", conditions)
+	setIn(obj, "status", "conditions", conditions)
 }

@@ -15,7 +15,7 @@ import (
 
 func (s *store) create(req *request, obj *object) (*object, error) {
 	res := req.res
-	if req.verb == verbCreate && obj.GetResourceVersion() != "" {
+	if req.verb == verbCreate && obj.GetResourceVersion() != "" && !req.dryRun() {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
 	if err := s.checkRights(req, nil, obj); err != nil {

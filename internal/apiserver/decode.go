@@ -15,7 +15,8 @@ import (
 
 // decodeBody reads the object of a create or an update.
 func (c *catalog) decodeBody(req *request, data []byte, mediaType string) (obj *object, err error) {
-	switch res := req.res; {
+	res := req.content()
+	switch {
 	case mediaType == runtime.ContentTypeYAML:
 		if data, err = yaml.YAMLToJSON(data); err == nil {
 			obj, err = decodeJSON(data, res.kind, req.strict())
@@ -24,19 +25,18 @@ func (c *catalog) decodeBody(req *request, data []byte, mediaType string) (obj *
 		obj, err = decodeJSON(data, res.kind, req.strict())
 	case mediaType == runtime.ContentTypeProtobuf && res.typed:
 		obj, err = decodeProtobuf(data, builtInScheme())
-	case mediaType == runtime.ContentTypeProtobuf && res.is(crds) && c.scheme.Recognizes(res.kind):
+	case mediaType == runtime.ContentTypeProtobuf && res.has(extension) && c.scheme.Recognizes(res.kind):
 		obj, err = decodeProtobuf(data, c.scheme)
 	default:
 		return nil, unsupportedMedia(mediaType, res)
 	}
 	if err != nil {
-		return nil, badRequest("the body cannot be handled as a %s: %v", req.res.kind.Kind, err)
+		return nil, badRequest("the body cannot be handled as a %s: %v", res.kind.Kind, err)
 	}
-	// Other subresources, such as scale, have kinds of their own.
-	if req.subresource == "" || req.subresource == subStatus || req.subresource == subApproval {
-		return obj, req.res.checkKind(obj)
+	if req.subresource == subEviction && obj.GetAPIVersion() == "policy/v1beta1" { // servers still take it
+		obj.SetAPIVersion(res.kind.GroupVersion().String())
 	}
-	return obj, nil
+	return obj, res.checkKind(obj)
 }
 
 func (r *resource) checkKind(obj *object) error {

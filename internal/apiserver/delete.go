@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"net/http"
 	"reflect"
 	"slices"
 	"time"
@@ -38,19 +37,6 @@ func (s *store) deleteCollection(req *request) (runtime.Object, error) {
 		}
 	}
 	return deleted.object(req.res), nil
-}
-
-// evict deletes a Pod. It consults no disruption budget.
-func (s *store) evict(req *request, pod *object) (runtime.Object, error) {
-	options := get[map[string]any](req.body.Object, "deleteOptions")
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(options, &req.deleteOptions); err != nil {
-		return nil, badRequest("invalid deleteOptions: %v", err)
-	}
-	req.deleteOptions.DryRun = append(req.deleteOptions.DryRun, req.writeOptions.DryRun...)
-	if _, err := s.delete(req, pod); err != nil {
-		return nil, err
-	}
-	return &metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusCreated}, nil
 }
 
 func checkPreconditions(res *resource, obj *object, want *metav1.Preconditions) error {

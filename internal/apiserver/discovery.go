@@ -88,10 +88,11 @@ func (c *catalog) resourceList(gv schema.GroupVersion) (*metav1.APIResourceList,
 			Kind:         r.kind.Kind,
 			Verbs:        r.verbs(""),
 		})
-		for _, sub := range []string{subStatus, subApproval, subEviction} {
-			entry := metav1.APIResource{Name: r.Resource + "/" + sub, Namespaced: r.namespaced, Kind: r.kind.Kind, Verbs: r.verbs(sub)}
-			if sub == subEviction {
-				entry.Group, entry.Version, entry.Kind = "policy", "v1", "Eviction"
+		for _, sub := range subresources {
+			kind := r.content(sub).kind
+			entry := metav1.APIResource{Name: r.Resource + "/" + sub, Namespaced: r.namespaced, Kind: kind.Kind, Verbs: r.verbs(sub)}
+			if kind.GroupVersion() != gv {
+				entry.Group, entry.Version = kind.Group, kind.Version
 			}
 			if entry.Verbs != nil {
 				list.APIResources = append(list.APIResources, entry)
@@ -103,20 +104,4 @@ func (c *catalog) resourceList(gv schema.GroupVersion) (*metav1.APIResourceList,
 	}
 	slices.SortFunc(list.APIResources, func(a, b metav1.APIResource) int { return cmp.Compare(a.Name, b.Name) })
 	return list, nil
-}
-
-// verbs returns what can be done to the resource or one of its subresources.
-func (r *resource) verbs(subresource string) []string {
-	switch {
-	case subresource == "" && r.has(notStored), subresource == subEviction && r.is(pods):
-		return []string{verbCreate}
-	case subresource == "" && r.is(namespaces):
-		return []string{verbCreate, verbDelete, verbGet, verbList, verbPatch, verbUpdate, verbWatch}
-	case subresource == "":
-		return []string{verbCreate, verbDelete, verbDeleteCollection, verbGet, verbList, verbPatch, verbUpdate, verbWatch}
-	case subresource == subStatus && r.status, subresource == subApproval && r.is(csrs):
-		return []string{verbGet, verbPatch, verbUpdate}
-	default:
-		return nil
-	}
 }

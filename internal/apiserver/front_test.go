@@ -75,7 +75,7 @@ func TestTheMetadataClientGetsListsAndWatches(t *testing.T) {
 
 func TestWhatIsNotSupportedIsRefused(t *testing.T) {
 	serve(t, plain, func(t *testing.T, f *fixture) {
-		refused(t, 501, errOf(f.typed.AppsV1().Deployments(ns).GetScale(t.Context(), "a", get)))
+		refused(t, 501, errOf(f.typed.CoreV1().Pods(ns).UpdateResize(t.Context(), "a", &corev1.Pod{ObjectMeta: configMap("a").ObjectMeta}, update)))
 		refused(t, 501, errOf(f.typed.AuthenticationV1().TokenReviews().Create(t.Context(), &authv1.TokenReview{}, create)))
 		refused(t, 501, f.typed.CoreV1().RESTClient().Get().Resource("configmaps").Param("shardSelector", "x").Do(t.Context()).Error())
 		huge := configMap("a", func(cm *corev1.ConfigMap) { cm.Data = map[string]string{"k": strings.Repeat("x", 3<<20)} })

@@ -22,6 +22,16 @@ func (r *resource) accepts(patch types.PatchType) bool {
 }
 
 func (s *store) patch(req *request, old *object) (*object, error) {
+	obj, err := patchObject(req, old)
+	if err != nil {
+		return nil, err
+	}
+	return s.update(req, old, obj)
+}
+
+// patchObject returns what the request's patch makes of old.
+func patchObject(req *request, old *object) (*object, error) {
+	res := req.content()
 	data, err := json.Marshal(old.Object)
 	if err != nil {
 		return nil, err
@@ -29,17 +39,14 @@ func (s *store) patch(req *request, old *object) (*object, error) {
 	if data, err = patchJSON(req, data); err != nil {
 		return nil, err
 	}
-	obj, err := decodeJSON(data, req.res.kind, req.strict())
+	obj, err := decodeJSON(data, res.kind, req.strict())
 	if err != nil {
-		return nil, invalid(req.res, req.name, field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error()))
+		return nil, invalid(res, req.name, field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error()))
 	}
-	if err := req.res.checkKind(obj); err != nil {
+	if err := res.checkKind(obj); err != nil {
 		return nil, err
 	}
-	if err := req.claim(obj); err != nil {
-		return nil, err
-	}
-	return s.update(req, old, obj)
+	return obj, req.claim(obj)
 }
 
 func patchJSON(req *request, original []byte) (patched []byte, err error) {
@@ -55,7 +62,7 @@ func patchJSON(req *request, original []byte) (patched []byte, err error) {
 	case types.MergePatchType:
 		patched, err = jsonpatch.MergePatch(original, req.patch)
 	default:
-		goType, _ := builtInScheme().New(req.res.kind) // accepts has seen that there is one
+		goType, _ := builtInScheme().New(req.content().kind) // accepts has seen that there is one
 		patched, err = strategicpatch.StrategicMergePatch(original, req.patch, goType)
 	}
 	if err != nil {

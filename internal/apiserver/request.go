@@ -33,10 +33,6 @@ const (
 	verbDelete           = "delete"
 	verbDeleteCollection = "deletecollection"
 
-	subStatus   = "status"
-	subApproval = "approval"
-	subEviction = "eviction"
-
 	// maxBody is a real server's limit.
 	maxBody = 3 << 20
 )
@@ -87,6 +83,14 @@ func (r *request) strict() bool {
 	return r.writeOptions.FieldValidation == metav1.FieldValidationStrict
 }
 
+// writesStatus reports whether the request is to a subresource that sets only the status.
+func (r *request) writesStatus() bool {
+	return r.subresource == subStatus || r.subresource == subApproval
+}
+
+// content describes the objects that the request sends and receives.
+func (r *request) content() *resource { return r.res.content(r.subresource) }
+
 func (r *request) streamsList() bool {
 	return r.listOptions.SendInitialEvents != nil && *r.listOptions.SendInitialEvents
 }
@@ -117,7 +121,7 @@ func (s *Server) parse(r *http.Request) (*request, error) {
 		return req, apierrors.NewMethodNotSupported(req.res.GroupResource(), r.Method)
 	}
 	var err error
-	if req.format, err = negotiate(r.Header.Get("Accept"), req.res); err != nil {
+	if req.format, err = negotiate(r.Header.Get("Accept"), req.content()); err != nil {
 		return req, err
 	}
 	if err := req.parseBody(r, s.catalog); err != nil {
@@ -225,6 +229,9 @@ func (r *request) parseBody(from *http.Request, c *catalog) error {
 		}
 		if r.name == "" {
 			r.name = r.body.GetName()
+		}
+		if r.subresource == subToken && r.body.GetName() == "" {
+			r.body.SetName(r.name)
 		}
 		return r.claim(r.body)
 	}

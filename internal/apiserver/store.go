@@ -71,9 +71,9 @@ func (s *store) admit(req *request) error {
 		return errNoPage
 	case res.has(notStored):
 		return unsupported(res.GroupResource().String())
-	case allowed == nil && req.subresource == subStatus && !res.typed:
+	case allowed == nil && !res.typed:
 		return apierrors.NewNotFound(res.GroupResource(), req.name)
-	case allowed == nil && req.subresource == subStatus:
+	case allowed == nil && slices.Contains(subresources, req.subresource):
 		return errNoResource
 	case allowed == nil:
 		return unsupported("the subresource " + res.Resource + "/" + req.subresource)
@@ -112,18 +112,24 @@ func (s *store) do(req *request) (runtime.Object, error) {
 		return s.create(req, req.body)
 	case old == nil && req.subresource == "" && req.verb == verbUpdate && req.res.has(createsOnUpdate):
 		return s.create(req, req.body)
-	case req.patchType == types.ApplyYAMLPatchType && (old != nil || req.subresource == ""):
-		return s.apply(req, old)
-	case old == nil:
+	case old == nil && (req.subresource != "" || req.patchType != types.ApplyYAMLPatchType):
 		return nil, apierrors.NewNotFound(req.res.GroupResource(), req.name)
+	case req.subresource == subScale:
+		return s.scale(req, old)
+	case req.subresource == subToken:
+		return issueToken(req, old)
+	case req.subresource == subBinding:
+		return s.bind(req, old)
+	case req.subresource == subEviction:
+		return s.evict(req, old)
+	case req.patchType == types.ApplyYAMLPatchType:
+		return s.apply(req, old)
 	case req.verb == verbGet:
 		return old, nil
 	case req.verb == verbUpdate:
 		return s.update(req, old, req.body)
 	case req.verb == verbPatch:
 		return s.patch(req, old)
-	case req.subresource == subEviction:
-		return s.evict(req, old)
 	default:
 		return s.delete(req, old)
 	}

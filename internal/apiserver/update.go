@@ -51,7 +51,7 @@ func (s *store) replace(at ref, obj *object) {
 func checkIdentity(req *request, old, obj *object) error {
 	res, uid, version := req.res, obj.GetUID(), obj.GetResourceVersion()
 	switch {
-	case uid != "" && uid != old.GetUID() && req.verb == verbUpdate:
+	case uid != "" && uid != old.GetUID() && (req.verb == verbUpdate || req.subresource == subScale):
 		return conflict(res, req.name, "Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, old.GetUID())
 	case version == "" && res.has(needsVersion):
 		return invalid(res, req.name, field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update"))
@@ -65,7 +65,7 @@ func checkIdentity(req *request, old, obj *object) error {
 // restrict keeps the status from a write to the object, and the rest from a write
 // to the status. Built-in types let the latter change metadata too.
 func restrict(req *request, old, obj *object) *object {
-	if req.subresource != "" {
+	if req.writesStatus() {
 		given := obj
 		obj = editable(old)
 		copyField(obj, given, "status")

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	accountPrefix = "system:serviceaccount:"
-	adminGroup    = "system:masters"
+	accountPrefix  = "system:serviceaccount:"
+	tokenSeparator = "#" // what follows it in a token is ignored
+	adminGroup     = "system:masters"
 )
 
 // A user is who makes a request.
@@ -56,7 +57,8 @@ func (s *Server) ConfigAs(namespace, account string) *rest.Config {
 // administrator. If that user may impersonate another, and asks to, it returns the other.
 func (s *Server) authenticate(header http.Header) (user, error) {
 	caller := admin
-	if token := strings.TrimPrefix(header.Get("Authorization"), "Bearer "); strings.HasPrefix(token, accountPrefix) {
+	token, _, _ := strings.Cut(strings.TrimPrefix(header.Get("Authorization"), "Bearer "), tokenSeparator)
+	if strings.HasPrefix(token, accountPrefix) {
 		caller = newUser(token, nil)
 	}
 	name, groups := header.Get(authenticationv1.ImpersonateUserHeader), header.Values(authenticationv1.ImpersonateGroupHeader)
