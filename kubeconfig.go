@@ -1,8 +1,8 @@
 package reconq
 
 import (
-	"errors"
 	"fmt"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -21,7 +21,7 @@ func loadKubeconfig(path string) (cfg *rest.Config, namespace string, err error)
 	case clientcmd.IsEmptyConfig(err) && path != "":
 		return nil, "", fmt.Errorf("-kubeconfig: %s names no cluster in its current context", path)
 	case clientcmd.IsEmptyConfig(err):
-		return nil, "", errors.New("no cluster is configured: pass -kubeconfig, set $KUBECONFIG, or run in a Pod")
+		return nil, "", fmt.Errorf("no cluster is configured in %s: pass -kubeconfig, set $KUBECONFIG, or run in a Pod", strings.Join(rules.Precedence, " or "))
 	case err != nil:
 		return nil, "", fmt.Errorf("load the kubeconfig: %w", err)
 	}

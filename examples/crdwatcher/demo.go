@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
@@ -21,7 +21,7 @@ const demoAnnotation = "example.com/version"
 
 var widgets = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 
-func (o *options) demo(ctx context.Context, d *app.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
 	var printed transcript
 	*o = options{group: widgets.Group, annotation: demoAnnotation, minVersion: "v1.2.0", out: &printed}
 	user, err := dynamic.NewForConfig(d.Config)

@@ -20,7 +20,8 @@ import (
 	"flag"
 	"os"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo"
 )
 
 func main() {
@@ -29,5 +30,6 @@ func main() {
 	flag.StringVar(&o.annotation, "version-annotation", "reconq.example.com/bundle-version", "`key` of the annotation that holds a CRD's version")
 	flag.StringVar(&o.minVersion, "min-version", "", "ignore CRDs whose annotation is missing or below this `version`, such as v1.2.0")
 	flag.StringVar(&o.await, "await", "", "exit once this `resource` is known, such as widgets.example.com")
-	app.Main(app.Example{Name: "crdwatcher", Setup: o.setup, Demo: o.demo})
+	demo.Main("crdwatcher", o.setup, o.story)
+	reconq.Main("crdwatcher", o.setup)
 }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer"
 )
 
@@ -19,41 +19,45 @@ type options struct {
 	out                                  io.Writer
 }
 
-func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
+func (o *options) setup(app *reconq.App) error {
 	if problems := validation.IsDNS1123Subdomain(o.group); len(problems) > 0 {
-		return nil, fmt.Errorf("-group: %q: %s", o.group, problems[0])
+		return reconq.FlagErrorf("-group: %q: %s", o.group, problems[0])
 	}
 	if problems := validation.IsQualifiedName(o.annotation); len(problems) > 0 {
-		return nil, fmt.Errorf("-version-annotation: %q: %s", o.annotation, problems[0])
+		return reconq.FlagErrorf("-version-annotation: %q: %s", o.annotation, problems[0])
 	}
 	floor := minimum{annotation: o.annotation}
 	if o.minVersion != "" {
 		var err error
-		if floor.version, err = version.Parse(o.minVersion); err != nil {
-			return nil, fmt.Errorf("-min-version: %w", err)
+		floor.version, err = version.Parse(o.minVersion)
+		if err != nil {
+			return reconq.FlagErrorf("-min-version: %w", err)
 		}
 	}
-	w, q := newWatcher(client, o.group, floor, log.New(o.out, "", 0))
+	w, q := newWatcher(app.Client, o.group, floor, log.New(o.out, "", 0))
+	app.Add(q)
 	if o.await == "" {
-		return []informer.Runner{q}, nil
+		return nil
 	}
 
 	resource := schema.ParseGroupResource(o.await)
 	if resource.Group != o.group {
-		return nil, fmt.Errorf("-await: %q is not a resource of -group %s, such as widgets.%[2]s", o.await, o.group)
+		return reconq.FlagErrorf("-await: %q is not a resource of -group %s, such as widgets.%[2]s", o.await, o.group)
 	}
 	arrived := make(chan struct{})
-	if w.knownOrCall(resource, func() { close(arrived) }) {
+	known := w.knownOrCall(resource, func() { close(arrived) })
+	if known {
 		close(arrived)
 	}
-	return []informer.Runner{q, informer.RunnerFunc(func(ctx context.Context) error {
+	app.Add(informer.RunnerFunc(func(ctx context.Context) error {
 		select {
 		case <-arrived:
-			return app.ErrDone
+			return reconq.ErrDone
 		case <-ctx.Done():
 			return nil
 		}
-	})}, nil
+	}))
+	return nil
 }
 
 // A minimum is the oldest release of a CRD that will do. With no version, any will.

@@ -13,14 +13,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
 // A rig is a cluster with a watcher that wants v1.2.0 or later.
 type rig struct {
 	*informertest.Cluster
-	*watcher
+	client  *informer.Client
 	t       *testing.T
 	user    dynamic.Interface
 	printed *transcript
@@ -28,13 +32,23 @@ type rig struct {
 
 func run(t *testing.T, group string, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t)
-		client, printed := cluster.Client(), new(transcript)
-		w, q := newWatcher(client, group, minimum{demoAnnotation, version.MustParse("v1.2.0")}, log.New(printed, "", 0))
-		cluster.Run(client, q)
-		test(rig{cluster, w, t, dynamic.NewForConfigOrDie(cluster.Config()), printed})
+		r := newRig(t)
+		o := options{group: group, annotation: demoAnnotation, minVersion: "v1.2.0", out: r.printed}
+		demotest.Run(r.Cluster, r.account(), "crdwatcher", func(app *reconq.App) error {
+			r.client = app.Client
+			return o.setup(app)
+		})
+		r.Settle()
+		test(r)
 	})
 }
+
+func newRig(t *testing.T) rig {
+	cluster := informertest.NewCluster(t, informertest.WithFiles("rbac.yaml"))
+	return rig{Cluster: cluster, t: t, user: dynamic.NewForConfigOrDie(cluster.Config()), printed: new(transcript)}
+}
+
+func (r rig) account() *rest.Config { return r.ConfigAs("reconq-examples", "crdwatcher") }
 
 func (r rig) apply(resource schema.GroupVersionResource, obj *unstructured.Unstructured) {
 	r.t.Helper()
@@ -131,8 +145,12 @@ func TestAnotherGroupIsIgnored(t *testing.T) {
 }
 
 func TestACallerIsToldAtOnceOrCalledBackExactlyOnce(t *testing.T) {
-	run(t, widgets.Group, func(r rig) {
-		known := func(f func()) bool { return r.knownOrCall(widgets.GroupResource(), f) }
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		client := r.Client()
+		w, q := newWatcher(client, widgets.Group, minimum{demoAnnotation, version.MustParse("v1.2.0")}, log.New(r.printed, "", 0))
+		r.Run(client, q)
+		known := func(f func()) bool { return w.knownOrCall(widgets.GroupResource(), f) }
 		calls := 0
 		if known(func() { calls++; known(func() { calls += 100 }) }) {
 			r.t.Error("widgets are known before their CRD exists")
@@ -156,15 +174,34 @@ func TestACallerIsToldAtOnceOrCalledBackExactlyOnce(t *testing.T) {
 	})
 }
 
+func TestAwaitEndsTheProgramWhenItsResourceIsKnown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		o := options{group: widgets.Group, annotation: demoAnnotation, minVersion: "v1.2.0", await: "widgets.example.com", out: r.printed}
+		ended := make(chan error, 1)
+		go func() { ended <- reconq.Run(t.Context(), r.account(), "crdwatcher", o.setup) }()
+		r.install("v1.1.0", "v1")
+		time.Sleep(time.Minute)
+		if len(ended) > 0 {
+			t.Error("it ended for a CRD that is too old")
+		}
+		r.install("v1.2.0", "v1")
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestBadFlagsAreRefusedByName(t *testing.T) {
-	client := informertest.NewCluster(t).Client()
+	cfg := informertest.NewCluster(t).Config()
 	for want, o := range map[string]options{
 		"-group":              {group: "example.com/v1", annotation: "a"},
 		"-version-annotation": {group: "example.com", annotation: "a b"},
 		"-min-version":        {group: "example.com", annotation: "a", minVersion: "new"},
 		"-await":              {group: "example.com", annotation: "a", await: "widgets"},
 	} {
-		if _, err := o.setup(client); err == nil || !strings.HasPrefix(err.Error(), want+": ") {
+		err := reconq.Run(t.Context(), cfg, "crdwatcher", o.setup)
+		if err == nil || !strings.HasPrefix(err.Error(), want+": ") {
 			t.Errorf("%+v: %v, want an error about %s", o, err, want)
 		}
 	}

@@ -35,8 +35,8 @@ type rig struct {
 
 func run(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t, informertest.WithObjects(newNode()))
-		demotest.Run(cluster, cluster.Config(), "nodelabels", new(options).setup)
+		cluster := informertest.NewCluster(t, informertest.WithFiles("rbac.yaml"), informertest.WithObjects(newNode()))
+		demotest.Run(cluster, cluster.ConfigAs("reconq-examples", "nodelabels"), "nodelabels", new(options).setup)
 		cluster.Settle()
 		test(rig{cluster, t, coreclient.NewForConfigOrDie(cluster.Config()).Nodes()})
 	})

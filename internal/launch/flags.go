@@ -88,7 +88,11 @@ func splitNamespaces(list string) (names []string, err error) {
 
 func (f Flags) check() error {
 	if f.Listen != "" {
-		if _, _, err := net.SplitHostPort(f.Listen); err != nil {
+		_, port, err := net.SplitHostPort(f.Listen)
+		if err == nil {
+			_, err = net.LookupPort("tcp", port)
+		}
+		if err != nil {
 			return FlagErrorf("-listen: %w", err)
 		}
 	}

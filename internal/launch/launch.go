@@ -57,8 +57,12 @@ func FlagErrorf(format string, args ...any) error {
 // SignalContext returns a context that SIGTERM or an interrupt ends. A second signal ends
 // the process.
 func SignalContext() context.Context {
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	context.AfterFunc(ctx, stop)
+	signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	ctx, cancel := context.WithCancel(context.Background())
+	context.AfterFunc(signalled, func() {
+		stop() // This comes first, so that no second signal is swallowed once the stop has begun.
+		cancel()
+	})
 	return ctx
 }
 

@@ -1,0 +1,264 @@
+package reconq_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+	"github.com/reconq/reconq/internal/launch"
+)
+
+var errBroken = errors.New("broken")
+
+// inCluster runs test on virtual time.
+func inCluster(t *testing.T, test func(*testing.T, *informertest.Cluster), opts ...informertest.Option) {
+	synctest.Test(t, func(t *testing.T) { test(t, informertest.NewCluster(t, opts...)) })
+}
+
+// start runs a program named "test" until it can do no more. stop returns its error.
+func start(ctx context.Context, cfg *rest.Config, setup func(*reconq.App) error) (stop func() error) {
+	ctx, cancel := context.WithCancel(ctx)
+	ended := make(chan error, 1)
+	go func() { ended <- reconq.Run(ctx, cfg, "test", setup) }()
+	synctest.Wait()
+	return func() error {
+		cancel()
+		return <-ended
+	}
+}
+
+func electing(ctx context.Context) context.Context {
+	return launch.WithSettings(ctx, launch.Settings{LeaderElect: true, LeaseNamespace: "default"})
+}
+
+func returning(err error) informer.RunnerFunc { return func(context.Context) error { return err } }
+
+func configMap(namespace, name string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+}
+
+// A diary notes when runners start and stop.
+type diary chan string
+
+func (d diary) runner(name string, stopTakes time.Duration) informer.RunnerFunc {
+	return func(ctx context.Context) error {
+		d <- name + " starts"
+		<-ctx.Done()
+		time.Sleep(stopTakes)
+		d <- name + " stops"
+		return ctx.Err()
+	}
+}
+
+func (d diary) expect(t *testing.T, want ...string) {
+	t.Helper()
+	synctest.Wait()
+	var got []string
+	for len(d) > 0 {
+		got = append(got, <-d)
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// slowed returns cfg with a delay before each request.
+func slowed(cfg *rest.Config, delay time.Duration) *rest.Config {
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			select {
+			case <-time.After(delay):
+				return next.RoundTrip(r)
+			case <-r.Context().Done():
+				return nil, r.Context().Err()
+			}
+		})
+	})
+	return cfg
+}
+
+func TestServersRunFromBeforeTheCachesUntilAfterTheWorkers(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		d := make(diary, 10)
+		stop := start(t.Context(), slowed(cluster.Config(), time.Second), func(app *reconq.App) error {
+			informer.New[*corev1.ConfigMap](app.Client)
+			app.Add(d.runner("worker", time.Second))
+			app.Serve(d.runner("server", 0))
+			return nil
+		})
+		d.expect(t, "server starts")
+		time.Sleep(10 * time.Second)
+		d.expect(t, "worker starts")
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+		d.expect(t, "worker stops", "server stops")
+	})
+}
+
+func TestEveryReplicaServesAndOnlyTheLeaderWorks(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		workers, servers := make(diary, 10), make(diary, 10)
+		replica := func(name string) func() error {
+			return start(electing(t.Context()), cluster.Config(), func(app *reconq.App) error {
+				app.Lease.Name += ".node-1"
+				app.Add(workers.runner(name, 0))
+				app.Serve(servers.runner(name, 0))
+				return nil
+			})
+		}
+		stopA, stopB := replica("a"), replica("b")
+		time.Sleep(time.Minute)
+		servers.expect(t, "a starts", "b starts")
+		workers.expect(t, "a starts")
+		errA := stopA()
+		time.Sleep(5 * time.Second)
+		workers.expect(t, "a stops", "b starts")
+		_, err := kubernetes.NewForConfigOrDie(cluster.Config()).CoordinationV1().Leases("default").Get(t.Context(), "test.node-1", metav1.GetOptions{})
+		if err := errors.Join(errA, err, stopB()); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestARunnersResultDecidesTheProgramsOwn(t *testing.T) {
+	for _, c := range []struct{ returned, want error }{
+		{reconq.ErrDone, nil},
+		{fmt.Errorf("all applied: %w", reconq.ErrDone), nil},
+		{errBroken, errBroken},
+		{errors.Join(reconq.ErrDone, errBroken), errBroken},
+	} {
+		for name, add := range map[string]func(*reconq.App, ...informer.Runner){"Add": (*reconq.App).Add, "Serve": (*reconq.App).Serve} {
+			inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+				for _, ctx := range []context.Context{t.Context(), electing(t.Context())} {
+					err := reconq.Run(ctx, cluster.Config(), "test", func(app *reconq.App) error {
+						d := make(diary, 10)
+						app.Add(d.runner("worker", 0), returning(nil))
+						app.Serve(d.runner("server", 0), returning(nil))
+						add(app, returning(c.returned))
+						return nil
+					})
+					if !errors.Is(err, c.want) {
+						t.Errorf("a runner of %s returned %q, and Run %v; want %v", name, c.returned, err, c.want)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestErrDoneDoesNotHideAnotherRunnersFailureToStop(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		err := reconq.Run(t.Context(), cluster.Config(), "test", func(app *reconq.App) error {
+			app.Add(returning(reconq.ErrDone))
+			app.Serve(informer.RunnerFunc(func(ctx context.Context) error {
+				<-ctx.Done()
+				return errBroken
+			}))
+			return nil
+		})
+		if !errors.Is(err, errBroken) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestTheNameIsTheFieldManager(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		cfg := cluster.Config()
+		cfg.UserAgent = "other"
+		err := reconq.Run(t.Context(), cfg, "sites", func(app *reconq.App) error {
+			cm := configMap("default", "a")
+			cm.Data = map[string]string{"k": "v"}
+			_, err := informer.NewWriter[*corev1.ConfigMap](app.Client).Create(t.Context(), cm)
+			return errors.Join(err, reconq.ErrDone)
+		})
+		cm, getErr := kubernetes.NewForConfigOrDie(cfg).CoreV1().ConfigMaps("default").Get(t.Context(), "a", metav1.GetOptions{})
+		if err := errors.Join(err, getErr); err != nil {
+			t.Fatal(err)
+		}
+		if got := cm.ManagedFields[0].Manager; got != "sites" || cfg.UserAgent != "other" {
+			t.Errorf("the manager is %q, and the caller's user agent %q", got, cfg.UserAgent)
+		}
+	})
+}
+
+func TestARunInsideARunnerHoldsNoElection(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		d := make(diary, 10)
+		stop := start(electing(t.Context()), cluster.Config(), func(app *reconq.App) error {
+			app.Add(informer.RunnerFunc(func(ctx context.Context) error {
+				return reconq.Run(ctx, cluster.Config(), "test", func(app *reconq.App) error {
+					app.Add(d.runner("inner", 0))
+					return nil
+				})
+			}))
+			return nil
+		})
+		d.expect(t, "inner starts")
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestBadArgumentsAreNamed(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		ctx, cfg, setup := t.Context(), cluster.Config(), func(*reconq.App) error { return errBroken }
+		for want, err := range map[string]error{
+			"rest.Config is nil":    reconq.Run(ctx, nil, "a", setup),
+			"setup function is nil": reconq.Run(ctx, cfg, "a", nil),
+			`the name ""`:           reconq.Run(ctx, cfg, "", setup),
+			`the name "a/v1"`:       reconq.Run(ctx, cfg, "a/v1", setup),
+			"no more than 63":       reconq.Run(ctx, cfg, strings.Repeat("a", 64), setup),
+			"WithScheme":            reconq.Run(ctx, cfg, "a", setup, informer.WithScheme(nil)),
+			"broken":                reconq.Run(ctx, cfg, "a", setup),
+		} {
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+	})
+}
+
+func TestARunnerThatCouldNeverRunIsRefused(t *testing.T) {
+	panicOf := func(f func()) (text string) {
+		defer func() { text = fmt.Sprint(recover()) }()
+		f()
+		return ""
+	}
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		var kept *reconq.App
+		stop := start(t.Context(), cluster.Config(), func(app *reconq.App) error {
+			kept = app
+			if got := panicOf(func() { app.Serve(returning(nil), nil) }); !strings.Contains(got, "Serve: runner 1 is nil") {
+				t.Errorf("a nil runner gives %s", got)
+			}
+			return nil
+		})
+		if got := panicOf(func() { kept.Add(returning(nil)) }); !strings.Contains(got, "after setup had returned") {
+			t.Errorf("a late Add gives %s", got)
+		}
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+	})
+}
