@@ -10,14 +10,10 @@ import (
 	"time"
 
 	certv1 "k8s.io/api/certificates/v1"
-
-	"github.com/reconq/reconq/examples/internal/pemfile"
+	certutil "k8s.io/client-go/util/cert"
 )
 
-const (
-	defaultLifetime = 365 * 24 * time.Hour
-	clockSkew       = 5 * time.Minute // certificates are backdated by this much
-)
+const clockSkew = 5 * time.Minute // certificates are backdated by this much
 
 // An authority is a CA that can sign.
 type authority struct {
@@ -27,28 +23,37 @@ type authority struct {
 	expiry        time.Time           // the earliest in its chain
 }
 
-func loadAuthority(certFile, keyFile string) (*authority, error) {
-	certs, err := pemfile.Certificates(certFile)
+// loadAuthority returns the first CA in the files that can sign now.
+func loadAuthority(certFile, keyFile string, now time.Time) (*authority, error) {
+	certs, err := readCertificates(certFile)
 	if err != nil {
 		return nil, fmt.Errorf("-ca-cert: %w", err)
 	}
-	key, err := pemfile.PrivateKey(keyFile)
+	key, err := readKey(keyFile)
 	if err != nil {
 		return nil, fmt.Errorf("-ca-key: %w", err)
 	}
-	i := slices.IndexFunc(certs, func(cert *x509.Certificate) bool {
-		public, ok := cert.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
-		return ok && public.Equal(key.Public())
+	// A renewed CA or issuer may share the file with its old certificate, so the
+	// current ones are tried first.
+	current := slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool {
+		return now.Before(cert.NotBefore) || !now.Before(cert.NotAfter)
 	})
-	if i < 0 {
-		return nil, fmt.Errorf("-ca-key: the key in %s matches no certificate in %s", keyFile, certFile)
+	certs = append(current, certs...)
+
+	err = fmt.Errorf("-ca-key: the key in %s matches no certificate in %s", keyFile, certFile)
+	for _, cert := range certs {
+		public, ok := cert.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+		if !ok || !public.Equal(key.Public()) {
+			continue
+		}
+		ca := &authority{cert: cert, key: key, expiry: cert.NotAfter}
+		ca.followChain(certs)
+		if err = ca.check(now); err == nil {
+			return ca, nil
+		}
+		err = fmt.Errorf("-ca-cert: %s: %w", certFile, err)
 	}
-	ca := &authority{cert: certs[i], key: key, expiry: certs[i].NotAfter}
-	ca.followChain(certs)
-	if err := ca.check(time.Now()); err != nil {
-		return nil, fmt.Errorf("-ca-cert: %s: %w", certFile, err)
-	}
-	return ca, nil
+	return nil, err
 }
 
 // followChain finds the CA's issuers among certs, in whatever order they are.
@@ -84,19 +89,15 @@ func (ca *authority) check(now time.Time) error {
 	return nil
 }
 
-// issue returns a certificate and its intermediates, as PEM. The error is a
-// *refusalError if the fault is the request's, and no retry can help.
-func (ca *authority) issue(spec certv1.CertificateSigningRequestSpec, now time.Time) ([]byte, error) {
-	if err := ca.check(now); err != nil {
-		return nil, err
-	}
+// issue returns a certificate that lasts for at most lifetime, and its intermediates, as
+// PEM. The error is a *refusalError if the fault is the request's, and no retry can help.
+func (ca *authority) issue(spec certv1.CertificateSigningRequestSpec, now time.Time, lifetime time.Duration) ([]byte, error) {
 	cert, err := template(spec)
 	if err != nil {
 		return nil, err
 	}
-	lifetime := defaultLifetime
 	if spec.ExpirationSeconds != nil {
-		lifetime = time.Duration(*spec.ExpirationSeconds) * time.Second
+		lifetime = min(lifetime, time.Duration(*spec.ExpirationSeconds)*time.Second)
 	}
 	cert.NotBefore = now.Add(-clockSkew)
 	cert.NotAfter = now.Add(min(lifetime, ca.expiry.Sub(now)))
@@ -105,5 +106,5 @@ func (ca *authority) issue(spec certv1.CertificateSigningRequestSpec, now time.T
 	if err != nil {
 		return nil, fmt.Errorf("sign: %w", err)
 	}
-	return append(pemfile.Encode(cert), pemfile.Encode(ca.intermediates...)...), nil
+	return certutil.EncodeCertificates(append([]*x509.Certificate{cert}, ca.intermediates...)...)
 }

@@ -32,7 +32,7 @@ var (
 )
 
 func issue(o *options, spec certv1.CertificateSigningRequestSpec) ([]byte, error) {
-	return must(loadAuthority(o.caCert, o.caKey)).issue(spec, time.Now())
+	return must(loadAuthority(o.caCert, o.caKey, time.Now())).issue(spec, time.Now(), o.maxLifetime)
 }
 
 func TestEachKindOfCASignsEachKindOfKey(t *testing.T) {
@@ -76,7 +76,7 @@ func TestACertificateHasTheNamesAndUsagesAskedForButIsNoCA(t *testing.T) {
 	}
 }
 
-func TestExpiryIsAsAskedButNeverPassesTheCAs(t *testing.T) {
+func TestExpiryIsAsAskedButNeverPassesTheLimitOrTheCAs(t *testing.T) {
 	for name, c := range map[string]struct {
 		seconds  *int32
 		ca, want time.Duration
@@ -84,7 +84,8 @@ func TestExpiryIsAsAskedButNeverPassesTheCAs(t *testing.T) {
 		"as asked":               {new(int32(600)), day, 10 * time.Minute},
 		"a year by default":      {nil, 1000 * day, 365 * day},
 		"the default, cut short": {nil, day, day},
-		"the most, cut short":    {new(int32(math.MaxInt32)), 1000 * day, 1000 * day},
+		"20 years, cut short":    {new(int32(20 * 365 * 24 * 3600)), 10000 * day, 365 * day},
+		"the most, cut short":    {new(int32(math.MaxInt32)), 100 * day, 100 * day},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -147,11 +148,17 @@ func TestARequestThatCanNeverBeSignedIsRefused(t *testing.T) {
 	}
 }
 
-func TestACAThatExpiresLaterIsNotTheRequestsFault(t *testing.T) {
-	o := newCA("ca", newKey(), nil, lasting(day)).options(t)
-	_, err := must(loadAuthority(o.caCert, o.caKey)).issue(newSpec(newKey()), time.Now().Add(2*day))
-	if _, refused := errors.AsType[*refusalError](err); err == nil || refused {
-		t.Errorf("got %#v, want an error that is retried", err)
+func TestTheCurrentCertificatesSignThoughOldOnesComeFirst(t *testing.T) {
+	rootKey, key := newKey(), newKey()
+	root := newCA("root", rootKey, nil)
+	early := func(c *x509.Certificate) { c.NotBefore = time.Now().Add(day) }
+	o := newCA("issuing", key, root).options(t,
+		newCA("root", rootKey, nil, lasting(-time.Hour)).Certificate,
+		newCA("issuing", key, root, lasting(-time.Hour)).Certificate,
+		newCA("issuing", key, root, early).Certificate,
+		root.Certificate)
+	if got := time.Until(root.verify(t, must(issue(o, newSpec(newKey())))).NotAfter); got < 364*day {
+		t.Errorf("valid for %v, want a year", got)
 	}
 }
 
@@ -161,11 +168,12 @@ func TestAnUnusableCAIsAClearErrorAtStart(t *testing.T) {
 	}
 	good := with()
 	for want, o := range map[string]*options{
-		"-ca-cert: no file is named":               {signerName, "", good.caKey},
-		"absent: no such file":                     {signerName, good.caCert, good.caKey + "absent"},
-		"ca.key: no PEM block of type CERTIFICATE": {signerName, good.caKey, good.caCert},
-		"matches no certificate":                   {signerName, good.caCert, with().caKey},
-		"-signer-name: Invalid value":              {"a,b=c", good.caCert, good.caKey},
+		"-ca-cert: no file is named":               {signerName, "", good.caKey, day},
+		"absent: no such file":                     {signerName, good.caCert, good.caKey + "absent", day},
+		"ca.key: no PEM block of type CERTIFICATE": {signerName, good.caKey, good.caCert, day},
+		"matches no certificate":                   {signerName, good.caCert, with().caKey, day},
+		"-signer-name: Invalid value":              {"example.com/a,b=c", good.caCert, good.caKey, day},
+		"-max-lifetime 1s":                         {signerName, good.caCert, good.caKey, time.Second},
 		"is not a CA's":                            with(func(c *x509.Certificate) { c.IsCA = false }),
 		"does not allow signing":                   with(func(c *x509.Certificate) { c.KeyUsage = x509.KeyUsageCRLSign }),
 		"not valid until":                          with(func(c *x509.Certificate) { c.NotBefore = time.Now().Add(day) }),

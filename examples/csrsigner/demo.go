@@ -10,10 +10,12 @@ import (
 	"crypto/rsa"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	certv1 "k8s.io/api/certificates/v1"
@@ -24,7 +26,6 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/reconq/reconq/examples/internal/app"
-	"github.com/reconq/reconq/examples/internal/pemfile"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
@@ -41,8 +42,9 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 	if err := d.Start(ctx); err != nil {
 		return err
 	}
-	d.Say("The signer %s runs on an in-process API server, with a new CA.", o.signerName)
-	s := story{d, d.Kube.CertificatesV1().CertificateSigningRequests(), o.signerName, ca}
+	signerName, _, _ := strings.Cut(o.signerNames, ",")
+	d.Say("The signer %s runs on an in-process API server, with a new CA.", signerName)
+	s := story{d, d.Kube.CertificatesV1().CertificateSigningRequests(), signerName, ca}
 
 	if err := s.obtain(ctx, "web", rsaKey); err != nil {
 		return err
@@ -85,8 +87,9 @@ func (o *options) generateCA(dir string) (*x509.Certificate, error) {
 	if err := errors.Join(err1, err2); err != nil {
 		return nil, err
 	}
+	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})
 	o.caCert, o.caKey = filepath.Join(dir, "ca.crt"), filepath.Join(dir, "ca.key")
-	return cert, errors.Join(certutil.WriteCert(o.caCert, pemfile.Encode(cert)), keyutil.WriteKey(o.caKey, keyPEM))
+	return cert, errors.Join(certutil.WriteCert(o.caCert, certPEM), keyutil.WriteKey(o.caKey, keyPEM))
 }
 
 // A story is a user who asks for certificates, and approves them too.

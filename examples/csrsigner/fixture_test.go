@@ -14,8 +14,6 @@ import (
 
 	certv1 "k8s.io/api/certificates/v1"
 	certutil "k8s.io/client-go/util/cert"
-
-	"github.com/reconq/reconq/examples/internal/pemfile"
 )
 
 const (
@@ -68,16 +66,21 @@ func lasting(d time.Duration) func(*x509.Certificate) {
 func (ca *testCA) options(t *testing.T, others ...*x509.Certificate) *options {
 	t.Helper()
 	dir := t.TempDir()
-	o := &options{signerName, filepath.Join(dir, "ca.crt"), filepath.Join(dir, "ca.key")}
+	o := &options{signerName, filepath.Join(dir, "ca.crt"), filepath.Join(dir, "ca.key"), 365 * day}
+	ca.save(t, o, others...)
+	return o
+}
+
+func (ca *testCA) save(t *testing.T, o *options, others ...*x509.Certificate) {
+	t.Helper()
 	for path, data := range map[string][]byte{
-		o.caCert: pemfile.Encode(append(others, ca.Certificate)...),
+		o.caCert: must(certutil.EncodeCertificates(append(others, ca.Certificate)...)),
 		o.caKey:  pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(ca.key))}),
 	} {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return o
 }
 
 // verify returns the first certificate of a chain, which must lead to the CA.

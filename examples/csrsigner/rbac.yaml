@@ -16,7 +16,7 @@ metadata:
 rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
-    verbs: [get, list, watch] # ModifyStatus reads the live object to change a list
+    verbs: [get, list, watch]
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/status]
     verbs: [patch]

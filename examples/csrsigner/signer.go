@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	certv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -21,22 +21,30 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
+const minLifetime = 10 * time.Minute // the least that a request may ask for
+
 type request = certv1.CertificateSigningRequest
 
 type options struct {
-	signerName, caCert, caKey string
+	signerNames, caCert, caKey string
+	maxLifetime                time.Duration
 }
 
 func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
-	if errs := validation.IsDomainPrefixedPath(field.NewPath("-signer-name"), o.signerName); len(errs) > 0 {
-		return nil, errs.ToAggregate()
+	names := strings.Split(o.signerNames, ",")
+	for _, name := range names {
+		if errs := validation.IsDomainPrefixedPath(field.NewPath("-signer-name"), name); len(errs) > 0 {
+			return nil, errs.ToAggregate()
+		}
 	}
-	ca, err := loadAuthority(o.caCert, o.caKey)
-	if err != nil {
+	if o.maxLifetime < minLifetime {
+		return nil, fmt.Errorf("-max-lifetime %v is less than %v", o.maxLifetime, minLifetime)
+	}
+	if _, err := loadAuthority(o.caCert, o.caKey, time.Now()); err != nil {
 		return nil, err
 	}
-	s := &signer{ca: ca, requests: informer.NewFiltered(client, informer.Filter[*request]{
-		FieldSelector: fields.OneTermEqualSelector("spec.signerName", o.signerName).String(),
+	s := &signer{options: *o, requests: informer.NewFiltered(client, informer.Filter[*request]{
+		ObjectFilter: func(csr *request) bool { return slices.Contains(names, csr.Spec.SignerName) },
 	})}
 	q := queue.New("csr", queue.WithReconciler(s.reconcile))
 	s.requests.AddEventHandler(handler.ObjectHandler(q.AddObject))
@@ -44,7 +52,7 @@ func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
 }
 
 type signer struct {
-	ca       *authority
+	options
 	requests *informer.Informer[*request]
 }
 
@@ -53,7 +61,12 @@ func (s *signer) reconcile(ctx context.Context, key types.NamespacedName) error 
 	if csr == nil || !awaitsSigning(csr) {
 		return err
 	}
-	certificate, err := s.ca.issue(csr.Spec, time.Now())
+	now := time.Now()
+	ca, err := loadAuthority(s.caCert, s.caKey, now) // each time, since the files may have been replaced
+	if err != nil {
+		return err
+	}
+	certificate, err := ca.issue(csr.Spec, now, s.maxLifetime)
 	if refused, ok := errors.AsType[*refusalError](err); ok {
 		return s.fail(ctx, csr, refused)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	certv1 "k8s.io/api/certificates/v1"
@@ -43,17 +44,19 @@ type rig struct {
 	*informertest.Cluster
 	t        *testing.T
 	ca       *testCA
+	options  *options
 	requests certclient.CertificateSigningRequestInterface
 }
 
 func newRig(t *testing.T, cluster *informertest.Cluster) rig {
-	return rig{cluster, t, newCA("ca", newKey(), nil), certclient.NewForConfigOrDie(cluster.Config()).CertificateSigningRequests()}
+	ca := newCA("ca", newKey(), nil)
+	return rig{cluster, t, ca, ca.options(t), certclient.NewForConfigOrDie(cluster.Config()).CertificateSigningRequests()}
 }
 
 // start runs a signer, wired as main wires it.
 func (r rig) start() (stop func()) {
 	client := r.Client()
-	return r.Run(client, must(r.ca.options(r.t).setup(client))...)
+	return r.Run(client, must(r.options.setup(client))...)
 }
 
 func (r rig) get(name string) *request {
@@ -80,6 +83,30 @@ func TestARequestIsSignedOnceItIsApproved(t *testing.T) {
 	r.approve("web")
 	r.expectWrites("update certificatesigningrequests/approval web", write)
 	r.ca.verify(t, r.get("web").Status.Certificate)
+}
+
+func TestEachOfTwoSignerNamesIsServed(t *testing.T) {
+	second, third := newRequest("second", approved), newRequest("third", approved)
+	second.Spec.SignerName, third.Spec.SignerName = "example.com/second", "example.com/third"
+	r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(second, third, newRequest("web", approved))))
+	r.options.signerNames += ",example.com/second"
+	r.start()
+	r.expectWrites("patch "+statusResource+" second", write)
+}
+
+func TestARequestWaitsOutAnExpiredCAAndItsReplacementSigns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(newRequest("web"))))
+		newCA("old", newKey(), nil, lasting(time.Minute)).save(t, r.options)
+		r.start()
+		time.Sleep(2 * time.Minute)
+		r.approve("web")
+		time.Sleep(time.Minute)
+
+		r.ca.save(t, r.options)
+		r.expectWrites("update certificatesigningrequests/approval web", write)
+		r.ca.verify(t, r.get("web").Status.Certificate)
+	})
 }
 
 func TestAFailedWriteIsRetriedAndSigned(t *testing.T) {

@@ -8,8 +8,6 @@ import (
 	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
-
-	"github.com/reconq/reconq/examples/internal/pemfile"
 )
 
 const readPeriod = time.Second
@@ -40,7 +38,7 @@ func (b *bundleFile) Run(ctx context.Context) error {
 	log := klog.FromContext(ctx)
 	var reported string
 	wait.UntilWithContext(ctx, func(context.Context) {
-		certs, err := pemfile.Certificates(b.path)
+		bundle, err := readBundle(b.path)
 		if err != nil {
 			if err.Error() != reported {
 				log.Error(err, "Ignoring an invalid CA bundle")
@@ -49,8 +47,8 @@ func (b *bundleFile) Run(ctx context.Context) error {
 			return
 		}
 		reported = ""
-		if bundle := pemfile.Encode(certs...); !bytes.Equal(bundle, b.bundle()) {
-			log.Info("Read a new CA bundle", "certificates", len(certs))
+		if !bytes.Equal(bundle, b.bundle()) {
+			log.Info("Read a new CA bundle", "certificates", bytes.Count(bundle, []byte("-----BEGIN")))
 			b.current.Store(&bundle)
 			for _, f := range b.listeners {
 				f()

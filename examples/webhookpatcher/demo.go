@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
@@ -16,7 +17,6 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/reconq/reconq/examples/internal/app"
-	"github.com/reconq/reconq/examples/internal/pemfile"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
@@ -69,7 +69,7 @@ func writeCA(path, name string) error {
 	if err != nil {
 		return err
 	}
-	return certutil.WriteCert(path, pemfile.Encode(cert))
+	return certutil.WriteCert(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw}))
 }
 
 func awaitTrust(ctx context.Context, d *app.Demo, name string) error {

@@ -76,9 +76,11 @@ func newRig(t *testing.T, cluster *informertest.Cluster) rig {
 }
 
 // start runs a patcher for the revision "blue", wired as main wires it.
-func (r rig) start(path string) {
+func (r rig) start(path string) { r.startWith(options{path, "blue", ""}) }
+
+func (r rig) startWith(o options) {
 	client := r.Client()
-	r.Run(client, must((&options{path, "blue"}).setup(client))...)
+	r.Run(client, must(o.setup(client))...)
 }
 
 func (r rig) clearBundle() {

@@ -3,14 +3,15 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/reconq/reconq/examples/internal/pemfile"
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
@@ -35,30 +36,42 @@ type configuration interface {
 	informer.Object
 }
 
-type options struct{ caBundle, revision string }
+type options struct{ caBundle, revision, suffix string }
 
 func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
 	selector, err := labels.ValidatedSelectorFromSet(labels.Set{revisionLabel: o.revision})
 	if err != nil {
 		return nil, fmt.Errorf("-revision: %w", err)
 	}
-	if _, err := pemfile.Certificates(o.caBundle); err != nil {
+	if problems := validation.IsDNS1123Subdomain(strings.TrimPrefix(o.suffix, ".")); o.suffix != "" && len(problems) > 0 {
+		return nil, fmt.Errorf("-webhook-suffix %q is not a domain: %s", o.suffix, strings.Join(problems, "; "))
+	}
+	if _, err := readBundle(o.caBundle); err != nil {
 		return nil, fmt.Errorf("-ca-bundle: %w", err)
 	}
 	file := &bundleFile{path: o.caBundle}
 	return []informer.Runner{
 		file,
 		newPatcher("mutating", client, selector, file, func(c *mutating, bundle []byte) {
-			for i := range c.Webhooks {
-				c.Webhooks[i].ClientConfig.CABundle = bundle
+			for i, webhook := range c.Webhooks {
+				if o.covers(webhook.Name) {
+					c.Webhooks[i].ClientConfig.CABundle = bundle
+				}
 			}
 		}),
 		newPatcher("validating", client, selector, file, func(c *validating, bundle []byte) {
-			for i := range c.Webhooks {
-				c.Webhooks[i].ClientConfig.CABundle = bundle
+			for i, webhook := range c.Webhooks {
+				if o.covers(webhook.Name) {
+					c.Webhooks[i].ClientConfig.CABundle = bundle
+				}
 			}
 		}),
 	}, nil
+}
+
+// covers matches whole labels, so the suffix example.com does not cover notexample.com.
+func (o *options) covers(webhook string) bool {
+	return o.suffix == "" || strings.HasSuffix("."+webhook, "."+strings.TrimPrefix(o.suffix, "."))
 }
 
 // newPatcher returns the queue for one kind of configuration.

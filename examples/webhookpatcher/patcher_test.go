@@ -44,6 +44,34 @@ func TestBothKindsArePatchedInItsRevisionOnly(t *testing.T) {
 	}, policy, newMutating("other", "green"))
 }
 
+func TestASuffixSparesSomeoneElsesWebhooks(t *testing.T) {
+	want := map[string]bool{"ours.example.com": true, "a.ours.example.com": true, "yours.example.com": false, "ours.example.com.test": false}
+	shared, policy := newMutating("shared", "blue"), &validating{ObjectMeta: newMutating("policy", "blue").ObjectMeta}
+	shared.Webhooks = nil
+	for name := range want {
+		theirs := admissionv1.WebhookClientConfig{CABundle: []byte(cert)}
+		shared.Webhooks = append(shared.Webhooks, admissionv1.MutatingWebhook{Name: name, ClientConfig: theirs})
+		policy.Webhooks = append(policy.Webhooks, admissionv1.ValidatingWebhook{Name: name, ClientConfig: theirs})
+	}
+	for _, suffix := range []string{"ours.example.com", ".ours.example.com"} {
+		run(t, func(r rig) {
+			r.startWith(options{r.path(), "blue", suffix})
+			time.Sleep(3 * time.Second)
+			expect := func(name string, config admissionv1.WebhookClientConfig) {
+				if got := string(config.CABundle); want[name] && got != string(r.bundle) || !want[name] && got != cert {
+					r.t.Errorf("under %s, %s has the wrong bundle", suffix, name)
+				}
+			}
+			for _, w := range must(r.api.MutatingWebhookConfigurations().Get(r.t.Context(), "shared", metav1.GetOptions{})).Webhooks {
+				expect(w.Name, w.ClientConfig)
+			}
+			for _, w := range must(r.api.ValidatingWebhookConfigurations().Get(r.t.Context(), "policy", metav1.GetOptions{})).Webhooks {
+				expect(w.Name, w.ClientConfig)
+			}
+		}, shared, policy)
+	}
+}
+
 func TestRotationAndAClearedBundleConvergeAndThenNothingIsWritten(t *testing.T) {
 	run(t, func(r rig) {
 		r.start(r.path())
@@ -67,7 +95,7 @@ func TestAnInvalidFileIsNeverWritten(t *testing.T) {
 		r.start(r.path())
 		r.expectBundle()
 		r.TakeWrites()
-		for _, data := range []string{"", "not PEM", string(r.bundle[:100]), string(r.bundle) + string(r.bundle[:100])} {
+		for _, data := range []string{"", "not PEM", string(r.bundle[:100]), string(r.bundle) + string(r.bundle[:100]), cert + block("PKCS7", der)} {
 			check(os.WriteFile(r.path(), []byte(data), 0o600))
 			r.expectBundle()
 			r.expectWrites()
@@ -144,7 +172,7 @@ func TestTheFileReportsAFaultOnceAndForgetsItsBundleBetweenTerms(t *testing.T) {
 		check(file.Run(ctx))
 
 		text := log.GetSink().(ktesting.Underlier).GetBuffer().String()
-		if n := strings.Count(text, "ca.crt:1: the PEM block is damaged"); n != 1 {
+		if n := strings.Count(text, "ca.crt is damaged"); n != 1 {
 			t.Errorf("the fault was reported %d times:\n%s", n, text)
 		}
 		if file.bundle() != nil {
@@ -156,9 +184,10 @@ func TestTheFileReportsAFaultOnceAndForgetsItsBundleBetweenTerms(t *testing.T) {
 func TestBadFlagsAreRefusedByName(t *testing.T) {
 	client, good := informertest.NewCluster(t).Client(), newSecret(t).path()
 	for o, want := range map[options]string{
-		{"", "blue"}:         "-ca-bundle: no file is named",
-		{os.DevNull, "blue"}: "no PEM block of type CERTIFICATE",
-		{good, "blue,a!=b"}:  "-revision: ",
+		{"", "blue", ""}:                "-ca-bundle: no file is named",
+		{os.DevNull, "blue", ""}:        "no PEM block of type CERTIFICATE",
+		{good, "blue,a!=b", ""}:         "-revision: ",
+		{good, "blue", "*.example.com"}: "-webhook-suffix",
 	} {
 		if _, err := o.setup(client); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v, want %q", o, err, want)
