@@ -22,6 +22,7 @@ import (
 const (
 	replicate = "reconq.example.com/replicate"
 	copyOf    = "reconq.example.com/copy-of"
+	copyUID   = "reconq.example.com/copy-uid"
 
 	namespaceCount = 8
 	nameCount      = 16 // in use at once
@@ -196,6 +197,9 @@ func (u *user) compare() (int, error) {
 	got := map[key]content{}
 	for _, cm := range list.Items {
 		if strings.HasPrefix(cm.Name, "cm-") {
+			if cm.Annotations[copyUID] == string(cm.UID) { // any other value is a difference
+				delete(cm.Annotations, copyUID)
+			}
 			got[key{Namespace: cm.Namespace, Name: cm.Name}] = content{cm.Annotations, cm.Data}
 		}
 	}
