@@ -168,7 +168,7 @@ func TestAnUnusableCAIsAClearErrorAtStart(t *testing.T) {
 	}
 	good := with()
 	for want, o := range map[string]*options{
-		"-ca-cert: no file is named":               {signerName, "", good.caKey, day},
+		"-ca-cert and -ca-key are required":        {signerName, "", good.caKey, day},
 		"absent: no such file":                     {signerName, good.caCert, good.caKey + "absent", day},
 		"ca.key: no PEM block of type CERTIFICATE": {signerName, good.caKey, good.caCert, day},
 		"matches no certificate":                   {signerName, good.caCert, with().caKey, day},
@@ -179,7 +179,7 @@ func TestAnUnusableCAIsAClearErrorAtStart(t *testing.T) {
 		"not valid until":                          with(func(c *x509.Certificate) { c.NotBefore = time.Now().Add(day) }),
 		"the CA expired at":                        with(lasting(-time.Hour)),
 	} {
-		if _, err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
+		if err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

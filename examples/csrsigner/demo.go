@@ -25,13 +25,13 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
 const statusResource = "certificatesigningrequests/status"
 
-func (o *options) demo(ctx context.Context, d *app.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
 	_, edKey, err1 := ed25519.GenerateKey(rand.Reader)
 	rsaKey, err2 := rsa.GenerateKey(rand.Reader, minRSABits)
 	ecKey, err3 := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -44,12 +44,12 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 	}
 	signerName, _, _ := strings.Cut(o.signerNames, ",")
 	d.Say("The signer %s runs on an in-process API server, with a new CA.", signerName)
-	s := story{d, d.Kube.CertificatesV1().CertificateSigningRequests(), signerName, ca}
+	u := user{d, d.Kube.CertificatesV1().CertificateSigningRequests(), signerName, ca}
 
-	if err := s.obtain(ctx, "web", rsaKey); err != nil {
+	if err := u.obtain(ctx, "web", rsaKey); err != nil {
 		return err
 	}
-	if err := s.obtain(ctx, "db", ecKey); err != nil {
+	if err := u.obtain(ctx, "db", ecKey); err != nil {
 		return err
 	}
 
@@ -57,7 +57,7 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 	if _, err := d.Server.Fail(apiserver.Fault{Resource: statusResource, Times: 1}); err != nil {
 		return err
 	}
-	if err := s.obtain(ctx, "cache", edKey); err != nil {
+	if err := u.obtain(ctx, "cache", edKey); err != nil {
 		return err
 	}
 	failed := "patch " + statusResource + " cache: 500"
@@ -66,14 +66,14 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 	}
 	d.Say("  its first write failed (%s), and the queue retried it", failed)
 
-	if err := s.askForCA(ctx, "rogue", edKey); err != nil || !d.StaysUp {
+	if err := u.askForCA(ctx, "rogue", edKey); err != nil || !d.StaysUp {
 		return err
 	}
 	d.Say("The server will fail every write to the next request.")
 	if _, err := d.Server.Fail(apiserver.Fault{Resource: statusResource, Name: "stuck"}); err != nil {
 		return err
 	}
-	return s.submit(ctx, "stuck", edKey, certv1.UsageServerAuth)
+	return u.submit(ctx, "stuck", edKey, certv1.UsageServerAuth)
 }
 
 // generateCA writes a new CA into dir, and points the options at it.
@@ -92,23 +92,23 @@ func (o *options) generateCA(dir string) (*x509.Certificate, error) {
 	return cert, errors.Join(certutil.WriteCert(o.caCert, certPEM), keyutil.WriteKey(o.caKey, keyPEM))
 }
 
-// A story is a user who asks for certificates, and approves them too.
-type story struct {
-	*app.Demo
+// A user asks for certificates, and approves them too.
+type user struct {
+	*demo.Demo
 	requests   certclient.CertificateSigningRequestInterface
 	signerName string
 	ca         *x509.Certificate
 }
 
-func (s story) submit(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) error {
+func (u user) submit(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) error {
 	requestPEM, err := certutil.MakeCSR(key, &pkix.Name{CommonName: name}, []string{name + ".example.com"}, nil)
 	if err != nil {
 		return err
 	}
-	csr, err := s.requests.Create(ctx, &request{
+	csr, err := u.requests.Create(ctx, &request{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: certv1.CertificateSigningRequestSpec{
-			SignerName:        s.signerName,
+			SignerName:        u.signerName,
 			Request:           requestPEM,
 			Usages:            []certv1.KeyUsage{certv1.UsageDigitalSignature, usage},
 			ExpirationSeconds: new(int32(time.Hour.Seconds())),
@@ -117,19 +117,19 @@ func (s story) submit(ctx context.Context, name string, key crypto.Signer, usage
 	if err != nil {
 		return err
 	}
-	s.Say("%s: requested for %q, and approved", name, usage)
+	u.Say("%s: requested for %q, and approved", name, usage)
 	csr.Status.Conditions = []certv1.CertificateSigningRequestCondition{{Type: certv1.CertificateApproved, Status: corev1.ConditionTrue}}
-	_, err = s.requests.UpdateApproval(ctx, name, csr, metav1.UpdateOptions{})
+	_, err = u.requests.UpdateApproval(ctx, name, csr, metav1.UpdateOptions{})
 	return err
 }
 
 // answer submits a request, and returns it once the signer has dealt with it.
-func (s story) answer(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) (csr *request, err error) {
-	if err := s.submit(ctx, name, key, usage); err != nil {
+func (u user) answer(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) (csr *request, err error) {
+	if err := u.submit(ctx, name, key, usage); err != nil {
 		return nil, err
 	}
-	err = s.Await(ctx, name+" is answered", func() (err error) {
-		if csr, err = s.requests.Get(ctx, name, metav1.GetOptions{}); err == nil && awaitsSigning(csr) {
+	err = u.Await(ctx, name+" is answered", func() (err error) {
+		if csr, err = u.requests.Get(ctx, name, metav1.GetOptions{}); err == nil && awaitsSigning(csr) {
 			return errors.New("it is still waiting")
 		}
 		return err
@@ -137,8 +137,8 @@ func (s story) answer(ctx context.Context, name string, key crypto.Signer, usage
 	return csr, err
 }
 
-func (s story) obtain(ctx context.Context, name string, key crypto.Signer) error {
-	csr, err := s.answer(ctx, name, key, certv1.UsageServerAuth)
+func (u user) obtain(ctx context.Context, name string, key crypto.Signer) error {
+	csr, err := u.answer(ctx, name, key, certv1.UsageServerAuth)
 	if err != nil {
 		return err
 	}
@@ -147,23 +147,23 @@ func (s story) obtain(ctx context.Context, name string, key crypto.Signer) error
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	cert, roots := certs[0], x509.NewCertPool()
-	roots.AddCert(s.ca)
+	roots.AddCert(u.ca)
 	if _, err := cert.Verify(x509.VerifyOptions{Roots: roots, DNSName: name + ".example.com"}); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	s.Say("%s: signed for its %v key, valid for %v; the chain to %q verifies",
+	u.Say("%s: signed for its %v key, valid for %v; the chain to %q verifies",
 		name, cert.PublicKeyAlgorithm, time.Until(cert.NotAfter).Round(time.Minute), cert.Issuer.CommonName)
 	return nil
 }
 
-func (s story) askForCA(ctx context.Context, name string, key crypto.Signer) error {
-	csr, err := s.answer(ctx, name, key, certv1.UsageCertSign)
+func (u user) askForCA(ctx context.Context, name string, key crypto.Signer) error {
+	csr, err := u.answer(ctx, name, key, certv1.UsageCertSign)
 	if err != nil {
 		return err
 	}
 	if !has(csr, certv1.CertificateFailed) {
 		return fmt.Errorf("%s: was not refused", name)
 	}
-	s.Say("%s: refused: %s", name, csr.Status.Conditions[len(csr.Status.Conditions)-1].Message)
+	u.Say("%s: refused: %s", name, csr.Status.Conditions[len(csr.Status.Conditions)-1].Message)
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	signerName = "example.com/test"
+	signerName = "example.com/reconq" // as in rbac.yaml
 	day        = 24 * time.Hour
 )
 

@@ -22,7 +22,8 @@ import (
 	"flag"
 	"time"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo"
 )
 
 func main() {
@@ -31,5 +32,6 @@ func main() {
 	flag.DurationVar(&o.maxLifetime, "max-lifetime", 365*24*time.Hour, "the longest that a certificate lasts, and what a request gets if it names no expirationSeconds")
 	flag.StringVar(&o.caCert, "ca-cert", "", "PEM `file` with the CA's certificate, and its chain if it is an intermediate")
 	flag.StringVar(&o.caKey, "ca-key", "", "PEM `file` with the CA's private key")
-	app.Main(app.Example{Name: "csrsigner", Setup: o.setup, Demo: o.demo})
+	demo.Main("csrsigner", o.setup, o.story)
+	reconq.Main("csrsigner", o.setup)
 }

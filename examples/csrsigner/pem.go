@@ -4,7 +4,6 @@ import (
 	"crypto"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -93,9 +92,6 @@ func readPEM(path string) ([]*pem.Block, error) {
 }
 
 func readText(path string) (string, error) {
-	if path == "" {
-		return "", errors.New("no file is named")
-	}
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err

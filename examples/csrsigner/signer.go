@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/klog/v2"
 
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
@@ -30,25 +31,29 @@ type options struct {
 	maxLifetime                time.Duration
 }
 
-func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
+func (o *options) setup(app *reconq.App) error {
 	names := strings.Split(o.signerNames, ",")
 	for _, name := range names {
 		if errs := validation.IsDomainPrefixedPath(field.NewPath("-signer-name"), name); len(errs) > 0 {
-			return nil, errs.ToAggregate()
+			return reconq.FlagErrorf("%w", errs.ToAggregate())
 		}
 	}
 	if o.maxLifetime < minLifetime {
-		return nil, fmt.Errorf("-max-lifetime %v is less than %v", o.maxLifetime, minLifetime)
+		return reconq.FlagErrorf("-max-lifetime %v is less than %v", o.maxLifetime, minLifetime)
+	}
+	if o.caCert == "" || o.caKey == "" {
+		return reconq.FlagErrorf("-ca-cert and -ca-key are required")
 	}
 	if _, err := loadAuthority(o.caCert, o.caKey, time.Now()); err != nil {
-		return nil, err
+		return err
 	}
-	s := &signer{options: *o, requests: informer.NewFiltered(client, informer.Filter[*request]{
+	s := &signer{options: *o, requests: informer.NewFiltered(app.Client, informer.Filter[*request]{
 		ObjectFilter: func(csr *request) bool { return slices.Contains(names, csr.Spec.SignerName) },
 	})}
 	q := queue.New("csr", queue.WithReconciler(s.reconcile))
 	s.requests.AddEventHandler(handler.ObjectHandler(q.AddObject))
-	return []informer.Runner{q}, nil
+	app.Add(q)
+	return nil
 }
 
 type signer struct {

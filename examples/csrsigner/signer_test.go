@@ -12,10 +12,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
 	certclient "k8s.io/client-go/kubernetes/typed/certificates/v1"
+	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	k8stesting "k8s.io/client-go/testing"
 
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -48,15 +51,18 @@ type rig struct {
 	requests certclient.CertificateSigningRequestInterface
 }
 
-func newRig(t *testing.T, cluster *informertest.Cluster) rig {
+func newRig(t *testing.T, objects ...runtime.Object) rig {
+	return rigOn(t, informertest.NewCluster(t, informertest.WithFiles("rbac.yaml"), informertest.WithObjects(objects...)))
+}
+
+func rigOn(t *testing.T, cluster *informertest.Cluster) rig {
 	ca := newCA("ca", newKey(), nil)
 	return rig{cluster, t, ca, ca.options(t), certclient.NewForConfigOrDie(cluster.Config()).CertificateSigningRequests()}
 }
 
-// start runs a signer, wired as main wires it.
+// start runs a signer that has only the rights in rbac.yaml.
 func (r rig) start() (stop func()) {
-	client := r.Client()
-	return r.Run(client, must(r.options.setup(client))...)
+	return demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "csrsigner"), "csrsigner", r.options.setup)
 }
 
 func (r rig) get(name string) *request {
@@ -76,7 +82,7 @@ func (r rig) expectWrites(want ...string) {
 }
 
 func TestARequestIsSignedOnceItIsApproved(t *testing.T) {
-	r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(newRequest("web"))))
+	r := newRig(t, newRequest("web"))
 	r.start()
 	r.expectWrites()
 
@@ -88,7 +94,10 @@ func TestARequestIsSignedOnceItIsApproved(t *testing.T) {
 func TestEachOfTwoSignerNamesIsServed(t *testing.T) {
 	second, third := newRequest("second", approved), newRequest("third", approved)
 	second.Spec.SignerName, third.Spec.SignerName = "example.com/second", "example.com/third"
-	r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(second, third, newRequest("web", approved))))
+	r := newRig(t, second, third, newRequest("web", approved))
+	const grant = `[{"op": "add", "path": "/rules/2/resourceNames/-", "value": "example.com/second"}]`
+	must(rbacclient.NewForConfigOrDie(r.Config()).ClusterRoles().Patch(t.Context(), "reconq-csrsigner", types.JSONPatchType, []byte(grant), metav1.PatchOptions{}))
+	r.TakeWrites()
 	r.options.signerNames += ",example.com/second"
 	r.start()
 	r.expectWrites("patch "+statusResource+" second", write)
@@ -96,7 +105,7 @@ func TestEachOfTwoSignerNamesIsServed(t *testing.T) {
 
 func TestARequestWaitsOutAnExpiredCAAndItsReplacementSigns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(newRequest("web"))))
+		r := newRig(t, newRequest("web"))
 		newCA("old", newKey(), nil, lasting(time.Minute)).save(t, r.options)
 		r.start()
 		time.Sleep(2 * time.Minute)
@@ -110,7 +119,7 @@ func TestARequestWaitsOutAnExpiredCAAndItsReplacementSigns(t *testing.T) {
 }
 
 func TestAFailedWriteIsRetriedAndSigned(t *testing.T) {
-	r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(newRequest("web", approved))))
+	r := newRig(t, newRequest("web", approved))
 	r.Fail(informertest.Fault{Resource: statusResource, Times: 2})
 	r.start()
 	r.expectWrites(write+": 500", write+": 500", write)
@@ -119,7 +128,7 @@ func TestAFailedWriteIsRetriedAndSigned(t *testing.T) {
 
 func TestApprovedButUnsignedIsSignedAfterARestart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(newRequest("web", approved))))
+		r := newRig(t, newRequest("web", approved))
 		lift := r.Fail(informertest.Fault{Resource: statusResource})
 		stop := r.start()
 		synctest.Wait()
@@ -138,7 +147,7 @@ func TestApprovedButUnsignedIsSignedAfterARestart(t *testing.T) {
 }
 
 func TestALaggingWatchCausesNoSecondWrite(t *testing.T) {
-	r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(newRequest("web", approved))))
+	r := newRig(t, newRequest("web", approved))
 	release := r.HoldWatches()
 	r.start()
 	r.expectWrites(write)
@@ -159,7 +168,7 @@ func untouchable() []runtime.Object {
 }
 
 func TestUnapprovedDeniedFailedAndForeignRequestsAreUntouched(t *testing.T) {
-	r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(append(untouchable(), newRequest("web", approved))...)))
+	r := newRig(t, append(untouchable(), newRequest("web", approved))...)
 	r.start()
 	r.expectWrites(write)
 }
@@ -167,7 +176,7 @@ func TestUnapprovedDeniedFailedAndForeignRequestsAreUntouched(t *testing.T) {
 func TestARefusedRequestIsMarkedFailedOnceWithTheReason(t *testing.T) {
 	csr := newRequest("web", approved)
 	csr.Spec.Usages = []certv1.KeyUsage{certv1.UsageCertSign}
-	r := newRig(t, informertest.NewCluster(t, informertest.WithObjects(csr)))
+	r := newRig(t, csr)
 	r.Fail(informertest.Fault{Resource: statusResource, Times: 1})
 	r.start()
 	r.expectWrites(write+": 500", write)
@@ -188,7 +197,7 @@ func TestOnAFakeClientsetAReactorsErrorIsRetried(t *testing.T) {
 		handled, first = first, false
 		return handled, nil, apierrors.NewInternalError(errors.New("etcd is away"))
 	})
-	r := newRig(t, informertest.FromFake(t, clientset))
+	r := rigOn(t, informertest.FromFake(t, clientset, informertest.WithFiles("rbac.yaml")))
 	r.start()
 	r.Settle()
 

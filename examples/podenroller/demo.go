@@ -11,12 +11,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-func (o *options) demo(ctx context.Context, d *app.Demo) error {
-	o.stateFile = filepath.Join(d.Dir, "state.json")
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
+	o.node, o.stateFile = demo.Node, filepath.Join(d.Dir, "state.json")
 	file, namespaces, pods := stateFile(o.stateFile), d.Kube.CoreV1().Namespaces(), d.Kube.CoreV1().Pods("shop")
 	create := func(name string, labels map[string]string) error {
 		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.PodSpec{NodeName: o.node}}
@@ -27,9 +27,10 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 		_, err := namespaces.Update(ctx, newNamespace("shop", value), metav1.UpdateOptions{})
 		return err
 	}
+	_, nodeErr := d.Kube.CoreV1().Nodes().Create(ctx, newNode(o.node), metav1.CreateOptions{})
 	_, err := namespaces.Create(ctx, newNamespace("shop", "true"), metav1.CreateOptions{})
 	ghost := enrolment{Namespace: "shop", Name: "ghost", UID: "long-gone"}
-	err = errors.Join(err, file.save(enrolments{ghost.key(): ghost}),
+	err = errors.Join(nodeErr, err, file.save(enrolments{ghost.key(): ghost}),
 		create("web", nil), create("db", nil), create("job", nil), create("loner", map[string]string{enrolLabel: "false"}))
 	if err != nil {
 		return err
@@ -69,11 +70,15 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 	return label("true")
 }
 
+func newNode(name string) *corev1.Node {
+	return &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
 func newNamespace(name, enrol string) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{enrolLabel: enrol}}}
 }
 
-func checkEnrolled(ctx context.Context, d *app.Demo, file stateFile, want []string) error {
+func checkEnrolled(ctx context.Context, d *demo.Demo, file stateFile, want []string) error {
 	enrolled, err1 := file.List(ctx)
 	pods, err2 := d.Kube.CoreV1().Pods("shop").List(ctx, metav1.ListOptions{})
 	if err := errors.Join(err1, err2); err != nil {

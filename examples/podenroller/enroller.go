@@ -55,8 +55,14 @@ func (e *enroller) reconcile(ctx context.Context, key types.NamespacedName) erro
 // wants fetches the namespace, so the Pod's key runs again when that gains or loses
 // the label. A deleted Pod needs no namespace, which may well have gone first.
 func (e *enroller) wants(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	if pod == nil || pod.Labels[enrolLabel] == "false" || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if pod == nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return false, nil
+	}
+	if pod.Spec.HostNetwork {
+		return false, nil // its addresses are the node's
+	}
+	if choice := pod.Labels[enrolLabel]; choice == "true" || choice == "false" {
+		return choice == "true", nil
 	}
 	namespace, err := e.namespaces.Fetch(ctx, types.NamespacedName{Name: pod.Namespace})
 	return namespace != nil, err

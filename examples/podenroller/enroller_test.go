@@ -1,16 +1,23 @@
 package main
 
 import (
+	"context"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -24,6 +31,27 @@ func TestOnlyWillingPodsOfThisNodeInLabelledNamespacesAreEnrolled(t *testing.T) 
 		r.start()
 		r.expect("add web#1")
 	}, elsewhere, unwilling, done, impostor, newNamespace("off", "false"), newPod("off", "a"), newPod("missing", "a"))
+}
+
+func TestAPodOnTheHostsNetworkIsNeverEnrolled(t *testing.T) {
+	host, eager := newPod("shop", "host"), newPod("shop", "eager")
+	host.Spec.HostNetwork, eager.Spec.HostNetwork = true, true
+	eager.Labels = map[string]string{enrolLabel: "true"}
+	test(t, func(r rig) {
+		r.start()
+		r.expect("add web#1")
+	}, host, eager)
+}
+
+func TestOnePodMayOptIn(t *testing.T) {
+	test(t, func(r rig) {
+		r.labelShop("")
+		r.start()
+		r.patchWeb(`{"metadata": {"labels": {"` + enrolLabel + `": "true"}}}`)
+		r.expect("add web#1")
+		r.patchWeb(`{"metadata": {"labels": null}}`)
+		r.expect("remove web#1")
+	}, newPod("shop", "neighbour"))
 }
 
 func TestAPodIsRemovedWhetherOrNotTheAgentSeesItLeave(t *testing.T) {
@@ -146,7 +174,7 @@ func TestARestartWritesNothingUnlessTheFileWasLost(t *testing.T) {
 	})
 }
 
-func TestAddressesFollowThePodAndEventsAreCountedByType(t *testing.T) {
+func TestAddressesFollowThePod(t *testing.T) {
 	test(t, func(r rig) {
 		r.start()
 		r.expect("add web#1")
@@ -156,16 +184,71 @@ func TestAddressesFollowThePodAndEventsAreCountedByType(t *testing.T) {
 		if !slices.Equal(web.IPs, []string{"10.0.0.7", "fd00::7"}) {
 			r.t.Errorf("addresses: %v", web.IPs)
 		}
+	})
+}
 
+func TestAMetricCountsEventsByType(t *testing.T) {
+	test(t, func(r rig) {
+		metrics := prometheus.NewRegistry()
+		demotest.Run(r.Cluster, r.account(), "podenroller", func(app *reconq.App) error {
+			app.Metrics = metrics
+			return wire(app, "here", r.plane)
+		})
+		r.expect("add web#1") // the updates are the annotation, a label and the deletionTimestamp
 		r.patchWeb(`{"metadata": {"labels": {"a": "b"}}}`)
-		time.Sleep(time.Second)
-		if added, updated := r.counts.added.Load(), r.counts.updated.Load(); added != 1 || updated != 3 {
-			r.t.Errorf("%d adds and %d updates, want 1 and 3 (annotation, addresses, label)", added, updated)
-		}
 		r.deleteWeb(0)
 		r.expect("remove web#1")
-		if deleted := r.counts.deleted.Load(); deleted != 1 {
-			r.t.Errorf("%d deletes", deleted)
+		if err := testutil.GatherAndCompare(metrics, strings.NewReader(`
+# HELP podenroller_pod_events_total Events of the node's Pods.
+# TYPE podenroller_pod_events_total counter
+podenroller_pod_events_total{type="Added"} 1
+podenroller_pod_events_total{type="Deleted"} 1
+podenroller_pod_events_total{type="Updated"} 3
+`)); err != nil {
+			r.t.Error(err)
+		}
+	})
+}
+
+func TestAWrongNodeNameIsAnErrorAndChangesNothing(t *testing.T) {
+	test(t, func(r rig) {
+		stop := r.start()
+		r.expect("add web#1")
+		stop()
+		r.TakeWrites()
+		for node, want := range map[string]string{
+			"":      "-node or $NODE_NAME is required",
+			"Here":  `-node: no Node is named "Here"`,
+			"hear":  `-node: no Node is named "hear"`,
+			"there": `-node is "there", but the enrolled Pod shop/web is on "here"`,
+		} {
+			ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+			o := options{node, string(r.plane.stateFile)}
+			if err := reconq.Run(ctx, r.account(), "podenroller", o.setup); err == nil || err.Error() != want {
+				r.t.Errorf("got %v, want %s", err, want)
+			}
+			cancel()
+		}
+		if enrolled, writes := must(r.plane.List(r.t.Context())), r.TakeWrites(); len(enrolled) != 1 || len(writes) > 0 {
+			r.t.Errorf("%v are enrolled, after the writes %q", enrolled, writes)
+		}
+	}, newNode("there"))
+}
+
+// The files are what the first release left on a real cluster. The Pod named gone has
+// been deleted since, and host is on the host's network.
+func TestTheFirstReleasesEnrolmentsCarryOver(t *testing.T) {
+	testOn(t, informertest.WithFiles("testdata/release/pods.yaml"), func(r rig) {
+		must(0, os.WriteFile(string(r.plane.stateFile), must(os.ReadFile("testdata/release/state.json")), 0o600))
+		r.start()
+		synctest.Wait()
+		r.Settle()
+		want := enrolment{"shop", "web", "83a8ff4a-518a-42a7-8d35-3ba7b0920379", []string{"10.0.0.7", "fd00::7"}}
+		if diff := cmp.Diff(enrolments{want.key(): want}, must(r.plane.List(r.t.Context()))); diff != "" {
+			r.t.Errorf("enrolled (-want +got):\n%s", diff)
+		}
+		if writes := r.TakeWrites(); len(r.plane.changes) != 2 || !slices.Equal(writes, []string{"patch pods shop/host"}) {
+			r.t.Errorf("the changes are %q, and the writes %q", r.plane.changes, writes)
 		}
 	})
 }

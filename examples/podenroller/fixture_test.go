@@ -15,7 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -80,24 +83,28 @@ type rig struct {
 	*informertest.Cluster
 	t          *testing.T
 	plane      *spy
-	counts     *eventCounts
 	pods       coreclient.PodInterface // in shop
 	namespaces coreclient.NamespaceInterface
 }
 
 // test runs f on virtual time, on a cluster that has the objects, and shop/web in a labelled namespace.
 func test(t *testing.T, f func(rig), objects ...runtime.Object) {
+	testOn(t, informertest.WithObjects(append(objects, newPod("shop", "web"))...), f)
+}
+
+func testOn(t *testing.T, objects informertest.Option, f func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t, informertest.WithObjects(append(objects, newNamespace("shop", "true"), newPod("shop", "web"))...))
+		cluster := informertest.NewCluster(t, informertest.WithFiles("rbac.yaml"), informertest.WithObjects(newNode("here"), newNamespace("shop", "true")), objects)
 		core := coreclient.NewForConfigOrDie(cluster.Config())
 		plane := &spy{stateFile: stateFile(filepath.Join(t.TempDir(), "state.json")), serials: map[types.UID]int{}}
-		f(rig{cluster, t, plane, new(eventCounts), core.Pods("shop"), core.Namespaces()})
+		f(rig{cluster, t, plane, core.Pods("shop"), core.Namespaces()})
 	})
 }
 
+func (r rig) account() *rest.Config { return r.ConfigAs("reconq-examples", "podenroller") }
+
 func (r rig) start() (stop func()) {
-	client := r.Client()
-	return r.Run(client, wire(client, "here", r.plane, r.counts)...)
+	return demotest.Run(r.Cluster, r.account(), "podenroller", func(app *reconq.App) error { return wire(app, "here", r.plane) })
 }
 
 func (r rig) patchWeb(patch string, subresources ...string) {

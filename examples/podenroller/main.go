@@ -4,15 +4,17 @@
 //	podenroller -node worker-1 -state-file /var/lib/podenroller/state.json
 //	podenroller -demo
 //
-// A Pod is enrolled if its namespace has the label reconq.example.com/enrol=true,
-// unless the Pod has that label with the value false. Once it is in the data plane it
-// gets the annotation reconq.example.com/enrolled=true. It is taken out when the
-// labels no longer call for it, when it completes, and when it is gone, even if that
-// happened while the agent was down. A terminating Pod stays in, so that it can drain.
-// The counts of Pod events, by type, are logged each minute and on stopping.
+// A Pod is enrolled if it has the label reconq.example.com/enrol=true, or if its
+// namespace has and the Pod does not set that label to false. A Pod on the host's network
+// never is. Once it is in the data plane it gets the annotation
+// reconq.example.com/enrolled=true. It is taken out when the labels no longer call for
+// it, when it completes, and when it is gone, even if that happened while the agent was
+// down. A terminating Pod stays in, so that it can drain. The metric
+// podenroller_pod_events_total counts Pod events by type.
 //
-// Run it in a DaemonSet, with $NODE_NAME set from spec.nodeName and the state file's
-// folder on a hostPath volume. If two agents can overlap on a node, pass -leader-elect.
+// Run it in a DaemonSet, as deploy.yaml does. If two agents can overlap on a node, pass
+// -leader-elect. It changes nothing unless -node names a Node, and the one that the
+// enrolled Pods are on.
 //
 // The example shows how to manage state outside the cluster with no finalizer: compare
 // it with the cache in each run, and queue all that it holds at the start.
@@ -43,11 +45,14 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"os"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
@@ -59,32 +64,48 @@ type options struct {
 
 func main() {
 	var o options
+	flag.StringVar(&o.node, "node", os.Getenv("NODE_NAME"), "`name` of the node to work on (default: $NODE_NAME)")
 	flag.StringVar(&o.stateFile, "state-file", "", "keep the enrolled Pods in this `file`, whose folder must exist")
-	app.Main(app.Example{Name: "podenroller", Setup: o.setup, Demo: o.demo, Node: &o.node})
+	flag.Func("namespaces", "refused: label the namespaces instead", func(string) error {
+		return errors.New("a Pod that was not watched would be taken out of the data plane")
+	})
+	demo.Main("podenroller", o.setup, o.story)
+	reconq.Main("podenroller", o.setup)
 }
 
-func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
+func (o *options) setup(app *reconq.App) error {
+	if o.node == "" {
+		return reconq.FlagErrorf("-node or $NODE_NAME is required")
+	}
 	if o.stateFile == "" {
-		return nil, errors.New("-state-file is required")
+		return reconq.FlagErrorf("-state-file is required")
 	}
 	plane, err := openStateFile(o.stateFile)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return wire(client, o.node, plane, new(eventCounts)), nil
+	return wire(app, o.node, plane)
 }
 
-func wire(client *informer.Client, node string, plane dataPlane, counts *eventCounts) []informer.Runner {
+func wire(app *reconq.App, node string, plane dataPlane) error {
+	if err := checkNode(context.Background(), app.Client, node, plane); err != nil {
+		return err
+	}
+	app.Lease.Name += "." + node // each node has its own leader
+
 	e := &enroller{
 		plane:      plane,
-		namespaces: informer.NewFiltered(client, informer.Filter[*corev1.Namespace]{LabelSelector: enrolLabel + "=true"}),
-		pods: informer.NewFiltered(client, informer.Filter[*corev1.Pod]{
+		namespaces: informer.NewFiltered(app.Client, informer.Filter[*corev1.Namespace]{LabelSelector: enrolLabel + "=true"}),
+		pods: informer.NewFiltered(app.Client, informer.Filter[*corev1.Pod]{
 			FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node).String(),
 		}),
 	}
 	q := queue.New("pods", queue.WithReconciler(e.reconcile))
 	e.pods.AddEventHandler(handler.ObjectHandler(q.AddObject))
-	e.pods.AddEventHandler(handler.Events(counts.count))
+
+	// A reconciler could not count events: the queue merges them, and gives it only a key.
+	events := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "podenroller_pod_events_total", Help: "Events of the node's Pods."}, []string{"type"})
+	e.pods.AddEventHandler(handler.Events(func(event handler.Event[*corev1.Pod]) { events.WithLabelValues(event.Type.String()).Inc() }))
 
 	// No event tells of a Pod that went while no agent ran. This is a runner so that
 	// a standby reads the data plane when it takes over, and not when it starts.
@@ -95,5 +116,6 @@ func wire(client *informer.Client, node string, plane dataPlane, counts *eventCo
 		}
 		return err
 	})
-	return []informer.Runner{q, queueEnrolled, counts}
+	app.Add(q, queueEnrolled)
+	return app.Metrics.Register(events)
 }

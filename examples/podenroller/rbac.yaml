@@ -16,7 +16,10 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get] # to check -node
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [list, watch]

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/klog/v2"
 	strictjson "sigs.k8s.io/json"
 )
@@ -52,7 +54,7 @@ func (f stateFile) List(context.Context) (enrolments, error) {
 		return nil, fmt.Errorf("the state file: %w", err)
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxStateBytes+1))
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxStateBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("the state file: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
 )
 
 var (
@@ -63,6 +64,15 @@ func TestTheFormatIsWrittenAndReadAsReleased(t *testing.T) {
 	}
 }
 
+func TestAFileThatAnEditorHasSavedIsRead(t *testing.T) {
+	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
+	for _, content := range []string{"\ufeff" + strings.ReplaceAll(version1, "\n", "\r\n"), must(utf16.String(version1))} {
+		if diff := cmp.Diff(enrolments{db.key(): db, web.key(): web}, must(fileWith(t, content).List(t.Context()))); diff != "" {
+			t.Errorf("read (-want +got):\n%s", diff)
+		}
+	}
+}
+
 func TestAWriteNeverTouchesTheOldContent(t *testing.T) {
 	f := fileWith(t, version1)
 	reader := must(os.Open(string(f)))
@@ -113,8 +123,8 @@ func TestAnUnusablePathIsRefusedAtTheStart(t *testing.T) {
 		dir: "is a directory",
 		filepath.Join(dir, "unmounted", "state.json"): "unmounted: no such file",
 	} {
-		o := options{stateFile: path}
-		if _, err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
+		o := options{"here", path}
+		if err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

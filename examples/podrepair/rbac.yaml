@@ -24,8 +24,11 @@ rules:
     resources: [pods]
     verbs: [get, delete] # only for -action delete; Delete reads the Pod to explain a conflict
   - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get] # to check -node
+  - apiGroups: [events.k8s.io]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

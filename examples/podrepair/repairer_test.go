@@ -11,7 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
 
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -50,21 +53,24 @@ type rig struct {
 	*informertest.Cluster
 	t      *testing.T
 	pods   coreclient.PodInterface
-	events coreclient.EventInterface
+	events eventsclient.EventInterface
 }
 
 // test runs f on virtual time, on a cluster that has the objects.
 func test(t *testing.T, f func(rig), objects ...runtime.Object) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t, informertest.WithObjects(objects...))
+		cluster := informertest.NewCluster(t, informertest.WithFiles("rbac.yaml"), informertest.WithObjects(append(objects, newNode("here"))...))
 		core := coreclient.NewForConfigOrDie(cluster.Config())
-		f(rig{cluster, t, core.Pods("default"), core.Events("default")})
+		f(rig{cluster, t, core.Pods("default"), eventsclient.NewForConfigOrDie(cluster.Config()).Events("default")})
 	})
 }
 
 func (r rig) start(action string) (stop func()) {
-	o, client := options{node: "here", container: "check", exitCode: 3, action: action}, r.Client()
-	return r.Run(client, must(o.setup(client))...)
+	return r.startWith(options{node: "here", container: "check", exitCode: 3, action: action})
+}
+
+func (r rig) startWith(o options) (stop func()) {
+	return demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "podrepair"), "podrepair", o.setup)
 }
 
 func (r rig) web() *corev1.Pod { return must(r.pods.Get(r.t.Context(), "web", metav1.GetOptions{})) }
@@ -79,6 +85,7 @@ func (r rig) setStatus(status corev1.ContainerStatus) {
 func (r rig) expectWrites(want ...string) {
 	r.t.Helper()
 	r.Settle()
+	synctest.Wait() // Settle does not wait for Events
 	var got []string
 	for _, write := range r.TakeWrites() {
 		if strings.HasPrefix(write, event) {
@@ -103,8 +110,11 @@ func TestAFirstFailureWithRestartPolicyNeverIsNoticed(t *testing.T) {
 		r.expectWrites(remove, event)
 
 		e := must(r.events.List(r.t.Context(), metav1.ListOptions{})).Items[0]
-		if e.InvolvedObject.UID != r.web().UID || e.Reason != "BrokenPodDeleted" || e.Message != "Init container check failed with exit code 3" {
+		if e.Regarding.UID != r.web().UID || e.Reason != "BrokenPodDeleted" || e.Note != "Init container check failed with exit code 3" {
 			r.t.Errorf("Event: %+v", e)
+		}
+		if e.ReportingController != "podrepair" || !strings.HasPrefix(e.ReportingInstance, "podrepair-") {
+			r.t.Errorf("the Event's reporter is %q, %q", e.ReportingController, e.ReportingInstance)
 		}
 	}, pod)
 }
@@ -148,6 +158,19 @@ func TestOnlyTheNamedFailureOnThisNodeCounts(t *testing.T) {
 			r.expectWrites(write, event)
 		}, pods...)
 	}
+}
+
+func TestATerminationMessageNarrowsTheMatch(t *testing.T) {
+	saying := func(message string, code int) corev1.ContainerStatus {
+		end := exited(code)
+		end.Terminated.Message = message
+		return corev1.ContainerStatus{Name: "check", State: waiting, LastTerminationState: end}
+	}
+	test(t, func(r rig) {
+		r.startWith(options{node: "here", container: "check", exitCode: 3, message: "no route", action: "label"})
+		r.expectWrites(label, event)
+	}, newPod("web", saying("check: no route to host\n", 3)),
+		newPod("silent", failed), newPod("other-text", saying("bad config", 3)), newPod("other-code", saying("no route", 4)))
 }
 
 func TestAPodThatChangesBehindALaggingCacheIsJudgedAfresh(t *testing.T) {
@@ -199,15 +222,19 @@ func TestAFailedRepairIsRetriedButAFailedEventIsNot(t *testing.T) {
 }
 
 func TestABadFlagIsNamed(t *testing.T) {
-	for want, o := range map[string]options{
-		"-init-container is required": {exitCode: 1, action: "label"},
-		`-init-container "A b"`:       {container: "A b", exitCode: 1, action: "label"},
-		"-exit-code 0":                {container: "check", action: "label"},
-		"-exit-code 256":              {container: "check", exitCode: 256, action: "label"},
-		`-action "evict"`:             {container: "check", exitCode: 1, action: "evict"},
-	} {
-		if _, err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
+	test(t, func(r rig) {
+		for want, o := range map[string]options{
+			"-node or $NODE_NAME is required": {container: "check", exitCode: 1, action: "label"},
+			`-node: no Node is named "Here"`:  {node: "Here", container: "check", exitCode: 1, action: "label"},
+			"-init-container is required":     {node: "here", exitCode: 1, action: "label"},
+			`-init-container "A b"`:           {node: "here", container: "A b", exitCode: 1, action: "label"},
+			"-exit-code 0":                    {node: "here", container: "check", action: "label"},
+			"-exit-code 256":                  {node: "here", container: "check", exitCode: 256, action: "label"},
+			`-action "evict"`:                 {node: "here", container: "check", exitCode: 1, action: "evict"},
+		} {
+			if err := o.setup(&reconq.App{Client: r.Client()}); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %s", err, want)
+			}
 		}
-	}
+	})
 }

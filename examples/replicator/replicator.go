@@ -8,8 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
 
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
@@ -18,17 +21,24 @@ import (
 const (
 	replicate = "reconq.example.com/replicate" // "true" on a source
 	copyOf    = "reconq.example.com/copy-of"   // the source's "namespace/name", on a copy
+	copyUID   = "reconq.example.com/copy-uid"  // the copy's own UID, or pending
+
+	pending = "pending" // an object has no UID until it has been created
 )
 
 type options struct{ namespaces string }
 
-func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
-	configMaps := informer.New[*corev1.ConfigMap](client)
-	namespaces := informer.NewFiltered(client, informer.Filter[*corev1.Namespace]{LabelSelector: o.namespaces})
+func (o *options) setup(app *reconq.App) error {
+	if _, err := labels.Parse(o.namespaces); err != nil {
+		return reconq.FlagErrorf("-namespace-selector: %w", err)
+	}
+	configMaps := informer.New[*corev1.ConfigMap](app.Client)
+	namespaces := informer.NewFiltered(app.Client, informer.Filter[*corev1.Namespace]{LabelSelector: o.namespaces})
 	r := &replicator{configMaps, namespaces, informer.NewIndex(configMaps, sourceOf)}
 	q := queue.New("replicator", queue.WithReconciler(r.reconcile), queue.WithWorkers(4))
 	configMaps.AddEventHandler(handler.Map(q, sourceOf))
-	return []informer.Runner{q}, nil
+	app.Add(q)
+	return nil
 }
 
 // sourceOf returns the key of a copy's source, or a source's own. A copy that
@@ -70,8 +80,7 @@ func (r *replicator) reconcile(ctx context.Context, key types.NamespacedName) er
 	}
 	for _, cm := range family {
 		if !wanted[cm.Namespace] {
-			// IfUnchanged spares a copy that has just been handed over.
-			errs = append(errs, r.configMaps.Delete(ctx, cm, informer.IfUnchanged()))
+			errs = append(errs, r.remove(ctx, cm))
 		}
 	}
 	return errors.Join(errs...)
@@ -80,16 +89,30 @@ func (r *replicator) reconcile(ctx context.Context, key types.NamespacedName) er
 func (r *replicator) copyTo(ctx context.Context, namespace string, source *corev1.ConfigMap) error {
 	origin := source.Namespace + "/" + source.Name
 	cm, err := r.configMaps.Fetch(ctx, types.NamespacedName{Namespace: namespace, Name: source.Name})
+	if cm == nil && err == nil {
+		meta := metav1.ObjectMeta{Namespace: namespace, Name: source.Name, Annotations: map[string]string{copyOf: origin, copyUID: pending}}
+		cm, err = r.configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: source.Data, BinaryData: source.BinaryData})
+	}
 	switch {
 	case err != nil:
-	case cm == nil:
-		meta := metav1.ObjectMeta{Namespace: namespace, Name: source.Name, Annotations: map[string]string{copyOf: origin}}
-		_, err = r.configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: source.Data, BinaryData: source.BinaryData})
 	case cm.Annotations[copyOf] != origin: // someone else's: Fetch brings us back if it goes
 	case cm.Immutable != nil && *cm.Immutable: // beyond repair: the next run makes a new one
 		err = r.configMaps.Delete(ctx, cm, informer.IfUnchanged())
 	default:
-		_, err = r.configMaps.Modify(ctx, cm, func(cm *corev1.ConfigMap) { cm.Data, cm.BinaryData = source.Data, source.BinaryData })
+		_, err = r.configMaps.Modify(ctx, cm, func(cm *corev1.ConfigMap) {
+			cm.Data, cm.BinaryData = source.Data, source.BinaryData
+			cm.Annotations[copyUID] = string(cm.UID)
+		})
 	}
 	return err
+}
+
+// remove deletes a copy that is no longer wanted. A ConfigMap that a user has made
+// from a copy has the copy's annotations, but not its UID, and so is spared.
+func (r *replicator) remove(ctx context.Context, cm *corev1.ConfigMap) error {
+	if mark := cm.Annotations[copyUID]; mark != string(cm.UID) && mark != pending {
+		klog.FromContext(ctx).Info("Leaving alone a copy that is not marked with its own UID", "copy", klog.KObj(cm))
+		return nil
+	}
+	return r.configMaps.Delete(ctx, cm, informer.IfUnchanged()) // spares one that has just been handed over
 }

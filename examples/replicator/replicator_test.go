@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
-	"github.com/reconq/reconq/queue"
 )
 
 func chosen(name string) *corev1.Namespace {
@@ -31,32 +31,30 @@ func source(namespace, colour string) *corev1.ConfigMap {
 	return settings(namespace, colour, map[string]string{replicate: "true"})
 }
 
+// copyIn returns a copy that the replicator has made.
 func copyIn(namespace string) *corev1.ConfigMap {
-	return settings(namespace, "blue", map[string]string{copyOf: "src/settings"})
+	cm := settings(namespace, "blue", map[string]string{copyOf: "src/settings", copyUID: "uid-" + namespace})
+	cm.UID = types.UID("uid-" + namespace)
+	return cm
 }
 
 // colours maps each namespace to the colour of its ConfigMap.
 type colours = map[string]string
 
-// A rig is a cluster with a replicator, wired as main wires it.
+// A rig is a cluster with a replicator that has only the rights in rbac.yaml.
 type rig struct {
 	*informertest.Cluster
-	t     *testing.T
-	core  *coreclient.CoreV1Client
-	queue *queue.Queue[types.NamespacedName]
+	t    *testing.T
+	core *coreclient.CoreV1Client
 }
 
-func run(t *testing.T, objects []runtime.Object, test func(rig)) {
+func run(t *testing.T, objects []runtime.Object, test func(rig), files ...string) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t, informertest.WithObjects(objects...))
-		r := rig{Cluster: cluster, t: t, core: coreclient.NewForConfigOrDie(cluster.Config())}
-		client := cluster.Client()
-		runners, err := (&options{namespaces: replicate + "=true"}).setup(client)
-		r.check(nil, err)
-		r.queue = runners[0].(*queue.Queue[types.NamespacedName])
-		cluster.Run(client, runners...)
+		cluster := informertest.NewCluster(t, informertest.WithFiles(append(files, "rbac.yaml")...), informertest.WithObjects(objects...))
+		o := options{namespaces: replicate + "=true"}
+		demotest.Run(cluster, cluster.ConfigAs("reconq-examples", "replicator"), "replicator", o.setup)
 		cluster.Settle()
-		test(r)
+		test(rig{cluster, t, coreclient.NewForConfigOrDie(cluster.Config())})
 	})
 }
 
@@ -105,13 +103,13 @@ func (r rig) expectWrites(want ...string) {
 	}
 }
 
-func TestCopiesFollowTheSourceAndTheNamespacesWithOneWriteEach(t *testing.T) {
+func TestCopiesFollowTheSourceAndTheNamespaces(t *testing.T) {
 	plain := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "plain"}}
 	run(t, []runtime.Object{source("src", "blue"), chosen("src"), chosen("a"), plain}, func(r rig) {
-		r.expectWrites("create configmaps a/settings")
+		r.expectWrites("create configmaps a/settings", "patch configmaps a/settings") // the patch marks it
 
 		r.check(r.core.Namespaces().Create(r.t.Context(), chosen("b"), metav1.CreateOptions{}))
-		r.expectWrites("create namespaces b", "create configmaps b/settings")
+		r.expectWrites("create namespaces b", "create configmaps b/settings", "patch configmaps b/settings")
 
 		r.patch("src", `{"data":{"colour":"green"}}`)
 		r.expectWrites("patch configmaps src/settings", "patch configmaps a/settings", "patch configmaps b/settings")
@@ -164,6 +162,44 @@ func TestOnlyItsOwnCopiesAreRemovedAfterARestart(t *testing.T) {
 	})
 }
 
+func TestACopyThatAUserSavesWhereNoneIsWantedIsLeftAlone(t *testing.T) {
+	for _, namespace := range []string{"mine", "a"} {
+		run(t, []runtime.Object{source("src", "blue"), chosen("a")}, func(r rig) {
+			saved, err := r.core.ConfigMaps("a").Get(r.t.Context(), "settings", metav1.GetOptions{})
+			r.check(saved, err)
+			r.unlabel("a")
+			r.expect(colours{"src": "blue"})
+
+			saved.Namespace, saved.ResourceVersion = namespace, ""
+			r.check(r.core.ConfigMaps(namespace).Create(r.t.Context(), saved, metav1.CreateOptions{}))
+			r.patch(namespace, `{"data":{"colour":"pink"}}`)
+			r.expect(colours{"src": "blue", namespace: "pink"})
+			r.delete("src")
+			r.expect(colours{namespace: "pink"})
+		})
+	}
+}
+
+// The file holds the copies that the first release made in a and b, on a real cluster.
+func TestTheFirstReleasesCopiesAreTakenOverWhereWantedAndOtherwiseLeftAlone(t *testing.T) {
+	run(t, []runtime.Object{source("src", "green"), chosen("a")}, func(r rig) {
+		r.expectWrites("patch configmaps a/settings")
+		r.expect(colours{"src": "green", "a": "green", "b": "blue"})
+		r.delete("src")
+		r.expect(colours{"b": "blue"})
+	}, "testdata/release/copies.yaml")
+}
+
+func TestACopyThatCouldNotBeMarkedIsRemovedToo(t *testing.T) {
+	run(t, []runtime.Object{source("src", "blue")}, func(r rig) {
+		r.Fail(informertest.Fault{Verb: "patch", Resource: "configmaps"})
+		r.check(r.core.Namespaces().Create(r.t.Context(), chosen("a"), metav1.CreateOptions{}))
+		r.expect(colours{"src": "blue", "a": "blue"})
+		r.delete("src")
+		r.expect(colours{})
+	})
+}
+
 func TestASourceThatIsRestoredFromACopyIsASource(t *testing.T) {
 	restored := copyIn("src")
 	restored.Annotations[replicate] = "true"
@@ -212,8 +248,5 @@ func TestADeletedSourceLeavesNothingBehind(t *testing.T) {
 	run(t, []runtime.Object{source("src", "blue"), chosen("a")}, func(r rig) {
 		r.delete("src")
 		r.expect(colours{})
-		if keys := r.queue.Snapshot(10).Keys; len(keys) > 0 {
-			r.t.Errorf("the queue still has %+v", keys)
-		}
 	})
 }

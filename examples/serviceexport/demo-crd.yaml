@@ -14,3 +14,8 @@ spec:
       storage: true
       schema:
         openAPIV3Schema: {type: object}
+    - name: v1beta1
+      served: true
+      storage: false
+      schema:
+        openAPIV3Schema: {type: object}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
@@ -23,12 +23,12 @@ var crdYAML []byte
 
 var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-func (o *options) demo(ctx context.Context, d *app.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
 	user, err := dynamic.NewForConfig(d.Config)
 	if err != nil {
 		return err
 	}
-	services, exports := d.Kube.CoreV1().Services("shop"), user.Resource(exportResource).Namespace("shop")
+	services, exports := d.Kube.CoreV1().Services("shop"), user.Resource(exportResource("v1beta1")).Namespace("shop")
 	create := func(name string) error {
 		_, err := services.Create(ctx, newService("shop", name), metav1.CreateOptions{})
 		return err
@@ -67,7 +67,7 @@ func (o *options) demo(ctx context.Context, d *app.Demo) error {
 		return nil
 	}
 	d.Say("The server will refuse to export the next Service.")
-	if _, err := d.Server.Fail(apiserver.Fault{Verb: "create", Resource: exportResource.Resource}); err != nil {
+	if _, err := d.Server.Fail(apiserver.Fault{Verb: "create", Resource: "serviceexports"}); err != nil {
 		return err
 	}
 	return create("stuck")
@@ -86,7 +86,7 @@ func installCRD(ctx context.Context, user dynamic.Interface) error {
 	return err
 }
 
-func awaitExports(ctx context.Context, d *app.Demo, exports dynamic.ResourceInterface, want []string) error {
+func awaitExports(ctx context.Context, d *demo.Demo, exports dynamic.ResourceInterface, want []string) error {
 	return d.Await(ctx, fmt.Sprint("the exports are ", want), func() error {
 		list, err := exports.List(ctx, metav1.ListOptions{})
 		if err != nil {

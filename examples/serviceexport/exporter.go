@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,12 +19,18 @@ import (
 
 const excludeLabel = "reconq.example.com/no-export"
 
-var exportResource = schema.GroupVersionResource{Group: "multicluster.x-k8s.io", Version: "v1alpha1", Resource: "serviceexports"}
+// exportVersions are the versions that are known to fit, the preferred one first.
+var exportVersions = []string{"v1beta1", "v1alpha1"}
+
+func exportResource(version string) schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: "multicluster.x-k8s.io", Version: version, Resource: "serviceexports"}
+}
 
 type exporter struct {
 	excludedNamespaces []string
 	services           *informer.Informer[*corev1.Service]
-	exports            *informer.Informer[*unstructured.Unstructured]
+	exports            map[string]*informer.Informer[*unstructured.Unstructured] // by version
+	reportUnserved     sync.Once
 }
 
 func (e *exporter) reconcile(ctx context.Context, key types.NamespacedName) error {
@@ -31,19 +38,23 @@ func (e *exporter) reconcile(ctx context.Context, key types.NamespacedName) erro
 	if service == nil || service.DeletionTimestamp != nil {
 		return err
 	}
-	// Fetch brings the key back when the export changes or goes, and when the CRD arrives.
-	export, err := e.exports.Fetch(ctx, key)
-	switch {
-	case errors.Is(err, informer.ErrNotServed):
-		return nil
-	case err != nil:
+	for _, version := range exportVersions {
+		// Fetch brings the key back when the export changes or goes, and when the version arrives.
+		export, err := e.exports[version].Fetch(ctx, key)
+		switch {
+		case errors.Is(err, informer.ErrNotServed):
+			continue
+		case export == nil && err == nil && !e.excludes(service):
+			return e.export(ctx, version, service)
+		case export != nil && e.excludes(service) && metav1.IsControlledBy(export, service):
+			klog.FromContext(ctx).Info("Withdrawing the export of an excluded Service")
+			return e.exports[version].Delete(ctx, export)
+		}
 		return err
-	case export == nil && !e.excludes(service):
-		return e.export(ctx, service)
-	case export != nil && e.excludes(service) && metav1.IsControlledBy(export, service):
-		klog.FromContext(ctx).Info("Withdrawing the export of an excluded Service")
-		return e.exports.Delete(ctx, export)
 	}
+	e.reportUnserved.Do(func() {
+		klog.FromContext(ctx).Info("Exporting nothing until the cluster serves ServiceExports", "versions", exportVersions)
+	})
 	return nil
 }
 
@@ -54,10 +65,10 @@ func (e *exporter) excludes(service *corev1.Service) bool {
 		service.Namespace == metav1.NamespaceDefault && service.Name == "kubernetes"
 }
 
-func (e *exporter) export(ctx context.Context, service *corev1.Service) error {
-	export := newExport(service.Namespace, service.Name)
+func (e *exporter) export(ctx context.Context, version string, service *corev1.Service) error {
+	export := newExport(version, service.Namespace, service.Name)
 	export.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: service.Name, UID: service.UID, Controller: new(true)}})
-	_, err := e.exports.Create(ctx, export)
+	_, err := e.exports[version].Create(ctx, export)
 	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil // the namespace is gone or going, and the Service with it
 	}
@@ -67,9 +78,9 @@ func (e *exporter) export(ctx context.Context, service *corev1.Service) error {
 	return err
 }
 
-func newExport(namespace, name string) *unstructured.Unstructured {
+func newExport(version, namespace, name string) *unstructured.Unstructured {
 	export := new(unstructured.Unstructured)
-	export.SetGroupVersionKind(exportResource.GroupVersion().WithKind("ServiceExport"))
+	export.SetGroupVersionKind(exportResource(version).GroupVersion().WithKind("ServiceExport"))
 	export.SetNamespace(namespace)
 	export.SetName(name)
 	return export

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -13,9 +14,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -25,6 +29,8 @@ func must[T any](v T, err error) T {
 	}
 	return v
 }
+
+var alpha, beta = exportResource("v1alpha1"), exportResource("v1beta1")
 
 type rig struct {
 	*informertest.Cluster
@@ -37,15 +43,15 @@ type rig struct {
 // test runs f on virtual time, on a cluster that has shop/web, the objects and no CRD.
 func test(t *testing.T, f func(rig), objects ...runtime.Object) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t, informertest.WithObjects(append(objects, newService("shop", "web"))...))
+		cluster := informertest.NewCluster(t, informertest.WithFiles("rbac.yaml"), informertest.WithObjects(append(objects, newService("shop", "web"))...))
 		user := dynamic.NewForConfigOrDie(cluster.Config())
-		f(rig{cluster, t, user, coreclient.NewForConfigOrDie(cluster.Config()).Services("shop"), user.Resource(exportResource).Namespace("shop")})
+		f(rig{cluster, t, user, coreclient.NewForConfigOrDie(cluster.Config()).Services("shop"), user.Resource(beta).Namespace("shop")})
 	})
 }
 
 func (r rig) start() {
-	o, client := options{excludeNamespaces: "kube-system, private"}, r.Client()
-	r.Run(client, must(o.setup(client))...)
+	o := options{excludeNamespaces: "kube-system, private"}
+	demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "serviceexport"), "serviceexport", o.setup)
 }
 
 func (r rig) install() { must(0, installCRD(r.t.Context(), r.user)) }
@@ -60,7 +66,7 @@ func (r rig) expectExports(want ...string) {
 	r.t.Helper()
 	r.Settle()
 	var got []string
-	for _, export := range must(r.user.Resource(exportResource).List(r.t.Context(), metav1.ListOptions{})).Items {
+	for _, export := range must(r.user.Resource(beta).List(r.t.Context(), metav1.ListOptions{})).Items {
 		got = append(got, export.GetNamespace()+"/"+export.GetName())
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -76,9 +82,35 @@ func TestExistingServicesAreExportedEachTimeTheCRDArrives(t *testing.T) {
 			r.install()
 			time.Sleep(10 * time.Second)
 			r.expectExports("shop/db", "shop/web")
-			must(0, r.user.Resource(crdResource).Delete(r.t.Context(), exportResource.GroupResource().String(), metav1.DeleteOptions{}))
+			must(0, r.user.Resource(crdResource).Delete(r.t.Context(), beta.GroupResource().String(), metav1.DeleteOptions{}))
 		}
 	}, newService("shop", "db"))
+}
+
+func TestEitherVersionAloneIsEnoughAndMayGiveWayToTheOther(t *testing.T) {
+	for _, order := range [][]schema.GroupVersionResource{{alpha, beta}, {beta, alpha}} {
+		test(t, func(r rig) {
+			serveOnly := func(resource schema.GroupVersionResource) {
+				patch := fmt.Appendf(nil, `[{"op": "replace", "path": "/spec/versions/0/served", "value": %t},
+					{"op": "replace", "path": "/spec/versions/1/served", "value": %t}]`, resource == alpha, resource == beta)
+				must(r.user.Resource(crdResource).Patch(r.t.Context(), beta.GroupResource().String(), types.JSONPatchType, patch, metav1.PatchOptions{}))
+			}
+			r.install()
+			serveOnly(order[0])
+			r.start()
+			for _, resource := range order {
+				serveOnly(resource)
+				time.Sleep(time.Minute)
+				for _, excluded := range []bool{false, true} {
+					r.exclude(fmt.Sprint(excluded))
+					r.Settle()
+					if exports := must(r.user.Resource(resource).List(r.t.Context(), metav1.ListOptions{})).Items; (len(exports) == 0) != excluded {
+						r.t.Errorf("%s: excluded is %v, and there are %d exports", resource.Version, excluded, len(exports))
+					}
+				}
+			}
+		})
+	}
 }
 
 func TestADeletedExportReturns(t *testing.T) {
@@ -102,7 +134,7 @@ func TestAnExportGoesWithItsService(t *testing.T) {
 }
 
 func TestOneMissingNamespaceStopsNothingElse(t *testing.T) {
-	terminating := apierrors.NewForbidden(exportResource.GroupResource(), "a", errors.New("the namespace is being terminated"))
+	terminating := apierrors.NewForbidden(beta.GroupResource(), "a", errors.New("the namespace is being terminated"))
 	terminating.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: corev1.NamespaceTerminatingCause}}
 	test(t, func(r rig) {
 		r.install()
@@ -140,7 +172,7 @@ func TestAnExportFollowsTheExclusionLabel(t *testing.T) {
 func TestSomeoneElsesExportIsNeverTouched(t *testing.T) {
 	test(t, func(r rig) {
 		r.install()
-		must(r.exports.Create(r.t.Context(), newExport("shop", "web"), metav1.CreateOptions{}))
+		must(r.exports.Create(r.t.Context(), newExport(beta.Version, "shop", "web"), metav1.CreateOptions{}))
 		r.TakeWrites()
 		r.start()
 		r.Settle()
@@ -154,7 +186,7 @@ func TestSomeoneElsesExportIsNeverTouched(t *testing.T) {
 
 func TestABadNamespaceNameIsRefused(t *testing.T) {
 	o := options{excludeNamespaces: "shop,kube-*"}
-	if _, err := o.setup(nil); err == nil || !strings.Contains(err.Error(), `"kube-*"`) {
+	if err := o.setup(nil); err == nil || !strings.Contains(err.Error(), `"kube-*"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	certutil "k8s.io/client-go/util/cert"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-func (o *options) demo(ctx context.Context, d *app.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
 	o.caBundle = filepath.Join(d.Dir, "ca.crt")
 	configs := d.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	clearBundle := func() error {
@@ -72,7 +72,7 @@ func writeCA(path, name string) error {
 	return certutil.WriteCert(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw}))
 }
 
-func awaitTrust(ctx context.Context, d *app.Demo, name string) error {
+func awaitTrust(ctx context.Context, d *demo.Demo, name string) error {
 	return d.Await(ctx, "the bundle is the "+name, func() error {
 		config, err := d.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, "policy", metav1.GetOptions{})
 		if err != nil {

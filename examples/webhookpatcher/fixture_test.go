@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -75,12 +76,11 @@ func newRig(t *testing.T, cluster *informertest.Cluster) rig {
 	return rig{cluster, newSecret(t), t, admissionclient.NewForConfigOrDie(cluster.Config())}
 }
 
-// start runs a patcher for the revision "blue", wired as main wires it.
+// start runs a patcher for the revision "blue", with only the rights in rbac.yaml.
 func (r rig) start(path string) { r.startWith(options{path, "blue", ""}) }
 
 func (r rig) startWith(o options) {
-	client := r.Client()
-	r.Run(client, must(o.setup(client))...)
+	demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "webhookpatcher"), "webhookpatcher", o.setup)
 }
 
 func (r rig) clearBundle() {

@@ -22,7 +22,8 @@ package main
 import (
 	"flag"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo"
 )
 
 func main() {
@@ -30,5 +31,6 @@ func main() {
 	flag.StringVar(&o.caBundle, "ca-bundle", "", "PEM `file` with the certificates that the API server is to trust")
 	flag.StringVar(&o.revision, "revision", "default", "patch the configurations whose label "+revisionLabel+" has this `value`")
 	flag.StringVar(&o.suffix, "webhook-suffix", "", "patch only the webhooks whose names are in this `domain` (default: all)")
-	app.Main(app.Example{Name: "webhookpatcher", Setup: o.setup, Demo: o.demo})
+	demo.Main("webhookpatcher", o.setup, o.story)
+	reconq.Main("webhookpatcher", o.setup)
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
@@ -38,35 +39,39 @@ type configuration interface {
 
 type options struct{ caBundle, revision, suffix string }
 
-func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
+func (o *options) setup(app *reconq.App) error {
 	selector, err := labels.ValidatedSelectorFromSet(labels.Set{revisionLabel: o.revision})
 	if err != nil {
-		return nil, fmt.Errorf("-revision: %w", err)
+		return reconq.FlagErrorf("-revision: %w", err)
 	}
 	if problems := validation.IsDNS1123Subdomain(strings.TrimPrefix(o.suffix, ".")); o.suffix != "" && len(problems) > 0 {
-		return nil, fmt.Errorf("-webhook-suffix %q is not a domain: %s", o.suffix, strings.Join(problems, "; "))
+		return reconq.FlagErrorf("-webhook-suffix %q is not a domain: %s", o.suffix, strings.Join(problems, "; "))
+	}
+	if o.caBundle == "" {
+		return reconq.FlagErrorf("-ca-bundle is required")
 	}
 	if _, err := readBundle(o.caBundle); err != nil {
-		return nil, fmt.Errorf("-ca-bundle: %w", err)
+		return fmt.Errorf("-ca-bundle: %w", err)
 	}
 	file := &bundleFile{path: o.caBundle}
-	return []informer.Runner{
+	app.Add(
 		file,
-		newPatcher("mutating", client, selector, file, func(c *mutating, bundle []byte) {
+		newPatcher("mutating", app.Client, selector, file, func(c *mutating, bundle []byte) {
 			for i, webhook := range c.Webhooks {
 				if o.covers(webhook.Name) {
 					c.Webhooks[i].ClientConfig.CABundle = bundle
 				}
 			}
 		}),
-		newPatcher("validating", client, selector, file, func(c *validating, bundle []byte) {
+		newPatcher("validating", app.Client, selector, file, func(c *validating, bundle []byte) {
 			for i, webhook := range c.Webhooks {
 				if o.covers(webhook.Name) {
 					c.Webhooks[i].ClientConfig.CABundle = bundle
 				}
 			}
 		}),
-	}, nil
+	)
+	return nil
 }
 
 // covers matches whole labels, so the suffix example.com does not cover notexample.com.

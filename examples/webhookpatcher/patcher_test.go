@@ -25,7 +25,7 @@ import (
 
 func run(t *testing.T, test func(rig), more ...runtime.Object) {
 	synctest.Test(t, func(t *testing.T) {
-		test(newRig(t, informertest.NewCluster(t, informertest.WithObjects(append(more, newMutating("inject", "blue"))...))))
+		test(newRig(t, informertest.NewCluster(t, informertest.WithFiles("rbac.yaml"), informertest.WithObjects(append(more, newMutating("inject", "blue"))...))))
 	})
 }
 
@@ -152,7 +152,7 @@ func TestItWorksOnAFakeClientset(t *testing.T) {
 			patches++
 			return patches == 1, nil, apierrors.NewInternalError(errors.New("etcd is away"))
 		})
-		r := newRig(t, informertest.FromFake(t, clientset))
+		r := newRig(t, informertest.FromFake(t, clientset, informertest.WithFiles("rbac.yaml")))
 		r.start(r.path())
 		r.expectBundle()
 		r.rotate()
@@ -182,14 +182,14 @@ func TestTheFileReportsAFaultOnceAndForgetsItsBundleBetweenTerms(t *testing.T) {
 }
 
 func TestBadFlagsAreRefusedByName(t *testing.T) {
-	client, good := informertest.NewCluster(t).Client(), newSecret(t).path()
+	good := newSecret(t).path()
 	for o, want := range map[options]string{
-		{"", "blue", ""}:                "-ca-bundle: no file is named",
+		{"", "blue", ""}:                "-ca-bundle is required",
 		{os.DevNull, "blue", ""}:        "no PEM block of type CERTIFICATE",
 		{good, "blue,a!=b", ""}:         "-revision: ",
 		{good, "blue", "*.example.com"}: "-webhook-suffix",
 	} {
-		if _, err := o.setup(client); err == nil || !strings.Contains(err.Error(), want) {
+		if err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v, want %q", o, err, want)
 		}
 	}

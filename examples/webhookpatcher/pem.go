@@ -5,7 +5,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -85,9 +84,6 @@ func readPEM(path string) ([]*pem.Block, error) {
 }
 
 func readText(path string) (string, error) {
-	if path == "" {
-		return "", errors.New("no file is named")
-	}
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err

@@ -11,6 +11,13 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
+func (u tenant) createNodes(names ...string) {
+	u.t.Helper()
+	for _, name := range names {
+		u.apply(`{apiVersion: v1, kind: Node, metadata: {name: %s}}`, name)
+	}
+}
+
 // awaitEnrolled waits until just these Pods are annotated, and the state file lists
 // just these, by their present UIDs.
 func (u tenant) awaitEnrolled(stateFile, names string) {
@@ -47,6 +54,7 @@ func TestPodenrollerCatchesUpAfterACrashAndRefusesADamagedFile(t *testing.T) {
 		u.createPod(name, "node-a")
 	}
 	u.createPod("elsewhere", "node-b")
+	u.createNodes("node-a", "node-b")
 	agent := s.RunExample(t, "podenroller", flags...)
 	u.kubectl("label", "namespace", "shop", enrol+"=true")
 	u.awaitEnrolled(file, "again done gone loner web")
@@ -54,11 +62,19 @@ func TestPodenrollerCatchesUpAfterACrashAndRefusesADamagedFile(t *testing.T) {
 	u.awaitEnrolled(file, "again done gone web")
 
 	agent.Kill()
+	for node, want := range map[string]string{"Node-A": "no Node is named", "node-z": "no Node is named", "node-b": `is on "node-a"`} {
+		mistaken := s.RunExample(t, "podenroller", "-node", node, "-state-file", file)
+		if code := mistaken.Wait(); code != 2 || !strings.Contains(mistaken.Log(), want) {
+			t.Errorf("with -node %s, it exited with %d", node, code)
+		}
+	}
+	u.awaitEnrolled(file, "again done gone web")
+
 	u.removePod("gone")
 	u.removePod("again")
 	u.createPod("again", "node-a")
 	u.setStatus("pod/done", "{phase: Succeeded}")
-	agent = s.RunExample(t, "podenroller", append(flags, "-leader-elect")...)
+	agent = s.RunExample(t, "podenroller", append(flags, "-leader-elect", "-listen", "127.0.0.1:0")...)
 	u.awaitEnrolled(file, "again web")
 	tenant{t, s, harness.ExampleNamespace}.await("leases", "{.items[*].metadata.name}", "podenroller.node-a")
 
@@ -66,10 +82,9 @@ func TestPodenrollerCatchesUpAfterACrashAndRefusesADamagedFile(t *testing.T) {
 	u.awaitEnrolled(file, "web")
 	u.kubectl("label", "namespace", "shop", enrol+"-")
 	u.awaitEnrolled(file, "")
+	awaitPage(t, agent, "/metrics", `podenroller_pod_events_total{type="Added"} 4`)
+	awaitPage(t, agent, "/metrics", `podenroller_pod_events_total{type="Deleted"} 1`)
 	stopWithinRights(t, agent)
-	if log := agent.Log(); !strings.Contains(log, "added=4") || !strings.Contains(log, "deleted=1") {
-		t.Errorf("want counts of 4 adds and 1 delete:\n%s", log)
-	}
 
 	if err := os.Truncate(file, 10); err != nil {
 		t.Fatal(err)

@@ -23,6 +23,7 @@ func podrepairFlags(node, action string, more ...string) []string {
 func TestPodrepairLeadsOnEachNodeAtOnce(t *testing.T) {
 	s := harness.Start(t, harness.Streaming)
 	u := newTenant(t, s, "shop")
+	u.createNodes("node-a", "node-b")
 	u.runInitContainer("elsewhere", "node-c", 3)
 	u.runInitContainer("other-fault", "node-a", 4)
 	u.runInitContainer("a", "node-a", 3)
@@ -32,6 +33,7 @@ func TestPodrepairLeadsOnEachNodeAtOnce(t *testing.T) {
 
 	u.await("events", `{.items[?(@.involvedObject.name=="a")].reason}`, "BrokenPodLabelled")
 	u.await("events", `{.items[?(@.involvedObject.name=="b")].reason}`, "BrokenPodDeleted")
+	u.await("events", `{.items[?(@.involvedObject.kind=="Pod")].reportingComponent}`, "podrepair podrepair")
 	u.await("pods", `{.items[?(@.metadata.labels.reconq\.example\.com/broken)].metadata.name}`, "a")
 	u.await("pods", `{.items[?(@.metadata.deletionTimestamp)].metadata.name}`, "b")
 	tenant{t, s, harness.ExampleNamespace}.await("leases", "{.items[*].metadata.name}", "podrepair.node-a podrepair.node-b")
@@ -41,6 +43,7 @@ func TestPodrepairLeadsOnEachNodeAtOnce(t *testing.T) {
 func TestPodrepairSparesAHealthyReplacementAndNotABrokenOne(t *testing.T) {
 	s := harness.Start(t, harness.Listing)
 	u := newTenant(t, s, "shop")
+	u.createNodes("node-a", "node-b")
 	u.runInitContainer("healed", "node-a", 3)
 	u.runInitContainer("relapsed", "node-a", 3)
 	proxy, err := harness.NewProxy(s.ExampleAccount(t, "podrepair"))

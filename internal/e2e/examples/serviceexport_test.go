@@ -1,6 +1,9 @@
 package examples
 
 import (
+	"errors"
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/reconq/reconq/internal/e2e/harness"
@@ -40,5 +43,25 @@ func TestServiceexportFollowsItsCRDPastATerminatingNamespace(t *testing.T) {
 	if all := s.Kubectl(t, "get", "serviceexports", "--all-namespaces", "-o", "jsonpath={.items[*].metadata.namespace}"); all != "shop" {
 		t.Errorf("there are exports in %q", all)
 	}
+
+	// The version that it prefers goes, and then is the only one.
+	serveOnly := func(version string) (resource string) {
+		u.kubectl("patch", "crd", "serviceexports.multicluster.x-k8s.io", "--type=json", "-p", fmt.Sprintf(`[
+			{"op": "replace", "path": "/spec/versions/0/served", "value": %t},
+			{"op": "replace", "path": "/spec/versions/1/served", "value": %t}]`, version == "v1alpha1", version == "v1beta1"))
+		harness.Eventually(t, "only "+version+" is served", func() error {
+			if all := s.Kubectl(t, "api-versions"); strings.Count(all, "multicluster") != 1 || !strings.Contains(all, "multicluster.x-k8s.io/"+version) {
+				return errors.New("it is not")
+			}
+			return nil
+		})
+		return "serviceexports." + version + ".multicluster.x-k8s.io"
+	}
+	alpha := serveOnly("v1alpha1")
+	u.kubectl("label", "service", "db", "reconq.example.com/no-export-")
+	u.await(alpha, names, "db web")
+	beta := serveOnly("v1beta1")
+	u.kubectl("create", "service", "clusterip", "cart", "--tcp=80")
+	u.await(beta, names, "cart db web")
 	exporter.Stop()
 }
