@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"context"
 	"fmt"
 	"path"
 	"runtime"
@@ -44,6 +45,15 @@ func (i *Informer[T]) ShutdownHandlers() { i.view.RemoveHandlers() }
 // HasSynced reports whether the cache has been filled, and the handler has
 // returned from the events for what it held then.
 func (r *Registration) HasSynced() bool { return r.mailbox.HasSynced() }
+
+// WaitForSync waits until HasSynced, whatever other handlers do. It fails if ctx ends first, if
+// the handler is removed, or as Informer.WaitForSync does.
+func (r *Registration) WaitForSync(ctx context.Context) error { return r.mailbox.WaitForSync(ctx) }
+
+// Resync gives the handler an update for each cached object, from its state to the same state,
+// as client-go's periodic resync does. The updates follow the events that already wait, and
+// Resync does not wait for them. It sends no request.
+func (r *Registration) Resync() { r.mailbox.Resync() }
 
 // Remove drops the handler and its waiting events. It does not wait for an event
 // that is being delivered, so the handler itself may call it.

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"k8s.io/client-go/tools/cache"
 
@@ -168,5 +169,45 @@ func TestAHandlerThatPanicsOrExitsLosesOneEvent(t *testing.T) {
 		w.expect(&seen, "fine")
 		w.says(w.log.text(), "a handler panicked: boom", "ns/panics")
 		w.equal(len(w.TakePanics()), 1)
+	})
+}
+
+func TestAResyncFollowsTheEventsThatWait(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.put("a", "1")
+		w.put("b", "1")
+		maps := watch(w, filter{})
+		others := record(maps)
+		w.start()
+		var j journal
+		gate := make(chan struct{})
+		slow := maps.AddEventHandler(handler.Events(func(e handler.Event[configMap]) {
+			<-gate
+			j.add("%s", showEvent(e))
+		}))
+		w.put("a", "2")
+		w.remove("b")
+		synctest.Wait()
+		others.take()
+		slow.Resync()
+		close(gate)
+		w.expect(&j, "add a=1", "add b=1", "update a=2", "delete b=1 Gone", "update a=2")
+		w.expect(others)
+	})
+}
+
+func TestAHandlersSyncIsAwaitedAlone(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.put("a", "1")
+		maps := watch(w, filter{})
+		w.start()
+		gate := make(chan struct{})
+		defer close(gate)
+		stuck := maps.AddEventHandler(handler.ObjectHandler(func(configMap) { <-gate }))
+		quick := maps.AddEventHandler(handler.ObjectHandler(func(configMap) {}))
+		w.ok(quick.WaitForSync(w.Context()))
+
+		time.AfterFunc(time.Second, stuck.Remove)
+		w.says(stuck.WaitForSync(w.Context()), "removed")
 	})
 }

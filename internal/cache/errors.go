@@ -20,6 +20,7 @@ var (
 var (
 	errNotSynced    = errors.New("not synced yet")
 	errClosed       = errors.New("the informer is closed")
+	errRemoved      = errors.New("the handler has been removed")
 	errStopped      = errors.New("the client has stopped")
 	errNoNamespaces = api.Misusef("a cluster-scoped resource cannot be filtered by namespace")
 )

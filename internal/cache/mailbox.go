@@ -73,6 +73,15 @@ func (m *Mailbox) replayLocked(replayed *atomic.Bool) {
 	m.push(pendingEvent{reaches: syncState(m.view.state.Load()), replayed: replayed}, nil)
 }
 
+// Resync queues an update that changes nothing for each object.
+func (m *Mailbox) Resync() {
+	m.view.source.change(func() {
+		for _, e := range m.view.objects.Sorted("") {
+			m.push(pendingEvent{old: e, new: e}, nil)
+		}
+	})
+}
+
 // RemoveHandlers removes every handler.
 func (v *View) RemoveHandlers() {
 	v.source.change(func() {

@@ -101,13 +101,26 @@ func (v *View) Started() (done bool, fatal error) {
 
 // WaitForSync waits until HasSynced, or until that cannot happen or ctx ends.
 func (v *View) WaitForSync(ctx context.Context) error {
+	return v.waitUntil(ctx, v.HasSynced)
+}
+
+// WaitForSync is View.WaitForSync for one handler. It also fails if that is removed.
+func (m *Mailbox) WaitForSync(ctx context.Context) error {
+	err := m.view.waitUntil(ctx, func() bool { return m.HasSynced() || m.Removed() })
+	if err == nil && !m.HasSynced() {
+		return errRemoved
+	}
+	return err
+}
+
+func (v *View) waitUntil(ctx context.Context, done func() bool) error {
 	for {
 		progress := v.source.registry.Progress()
 		cause := v.Err()
 		switch {
 		case errors.Is(cause, errClosed):
 			return cause
-		case v.HasSynced():
+		case done():
 			return nil
 		case api.IsMisuse(cause) || errors.Is(cause, errStopped):
 			return cause
