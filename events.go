@@ -7,11 +7,12 @@ import (
 
 	"go.uber.org/atomic"
 	eventsv1 "k8s.io/api/events/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+
+	"github.com/reconq/reconq/informer"
 )
 
 const (
@@ -31,16 +32,19 @@ const (
 
 // startEvents starts client-go's broadcaster. It outlives ctx: stop lets it send what it
 // holds, and then ends it.
-func startEvents(ctx context.Context, cfg *rest.Config, scheme *runtime.Scheme, name string) (recorder events.EventRecorder, stop func(), err error) {
+func startEvents(ctx context.Context, cfg *rest.Config, client *informer.Client, name string) (recorder events.EventRecorder, stop func(), err error) {
+	if client.IsShadow() {
+		return &events.FakeRecorder{}, func() {}, nil // With no channel, it drops them.
+	}
 	if cfg.QPS == 0 {
 		cfg = rest.CopyConfig(cfg)
 		cfg.QPS, cfg.Burst = eventsPerSecond, eventBurst
 	}
-	client, err := eventsclient.NewForConfig(cfg)
+	sender, err := eventsclient.NewForConfig(cfg)
 	if err != nil {
 		return nil, nil, fmt.Errorf("make the client for Events: %w", err)
 	}
-	sink := &countingSink{EventSink: &events.EventSinkImpl{Interface: client}}
+	sink := &countingSink{EventSink: &events.EventSinkImpl{Interface: sender}}
 	broadcaster := events.NewBroadcaster(sink)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop = func() {
@@ -55,7 +59,7 @@ func startEvents(ctx context.Context, cfg *rest.Config, scheme *runtime.Scheme, 
 		stop()
 		return nil, nil, fmt.Errorf("start recording Events: %w", err)
 	}
-	return broadcaster.NewRecorder(scheme, name).WithLogger(klog.FromContext(ctx)), stop, nil
+	return broadcaster.NewRecorder(client.Scheme(), name).WithLogger(klog.FromContext(ctx)), stop, nil
 }
 
 // A countingSink counts the requests that the broadcaster makes, which are creates and patches.

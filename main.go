@@ -2,6 +2,7 @@ package reconq
 
 import (
 	"cmp"
+	"os"
 
 	"k8s.io/klog/v2"
 
@@ -21,10 +22,16 @@ import (
 //	-leader-elect               run what is given to App.Add only while holding App.Lease
 //	-leader-elect-namespace NS  default: the kubeconfig context's, or the Pod's
 //	-listen ADDRESS             serve package monitor's metrics, probes and page; default: nowhere
+//	-shadow                     change nothing, and say what would change
 //	-v LEVEL                    log more
 //
 // Main returns after a clean stop. Otherwise it prints the error and exits, with 2 if the
 // command line is at fault and with 1 if anything else is.
+//
+// With -shadow the Client is made [informer.WithShadow]. Once every key has been tried, Main
+// prints what would have changed and which keys failed, and exits with 3 if there is either.
+// Runners that are not queues have 10 seconds to add their keys. Since no write lands, only
+// each key's first step is seen.
 func Main(name string, setup func(*App) error, opts ...informer.ClientOption) {
 	launch.Finish(name, runCommand(name, setup, opts))
 }
@@ -45,5 +52,8 @@ func runCommand(name string, setup func(*App) error, opts []informer.ClientOptio
 	flags.LeaseNamespace = cmp.Or(flags.LeaseNamespace, namespace)
 	ctx := launch.WithSettings(launch.SignalContext(), flags.Settings)
 	klog.FromContext(ctx).Info("Starting", "controller", name, "server", cfg.Host)
+	if flags.Shadow {
+		return runShadow(ctx, os.Stdout, cfg, name, setup, opts)
+	}
 	return Run(ctx, cfg, name, setup, opts...)
 }

@@ -52,6 +52,7 @@ var programs = map[string]func(){
 			return nil
 		})
 	},
+	"obedient":     func() { reconq.Main("obedient", obeyNames) },
 	"slow to stop": func() { reconq.Main("slow", hangAtTheStop) },
 }
 

@@ -24,7 +24,8 @@ import (
 //
 // name is the user agent, the default field manager and the reporter of Events. It has the
 // form of a Kubernetes object's name, in at most 63 characters. The options are the
-// Client's. cfg is not changed.
+// Client's. cfg is not changed. If the Client is a shadow, no Event is sent, no Lease is
+// taken, and nothing given to [App.Serve] is run.
 func Run(ctx context.Context, cfg *rest.Config, name string, setup func(*App) error, opts ...informer.ClientOption) error {
 	if err := checkArguments(cfg, name, setup); err != nil {
 		return fmt.Errorf("reconq: %w", err)
@@ -68,7 +69,7 @@ func (p *program) setUpAndRun(ctx context.Context, setup func(*App) error, opts 
 	if err != nil {
 		return err
 	}
-	recorder, stopEvents, err := startEvents(ctx, p.config, client.Scheme(), p.name)
+	recorder, stopEvents, err := startEvents(ctx, p.config, client, p.name)
 	if err != nil {
 		return err
 	}
@@ -79,6 +80,9 @@ func (p *program) setUpAndRun(ctx context.Context, setup func(*App) error, opts 
 	app.setUp = true
 	if err != nil {
 		return err
+	}
+	if client.IsShadow() {
+		app.served, p.settings.LeaderElect = nil, false
 	}
 	return p.run(ctx, app)
 }

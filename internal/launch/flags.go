@@ -15,6 +15,7 @@ import (
 type Flags struct {
 	Settings
 	Kubeconfig string
+	Shadow     bool
 }
 
 // ParseFlags adds the common flags to package flag's, and parses the command line unless that
@@ -44,6 +45,7 @@ func commonFlags() *flag.FlagSet {
 	set.String("leader-elect-namespace", "", "the Lease's `namespace` (default: the kubeconfig context's, or the Pod's)")
 	set.String("listen", "", "serve metrics and probes to anyone, and /debug/queues to loopback peers, at this `address`, such as 127.0.0.1:8080")
 	set.String("namespaces", "", "watch only these `namespaces`, separated by commas (default: all)")
+	set.Bool("shadow", false, "change nothing: try every key once, print what would change, and exit with 3 if anything would, or fails")
 	klog.InitFlags(&logging) // Its other flags are about log files.
 	set.Var(logging.Lookup("v").Value, "v", "log `level`: the higher, the more is logged")
 	return &set
@@ -52,6 +54,10 @@ func commonFlags() *flag.FlagSet {
 func readFlags() (f Flags, err error) {
 	f.Kubeconfig, f.Listen, f.LeaseNamespace = text("kubeconfig"), text("listen"), text("leader-elect-namespace")
 	f.LeaderElect, err = isOn("leader-elect")
+	if err != nil {
+		return f, err
+	}
+	f.Shadow, err = isOn("shadow")
 	if err != nil {
 		return f, err
 	}

@@ -49,9 +49,12 @@ type exitError struct {
 
 func (e exitError) Unwrap() error { return e.error }
 
+// WithExitCode returns err as an error for which Finish uses the given code.
+func WithExitCode(code int, err error) error { return exitError{err, code} }
+
 // FlagErrorf returns an error for which Finish uses the code 2.
 func FlagErrorf(format string, args ...any) error {
-	return exitError{fmt.Errorf(format, args...), 2}
+	return WithExitCode(2, fmt.Errorf(format, args...))
 }
 
 // SignalContext returns a context that SIGTERM or an interrupt ends. A second signal ends

@@ -48,6 +48,8 @@ func Main(name string, setup func(*reconq.App) error, story Story, opts ...infor
 		return
 	case flags.Kubeconfig != "":
 		err = reconq.FlagErrorf("-demo runs on a server of its own, and takes no -kubeconfig")
+	case flags.Shadow:
+		err = reconq.FlagErrorf("-demo needs its writes to land, and takes no -shadow")
 	default:
 		flags.LeaseNamespace = cmp.Or(flags.LeaseNamespace, metav1.NamespaceDefault)
 		d := &Demo{StaysUp: flags.Listen != "", name: name, setup: setup, options: opts, settings: flags.Settings}

@@ -1,0 +1,4 @@
+package reconq
+
+// RunShadow lets -shadow be tested on virtual time.
+var RunShadow = runShadow
