@@ -82,6 +82,11 @@ linters:
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
           allow: [github.com/reconq/reconq/internal/meter, github.com/reconq/reconq/internal/run]
+        shadow:
+          files: ["**/internal/shadow/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow: [github.com/reconq/reconq/internal/api$, github.com/reconq/reconq/internal/mergepatch]
         event:
           files: ["**/internal/event/*.go", "!$test"]
           list-mode: lax

@@ -79,29 +79,18 @@ func (c *Client) HasSynced() bool { return c.synced.Load() }
 
 // waitForStart returns nil if ctx ends first.
 func (c *Client) waitForStart(ctx context.Context, pending []*cache.View) error {
-	ticker := time.NewTicker(progressInterval)
-	defer ticker.Stop()
 	for {
-		progress := c.caches.Progress()
-		var errs []error
-		pending = slices.DeleteFunc(pending, func(v *cache.View) bool {
-			done, err := v.Started()
-			errs = append(errs, err)
-			return done
-		})
-		if err := errors.Join(errs...); err != nil || len(pending) == 0 {
+		interval, cancel := context.WithTimeout(ctx, progressInterval)
+		var err error
+		pending, err = cache.AwaitEach(interval, c.caches, pending, (*cache.View).Started)
+		cancel()
+		if err != nil || len(pending) == 0 || ctx.Err() != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-progress:
-		case <-ticker.C:
-			for _, v := range pending {
-				s := v.Status()
-				klog.FromContext(ctx).Info("Waiting for an informer to sync", "resource", s.Resource,
-					"received", v.Received(), "handler", s.Handler, "err", s.Err)
-			}
+		for _, v := range pending {
+			s := v.Status()
+			klog.FromContext(ctx).Info("Waiting for an informer to sync", "resource", s.Resource,
+				"received", v.Received(), "handler", s.Handler, "err", s.Err)
 		}
 	}
 }

@@ -16,17 +16,7 @@ func (m *Mailbox) Replay(ctx context.Context) {
 	source := m.view.source
 	var replayed atomic.Bool
 	source.change(func() { m.replayLocked(&replayed) })
-	for {
-		progress := source.registry.Progress()
-		if replayed.Load() || m.Removed() {
-			return
-		}
-		select {
-		case <-progress:
-		case <-ctx.Done():
-			return
-		}
-	}
+	source.registry.Await(ctx, func() bool { return replayed.Load() || m.Removed() })
 }
 
 // Removed implements event.Origin.

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -54,23 +53,11 @@ func (s *Source) beginRefresh() (asked []*Partition) {
 }
 
 func (r *Registry) waitForRefresh(ctx context.Context, pending []*Partition) error {
-	for {
-		progress := r.Progress()
-		var errs []error
-		pending = slices.DeleteFunc(pending, func(p *Partition) bool {
-			done, err := p.refreshed()
-			errs = append(errs, err)
-			return done
-		})
-		if err := errors.Join(errs...); err != nil || len(pending) == 0 {
-			return err
-		}
-		select {
-		case <-progress:
-		case <-ctx.Done():
-			return fmt.Errorf("%w while waiting for a list of %s", ctx.Err(), pending[0].describe())
-		}
+	pending, err := AwaitEach(ctx, r, pending, (*Partition).refreshed)
+	if err == nil && len(pending) > 0 {
+		return fmt.Errorf("%w while waiting for a list of %s", ctx.Err(), pending[0].describe())
 	}
+	return err
 }
 
 // refreshed tells Refresh whether it may stop waiting for the Partition, or else why it

@@ -162,26 +162,6 @@ func (r *Registry) restored() {
 	}
 }
 
-// Progress returns a channel that is closed when a View may next have synced, listed,
-// failed or been closed.
-func (r *Registry) Progress() <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.progress == nil {
-		r.progress = make(chan struct{})
-	}
-	return r.progress
-}
-
-func (r *Registry) notifyProgress() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.progress != nil {
-		close(r.progress)
-		r.progress = nil
-	}
-}
-
 // Begin starts the client's goroutines, and returns the Views that were made before. It
 // reports false if it has been called before.
 func (r *Registry) Begin(ctx context.Context) (initial []*View, ok bool) {

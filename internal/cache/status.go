@@ -114,26 +114,22 @@ func (m *Mailbox) WaitForSync(ctx context.Context) error {
 }
 
 func (v *View) waitUntil(ctx context.Context, done func() bool) error {
-	for {
-		progress := v.source.registry.Progress()
-		cause := v.Err()
-		switch {
-		case errors.Is(cause, errClosed):
-			return cause
-		case done():
-			return nil
-		case api.IsMisuse(cause) || errors.Is(cause, errStopped):
-			return cause
-		case ctx.Err() != nil && cause != nil:
-			return fmt.Errorf("%w while waiting for a sync: %w", ctx.Err(), cause)
-		case ctx.Err() != nil:
-			return fmt.Errorf("%w while waiting for %s to sync", ctx.Err(), v.source.name())
+	var cause error
+	ended := v.source.registry.Await(ctx, func() bool {
+		cause = v.Err()
+		if done() && !errors.Is(cause, errClosed) {
+			cause = nil
+			return true
 		}
-		select {
-		case <-progress:
-		case <-ctx.Done():
-		}
+		return errors.Is(cause, errClosed) || errors.Is(cause, errStopped) || api.IsMisuse(cause)
+	})
+	if ended {
+		return cause
 	}
+	if cause := v.Err(); cause != nil {
+		return fmt.Errorf("%w while waiting for a sync: %w", ctx.Err(), cause)
+	}
+	return fmt.Errorf("%w while waiting for %s to sync", ctx.Err(), v.source.name())
 }
 
 // Retained counts what a View keeps beside its objects, so that a test can find a leak.
