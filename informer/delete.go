@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -31,14 +32,23 @@ func (w *Writer[T]) Delete(ctx context.Context, obj T, opts ...WriteOption) erro
 	return err
 }
 
+// Evict deletes a Pod if its disruption budgets allow. If they do not, it returns at once an
+// error for which apierrors.IsTooManyRequests is true. In all else it is like Delete.
+//
+// It needs the right to create pods/eviction. The server does not answer with the Pod, so that
+// is read if a cache may hold it; without the right to get it, the cache has the watch's usual lag.
+func (w *Writer[T]) Evict(ctx context.Context, obj T, opts ...WriteOption) error {
+	_, err := w.write(ctx, evicting, obj, opts, func(c *call) (api.Object, error) { return nil, c.delete(ctx, obj) })
+	return err
+}
+
+// delete serves Delete and Evict.
 func (c *call) delete(ctx context.Context, obj api.Object) error {
 	want, err := c.preconditionFor(ctx, obj)
 	if err != nil {
 		return err
 	}
-	req := c.request(http.MethodDelete)
-	req.ContentType = runtime.ContentTypeJSON
-	req.Body, err = json.Marshal(c.deleteOptions(want, c.propagation(ctx, obj)))
+	req, err := c.deleteRequest(c.deleteOptions(want, c.propagation(ctx, obj)))
 	if err != nil {
 		return err
 	}
@@ -63,11 +73,32 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 		if obj.GetDeletionTimestamp() == nil { // To delete it again changes nothing.
 			c.noteDelete(ctx, uid)
 		}
-		if answered, gone := c.showDeletion(write, reply); gone {
+		if c.verb == evicting {
+			c.showLive(ctx, write)
+			break
+		}
+		answered, gone := c.showDeletion(write, reply)
+		if gone {
 			write.Deleted(cmp.Or(uid, answered), seen)
 		}
 	}
 	return nil
+}
+
+func (c *call) deleteRequest(options *metav1.DeleteOptions) (req api.Request, err error) {
+	var body runtime.Object = options
+	req = c.request(http.MethodDelete)
+	if c.verb == evicting {
+		req.Method, req.Subresource = http.MethodPost, "eviction"
+		body = &policyv1.Eviction{
+			TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
+			ObjectMeta:    metav1.ObjectMeta{Namespace: c.key.Namespace, Name: c.key.Name},
+			DeleteOptions: options,
+		}
+	}
+	req.ContentType = runtime.ContentTypeJSON
+	req.Body, err = json.Marshal(body)
+	return req, err
 }
 
 // orphaning are the resources whose dependents a server leaves behind unless it is told.

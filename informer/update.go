@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
@@ -111,13 +112,21 @@ func (c *call) sendWhole(ctx context.Context, method string, obj api.Object) (ap
 }
 
 func (c *call) sendDocument(ctx context.Context, method string, doc mergepatch.Document, base string) (api.Object, error) {
-	doc["apiVersion"], doc["kind"] = c.resource.GroupVersionKind().ToAPIVersionAndKind()
+	p, err := documentPayload(method, c.resource.GroupVersionKind(), doc, base)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, p)
+}
+
+func documentPayload(method string, kind schema.GroupVersionKind, doc mergepatch.Document, base string) (payload, error) {
+	doc["apiVersion"], doc["kind"] = kind.ToAPIVersionAndKind()
 	data, err := json.Marshal(doc)
 	if err != nil {
-		return nil, api.Unencodable(err)
+		return payload{}, api.Unencodable(err)
 	}
-	return c.send(ctx, payload{
+	return payload{
 		method: method, contentType: runtime.ContentTypeJSON, data: data, base: base,
 		named: func(mergepatch.Document) mergepatch.Document { return doc },
-	})
+	}, nil
 }

@@ -22,7 +22,7 @@ type writeOptions struct {
 
 // Subresource sends the write to a subresource, such as "status" or "approval".
 // If the server answers with another kind, as it does for "scale", the object is
-// then read from the server. It does not apply to Delete.
+// then read from the server. It does not apply to Delete or Evict.
 func Subresource(name string) WriteOption {
 	return func(o *writeOptions) { o.subresource = name }
 }
@@ -33,7 +33,7 @@ func DryRun() WriteOption {
 }
 
 // FieldManager names the writer in managedFields. The default is the program's
-// name, from its user agent. It does not apply to Delete, and Apply has its own.
+// name, from its user agent. It does not apply to Delete or Evict, and Apply has its own.
 func FieldManager(name string) WriteOption {
 	return func(o *writeOptions) { o.manager = name }
 }
@@ -58,7 +58,7 @@ func GracePeriod(d time.Duration) WriteOption {
 	return func(o *writeOptions) { o.gracePeriod = &seconds }
 }
 
-// IfUnchanged makes Delete or Patch fail with a conflict if the object has changed
+// IfUnchanged makes Delete, Evict or Patch fail with a conflict if the object has changed
 // since it was read. Update and Modify always do, if the object has a resourceVersion. With this
 // option, one that has none is an error, unless the server has no versions at all.
 func IfUnchanged() WriteOption {
@@ -91,24 +91,26 @@ const (
 	modifying verb = "modifying"
 	applying  verb = "applying"
 	deleting  verb = "deleting"
+	evicting  verb = "evicting"
 	ensuring  verb = "ensuring"
 )
 
 // parseOptions gathers opts, and refuses those that v would ignore.
 func parseOptions(v verb, opts []WriteOption) (o writeOptions, err error) {
 	applyOptions(&o, opts, "WriteOption")
+	deletes := v == deleting || v == evicting
 	for _, rule := range []struct {
 		name           string
 		given, applies bool
 	}{
-		{"Subresource", o.subresource != "", v != deleting},
-		{"FieldManager", o.manager != "", v != deleting},
+		{"Subresource", o.subresource != "", !deletes},
+		{"FieldManager", o.manager != "", !deletes},
 		{"Force", o.force, v == applying},
-		{"Propagation", o.propagation != nil, v == deleting},
-		{"GracePeriod", o.gracePeriod != nil, v == deleting},
+		{"Propagation", o.propagation != nil, deletes},
+		{"GracePeriod", o.gracePeriod != nil, deletes},
 		{"IfUnchanged", o.ifUnchanged, v != creating && v != applying && !o.onLatest},
 		{"OnLatest", o.onLatest, v == modifying},
-		{"AllowUnknown", o.allowUnknown, v != applying && v != deleting},
+		{"AllowUnknown", o.allowUnknown, v != applying && !deletes},
 	} {
 		if rule.given && !rule.applies {
 			return o, api.Misusef("the option %s does not apply", rule.name)

@@ -46,6 +46,9 @@ func (c *Conn) Do(ctx context.Context, r Request) (Reply, error) {
 	if r.Subresource != "" {
 		req.SubResource(r.Subresource)
 	}
+	if r.Subresource == "eviction" {
+		req.MaxRetries(0) // A disruption budget's 429 can last for hours.
+	}
 	for name := range r.Params {
 		req.Param(name, r.Params.Get(name))
 	}
