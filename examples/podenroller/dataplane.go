@@ -19,6 +19,12 @@ type dataPlane interface {
 	Remove(context.Context, enrolment) error
 }
 
+// A shadowPlane is for -shadow, whose dry runs spare only the cluster. It changes nothing.
+type shadowPlane struct{ dataPlane }
+
+func (shadowPlane) Add(context.Context, enrolment) error    { return nil }
+func (shadowPlane) Remove(context.Context, enrolment) error { return nil }
+
 type enrolments map[types.NamespacedName]enrolment
 
 // An enrolment is all that is needed to remove a Pod that no longer exists.

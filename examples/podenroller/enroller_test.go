@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -233,6 +235,19 @@ func TestAWrongNodeNameIsAnErrorAndChangesNothing(t *testing.T) {
 			r.t.Errorf("%v are enrolled, after the writes %q", enrolled, writes)
 		}
 	}, newNode("there"))
+}
+
+func TestAShadowRunLeavesTheDataPlaneAlone(t *testing.T) {
+	test(t, func(r rig) {
+		must(0, r.plane.stateFile.Add(r.t.Context(), db))
+		var changes atomic.Int32
+		setup := func(app *reconq.App) error { return wire(app, "here", r.plane) }
+		demotest.Run(r.Cluster, r.account(), "podenroller", setup, informer.WithShadow(func(informer.Change) { changes.Add(1) }))
+		r.expect()
+		if changes.Load() != 1 {
+			r.t.Errorf("%d changes were reported, want web's annotation", changes.Load())
+		}
+	})
 }
 
 // The files are what the first release left on a real cluster. The Pod named gone has

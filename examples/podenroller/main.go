@@ -14,7 +14,8 @@
 //
 // Run it in a DaemonSet, as deploy.yaml does. If two agents can overlap on a node, pass
 // -leader-elect. It changes nothing unless -node names a Node, and the one that the
-// enrolled Pods are on.
+// enrolled Pods are on. Under -shadow it leaves the data plane alone, and reports only
+// the annotations that it would change.
 //
 // The example shows how to manage state outside the cluster with no finalizer: compare
 // it with the cache in each run, and queue all that it holds at the start.
@@ -90,6 +91,9 @@ func (o *options) setup(app *reconq.App) error {
 func wire(app *reconq.App, node string, plane dataPlane) error {
 	if err := checkNode(context.Background(), app.Client, node, plane); err != nil {
 		return err
+	}
+	if app.Client.IsShadow() {
+		plane = shadowPlane{plane}
 	}
 	app.Lease.Name += "." + node // each node has its own leader
 

@@ -89,12 +89,11 @@ func (r *replicator) reconcile(ctx context.Context, key types.NamespacedName) er
 func (r *replicator) copyTo(ctx context.Context, namespace string, source *corev1.ConfigMap) error {
 	origin := source.Namespace + "/" + source.Name
 	cm, err := r.configMaps.Fetch(ctx, types.NamespacedName{Namespace: namespace, Name: source.Name})
-	if cm == nil && err == nil {
-		meta := metav1.ObjectMeta{Namespace: namespace, Name: source.Name, Annotations: map[string]string{copyOf: origin, copyUID: pending}}
-		cm, err = r.configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: source.Data, BinaryData: source.BinaryData})
-	}
 	switch {
 	case err != nil:
+	case cm == nil: // the next run marks it with its UID
+		meta := metav1.ObjectMeta{Namespace: namespace, Name: source.Name, Annotations: map[string]string{copyOf: origin, copyUID: pending}}
+		_, err = r.configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: source.Data, BinaryData: source.BinaryData})
 	case cm.Annotations[copyOf] != origin: // someone else's: Fetch brings us back if it goes
 	case cm.Immutable != nil && *cm.Immutable: // beyond repair: the next run makes a new one
 		err = r.configMaps.Delete(ctx, cm, informer.IfUnchanged())
