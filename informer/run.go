@@ -55,7 +55,7 @@ func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 	if !ok {
 		return errors.New("informer: this Client has already been run")
 	}
-	reportSynced, reportEnded := c.caches.Group.Probe.Running(c, runners)
+	reportSynced, reportEnded := c.caches.Group.Probe.Running(ctx, c, runners)
 	defer reportEnded()
 	defer func() {
 		if !c.caches.Stop(stopLimit) {

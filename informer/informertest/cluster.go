@@ -13,6 +13,7 @@
 package informertest
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"testing"
@@ -36,8 +37,9 @@ type Cluster struct {
 	writes  writeLog
 	panics  panicLog
 
-	mu   sync.Mutex
-	runs []*run
+	mu     sync.Mutex
+	runs   []*run
+	starts []context.Context // Each ends when its program has begun.
 }
 
 // NewCluster returns a cluster that stores objects as a real server does: with
@@ -94,7 +96,7 @@ func newCluster(t testing.TB, options apiserver.Options, opts []Option) *Cluster
 		t.Fatalf("informertest: %v", err)
 	}
 	probe := c.server.Probe()
-	probe.OnShare, probe.OnPanic, probe.OnRun = c.shared.add, c.panics.add, c.noticeRun
+	probe.OnShare, probe.OnPanic, probe.OnRun = c.shared.add, c.panics.add, c.onRun
 	t.Cleanup(func() {
 		t.Helper()
 		c.server.Close()

@@ -19,9 +19,9 @@ const (
 // event that is not held, handlers have returned, and each runner that has a
 // WaitIdle method, as a queue does, is idle. It does not poll.
 //
-// It sees a client that was given to [Cluster.Run], and any other, such as that of
-// reconq.Run, once its Run has begun. Under synctest it first calls [synctest.Wait],
-// so a goroutine that the test has just started gets that far.
+// It sees the clients of [Cluster.Run] and [Cluster.Start], and any other once its Run
+// has begun. Under synctest it first calls [testing/synctest.Wait], so a goroutine that
+// the test has just started gets that far.
 //
 // It waits out a queue's retries and loops, but not its AddAfter and RequeueAfter timers. A
 // failing informer skips its backoff, and counts as settled if it still fails. It
@@ -49,7 +49,11 @@ func (c *Cluster) settleWithinLimit(settle func(context.Context) (waitingFor str
 	defer abandon(nil)
 	defer c.writes.watchForStorm(settleLimit(), abandon)()
 
-	waitForGoroutines(ctx)
+	if onVirtualTime() {
+		waitForGoroutines(ctx)
+	} else if !c.waitForStarts(ctx) {
+		c.t.Fatalf("informertest: not settled %v; waiting for a program given to Start to run a client", context.Cause(ctx))
+	}
 	if waitingFor := settle(ctx); waitingFor != "" {
 		runs := c.liveRuns()
 		c.t.Fatalf("informertest: not settled %v; waiting for %s%s%s",

@@ -179,3 +179,22 @@ func TestAClientThatCannotSyncFailsTheTestWithTheCause(t *testing.T) {
 		cluster.Settle()
 	}, "secrets", "connection refused")
 }
+
+func TestSettleWaitsForAProgramToMakeItsClient(t *testing.T) {
+	onBothClocks(t, func(t *testing.T) {
+		cluster := informertest.NewCluster(t, informertest.WithObjects(configMap("a")))
+		cluster.Start(func(context.Context) error { return nil })
+		cluster.Start(func(ctx context.Context) error {
+			client := must(informer.NewClient(cluster.Config()))
+			return client.Run(ctx, newMirror(client))
+		})
+		cluster.Settle()
+		lines(t, cluster.TakeWrites(), "create secrets default/a")
+	})
+}
+
+func TestAProgramThatFailsFailsTheTest(t *testing.T) {
+	failsWith(t, func(t testing.TB) {
+		informertest.NewCluster(t).Start(func(context.Context) error { return errors.New("no licence") })
+	}, "Start: no licence")
+}

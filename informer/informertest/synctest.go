@@ -30,12 +30,9 @@ func onVirtualTime() bool {
 	return now == now.Round(0) //nolint:staticcheck // Equal would ignore the reading.
 }
 
-// waitForGoroutines is [synctest.Wait] in a bubble, and does nothing outside one. It also
-// returns when ctx ends, since a loop of writes never blocks.
+// waitForGoroutines is [synctest.Wait], but also returns when ctx ends, since a loop of
+// writes never blocks.
 func waitForGoroutines(ctx context.Context) {
-	if !onVirtualTime() {
-		return
-	}
 	blocked := make(chan struct{})
 	go func() {
 		synctest.Wait()

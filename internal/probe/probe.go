@@ -42,7 +42,7 @@ type Probe struct {
 	// from a user's function.
 	OnPanic func(error)
 	// OnRun, if set before use, is given each *informer.Client whose Run begins.
-	OnRun func(client any, runners []Runner) (synced, ended func())
+	OnRun func(ctx context.Context, client any, runners []Runner) (synced, ended func())
 
 	mu       sync.Mutex
 	busy     int

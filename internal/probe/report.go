@@ -3,7 +3,9 @@ package probe
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
+	"path"
+	goruntime "runtime"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -38,15 +40,31 @@ func (p *Probe) Share(obj runtime.Object) {
 // the deferred function that recovered.
 func (p *Probe) Panicked(where string, err error) {
 	if p != nil && p.OnPanic != nil {
-		p.OnPanic(fmt.Errorf("%s: %w\n%s", where, err, debug.Stack()))
+		p.OnPanic(fmt.Errorf("%s: %w%s", where, err, PanicStack()))
 	}
+}
+
+// PanicStack returns a line for each call that led to the panic that is being recovered.
+// Unlike a full stack trace it has no addresses, so it is the same in every run.
+func PanicStack() string {
+	var stack strings.Builder
+	callers := make([]uintptr, 32)
+	frames := goruntime.CallersFrames(callers[:goruntime.Callers(0, callers)])
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		if frame.Function == "runtime.gopanic" {
+			stack.Reset() // The calls so far are those of the recovery.
+		} else {
+			fmt.Fprintf(&stack, "\n    %s (%s:%d)", path.Base(frame.Function), frame.File, frame.Line)
+		}
+	}
+	return stack.String()
 }
 
 // Running passes a client to OnRun. The client calls synced when it is about to start
 // the runners, and ended when its Run returns.
-func (p *Probe) Running(client any, runners []Runner) (synced, ended func()) {
+func (p *Probe) Running(ctx context.Context, client any, runners []Runner) (synced, ended func()) {
 	if p == nil || p.OnRun == nil {
 		return func() {}, func() {}
 	}
-	return p.OnRun(client, runners)
+	return p.OnRun(ctx, client, runners)
 }
