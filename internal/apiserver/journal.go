@@ -19,6 +19,7 @@ const history = 1000
 // A journal has the objects, their recent changes and the open watches.
 type journal struct {
 	probe  *probe.Probe
+	ids    identities
 	closed atomic.Bool
 	// opaque is set over a fake clientset: versions are not numbers, and
 	// objects do not carry them.
