@@ -7,8 +7,9 @@ SETUP_ENVTEST_VERSION := v0.25.3
 APIDIFF_VERSION       := v0.0.0-20260410095643-746e56fc9e2f
 
 TOOLS   := $(CURDIR)/.tools
+BRIDGE  := informer/bridge
 E2E     := internal/e2e
-MODULES := . $(E2E)
+MODULES := . $(BRIDGE) $(E2E)
 LIBRARY  = $(shell go list ./...)
 
 BASE               ?= 592e1d39a825b65f5f4c2414d42e3ef6e7432870
@@ -34,13 +35,14 @@ demo: ## Run an example on an in-process server (EXAMPLE=csrsigner)
 
 test: ## Run the unit tests under the race detector
 	go test -race ./...
+	go -C $(BRIDGE) test -race ./...
 
 # The library's go.mod names the oldest client-go that it supports, and that of the
 # e2e module the newest.
 latest: ## Run the unit tests on the newest client-go
 	go -C $(E2E) test $(LIBRARY)
 
-lint: $(GOLANGCI_LINT) ## Build, vet and lint both modules
+lint: $(GOLANGCI_LINT) ## Build, vet and lint every module
 	@set -ex; for module in $(MODULES); do \
 		go -C $$module build ./...; \
 		go -C $$module vet -tags soak ./...; \
@@ -73,10 +75,15 @@ fuzz: ## Run every fuzz target for FUZZTIME
 # `package.Symbol`, in backquotes, and a method as `package.Type.Method`. No user can compare
 # an unexported type, so it does not matter if one stops being comparable.
 apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE that CHANGELOG.md does not name
-	@set -e; base=$$(mktemp -d); trap 'rm -rf "$$base"' EXIT; module=$$(go list -m); \
+	@set -e; base=$$(mktemp -d); trap 'rm -rf "$$base"' EXIT; \
 	git archive --output="$$base/source.tar" "$(BASE)"; \
-	(cd "$$base" && tar -xf source.tar && $(APIDIFF) -m -w api $$module); \
-	$(APIDIFF) -m -incompatible "$$base/api" $$module > "$$base/report"; \
+	tar -C "$$base" -xf "$$base/source.tar"; \
+	for dir in . $(BRIDGE); do \
+		test -f "$$base/$$dir/go.mod" || continue; \
+		module=$$(go -C $$dir list -m); \
+		(cd "$$base/$$dir" && $(APIDIFF) -m -w "$$base/api" $$module); \
+		(cd $$dir && $(APIDIFF) -m -incompatible "$$base/api" $$module); \
+	done > "$$base/report"; \
 	status=0; while read -r line; do \
 		symbol=$$(echo "$$line" | sed -E 's/^- (package )?//; s/\[[^]]*\]//g; s/[:,] .*//; s|.*/||; s/[(*)]//g'); \
 		case $$symbol in *.[[:lower:]]*) test "$${line##*: }" = "old is comparable, new is not" && continue;; esac; \

@@ -1,0 +1,83 @@
+package bridge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconq/reconq/informer"
+)
+
+var errNoConfig = errors.New("bridge: the config is nil")
+
+// NewClient is client.New for the cache in o.Cache.Reader, which must be from [NewCache] or
+// [NewManager]. That cache shows each of the client's writes by the time that it returns, so
+// EnableReadYourWritesConsistency adds nothing. DeleteAllOf shows only when the watch reports it.
+func NewClient(cfg *rest.Config, o client.Options) (client.Client, error) {
+	if cfg == nil {
+		return nil, errNoConfig
+	}
+	var c *informerCache
+	if o.Cache != nil {
+		c, _ = o.Cache.Reader.(*informerCache)
+	}
+	if c == nil {
+		return nil, errors.New("bridge: client.Options.Cache.Reader is not a cache from NewCache or NewManager")
+	}
+	return client.New(writeThrough(c.client, cfg, o))
+}
+
+// writeThrough returns copies of cfg and o whose writes count as c's own. c is from connect.
+func writeThrough(c *informer.Client, cfg *rest.Config, o client.Options) (*rest.Config, client.Options) {
+	track := c.Config().WrapTransport
+	cfg = rest.CopyConfig(cfg)
+	cfg.Wrap(track)
+	if o.HTTPClient != nil {
+		o.HTTPClient = new(*o.HTTPClient)
+		o.HTTPClient.Transport = track(transportOf(o.HTTPClient))
+	}
+	if o.Cache != nil {
+		o.Cache = new(*o.Cache)
+		if _, ours := o.Cache.Reader.(*informerCache); ours || o.Cache.Reader == nil {
+			// controller-runtime's own way would make reads wait for the watch.
+			o.Cache.EnableReadYourWritesConsistency = nil
+		}
+	}
+	return cfg, o
+}
+
+// connect returns the Client for a cache. The credentials and the wrappers of cfg are all inside
+// its transport, so the WrapTransport of its Config adds only the Client's own.
+func connect(cfg *rest.Config, o cache.Options, opts []informer.ClientOption) (*informer.Client, error) {
+	if cfg == nil {
+		return nil, errNoConfig
+	}
+	server, _, err := rest.DefaultServerUrlFor(cfg)
+	if err == nil && o.HTTPClient == nil {
+		o.HTTPClient, err = rest.HTTPClientFor(cfg)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("bridge: %w", err)
+	}
+	cfg = rest.AnonymousClientConfig(cfg)
+	cfg.Host, cfg.Transport, cfg.TLSClientConfig = server.String(), transportOf(o.HTTPClient), rest.TLSClientConfig{}
+	return informer.NewClient(cfg, slices.Concat(
+		[]informer.ClientOption{informer.WithStartTimeout(0)},
+		opts,
+		[]informer.ClientOption{informer.WithScheme(cmp.Or(o.Scheme, scheme.Scheme))}, // The last scheme is asked first.
+	)...)
+}
+
+func transportOf(c *http.Client) http.RoundTripper {
+	if c.Transport == nil {
+		return http.DefaultTransport
+	}
+	return c.Transport
+}

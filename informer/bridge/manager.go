@@ -1,0 +1,74 @@
+package bridge
+
+import (
+	"cmp"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/recorder"
+
+	"github.com/reconq/reconq/informer"
+)
+
+var errOtherCache = errors.New("bridge: the manager's cache is not from NewManager or NewCache")
+
+// NewManager is manager.New with the cache of [NewCache]. The cache shows a write at once if that
+// is made by the manager's client, or by any other that is built on its GetConfig or GetHTTPClient.
+// It refuses o.NewCache, and whatever NewCache refuses.
+//
+// opts configure the [informer.Client] behind the cache. Its start timeout is zero by default, since
+// each controller has a CacheSyncTimeout. With [informer.WithShadow], those writes are all dry
+// runs, the manager takes no Lease, and its recorders send nothing.
+func NewManager(cfg *rest.Config, o manager.Options, opts ...informer.ClientOption) (manager.Manager, error) {
+	if o.NewCache != nil {
+		return nil, errors.New("bridge: manager.Options.NewCache is not supported: put its settings in Options.Cache")
+	}
+	o.Cache.Scheme = cmp.Or(o.Cache.Scheme, o.Scheme)
+	c, err := connect(cfg, o.Cache, opts)
+	if err != nil {
+		return nil, err
+	}
+	o.NewCache = func(_ *rest.Config, completed cache.Options) (cache.Cache, error) { return newCache(c, completed) }
+	cfg, o.Client = writeThrough(c, cfg, o.Client)
+	o.LeaderElection = o.LeaderElection && !c.IsShadow()
+
+	mgr, err := manager.New(cfg, o)
+	if err != nil || !c.IsShadow() {
+		return mgr, err
+	}
+	return shadowManager{mgr}, nil
+}
+
+// ClientOf returns the Client behind the manager's cache, for reconq's own informers and writers.
+// The manager runs it. ClientOf panics unless the cache is from [NewManager] or [NewCache].
+//
+// Each cache has a lag of its own. So a reconciler that reads the manager's cache must be woken by
+// that cache's informers, and not by one made on this Client.
+func ClientOf(mgr manager.Manager) *informer.Client {
+	c, ok := mgr.GetCache().(*informerCache)
+	if !ok {
+		panic(errOtherCache)
+	}
+	return c.client
+}
+
+// A shadowManager is a manager whose recorders send nothing.
+type shadowManager struct{ manager.Manager }
+
+func (shadowManager) GetEventRecorder(string) recorder.EventRecorder { return silentRecorder{} }
+
+// GetEventRecorderFor returns a FakeRecorder with no channel, which drops every Event.
+func (shadowManager) GetEventRecorderFor(string) record.EventRecorder {
+	return new(record.FakeRecorder)
+}
+
+type silentRecorder struct{}
+
+func (silentRecorder) Eventf(_, _ runtime.Object, _, _, _, _ string, _ ...any) {}
+
+func (silentRecorder) AnnotatedEventf(_, _ runtime.Object, _ map[string]string, _, _, _, _ string, _ ...any) {
+}
