@@ -58,6 +58,7 @@ require (
 	github.com/prometheus/common v0.70.0 // indirect
 	github.com/prometheus/procfs v0.21.1 // indirect
 	github.com/reconq/reconq v0.0.0
+	github.com/reconq/reconq/informer/bridge v0.0.0
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/x448/float16 v0.8.4 // indirect
 	go.yaml.in/yaml/v2 v2.4.4 // indirect
@@ -79,4 +80,7 @@ require (
 	sigs.k8s.io/structured-merge-diff/v6 v6.4.2 // indirect
 )
 
-replace github.com/reconq/reconq => ../..
+replace (
+	github.com/reconq/reconq => ../..
+	github.com/reconq/reconq/informer/bridge => ../../informer/bridge
+)

@@ -30,8 +30,9 @@ var (
 	clientGoStripped = contender{"client-go stripped", "client-go", "stripped"}
 	manager          = contender{"controller-runtime", "controller-runtime", ""}
 	managerStripped  = contender{"controller-runtime stripped", "controller-runtime", "stripped"}
+	bridged          = contender{"bridge", "bridge", ""}
 
-	everyone = []contender{plain, shared, clientGo, clientGoStripped, manager, managerStripped}
+	everyone = []contender{plain, shared, clientGo, clientGoStripped, manager, managerStripped, bridged}
 )
 
 // chosen applies the -contenders flag.
@@ -55,6 +56,7 @@ var libraries = map[string]func(*rest.Config, job, reconcileFunc) controller{
 	"reconq":             onReconq,
 	"client-go":          onClientGo,
 	"controller-runtime": onControllerRuntime,
+	"bridge":             onControllerRuntime,
 }
 
 func nodeOf(pod *corev1.Pod) []string { return []string{pod.Spec.NodeName} }

@@ -13,6 +13,8 @@ import (
 	ctrlcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	ctrlreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconq/reconq/informer/bridge"
 )
 
 func onControllerRuntime(cfg *rest.Config, j job, reconcile reconcileFunc) controller {
@@ -25,7 +27,12 @@ func onControllerRuntime(cfg *rest.Config, j job, reconcile reconcileFunc) contr
 	if j.Resource == workloads {
 		options.Scheme, empty = customScheme(), func() object { return new(Workload) }
 	}
-	mgr := must(ctrl.NewManager(cfg, options))
+	var mgr ctrl.Manager
+	if j.contender == bridged {
+		mgr = must(bridge.NewManager(cfg, options))
+	} else {
+		mgr = must(ctrl.NewManager(cfg, options))
+	}
 	if j.Resource == "pods" {
 		empty = func() object { return new(corev1.Pod) }
 		check(mgr.GetFieldIndexer().IndexField(context.Background(), empty(), "node", func(obj client.Object) []string { return nodeOf(obj.(*corev1.Pod)) }))

@@ -1,6 +1,6 @@
-// Controllerbench runs one controller on reconq, client-go and controller-runtime,
-// and prints Markdown tables of what each costs. It also draws the chart of heap
-// for each Pod.
+// Controllerbench runs one controller on reconq, client-go, controller-runtime and the
+// bridge between the first and the last, and prints Markdown tables of what each costs.
+// It also draws the chart of heap for each Pod.
 //
 // Every measurement has a new process, with no client-side rate limit. The
 // controller section uses a real kube-apiserver. The others use a source on
