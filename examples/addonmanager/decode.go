@@ -4,66 +4,64 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"regexp"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
-	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	kjson "k8s.io/apimachinery/pkg/util/json"
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// errBlank is no mistake, but is also what a writer leaves that fails at once.
-var errBlank = errors.New("the file is blank; remove it, or write a comment in it")
+// errBlank is no mistake, but it is also what a failed writer or a lost mount leaves.
+var errBlank = errors.New("it is empty; remove it, or give it a manifest or a comment")
 
-// A document is a value in a file, with the types that Unstructured allows.
-type document struct {
-	line  int
-	value any
-}
-
-// decode returns a file's documents. Its errors begin with a line number.
-func decode(f file) ([]document, error) {
-	text, _, err := transform.String(encoding.BOMOverride(transform.Nop), f.content)
-	if err != nil {
-		return nil, fmt.Errorf("1: %w", err)
-	}
-	number := 0
-	for line := range strings.Lines(text) {
-		if number++; !utf8.ValidString(line) || strings.ContainsFunc(line, isBinary) {
-			return nil, fmt.Errorf("%d: a control character, or text that is neither UTF-8 nor UTF-16 with a byte-order mark", number)
-		}
-	}
+// decode reads a file as kubectl does, and leaves out its empty documents.
+func decode(content string) (documents []any, _ error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), content)
 	switch {
+	case err != nil || !utf8.ValidString(text) || strings.Contains(text, "\x00"):
+		return nil, errors.New("the file is neither UTF-8, nor UTF-16 with a byte-order mark")
 	case strings.TrimSpace(text) == "":
-		return nil, fmt.Errorf("1: %w", errBlank)
-	case extension(f.path) == ".json":
-		return decodeJSON(text)
+		return nil, errBlank
 	}
-	return decodeYAML(text)
+	// The decoder drops a last line that has no newline and just fills its buffer.
+	text = strings.TrimSuffix(text, "\n") + "\n"
+	if err := checkLimits(text); err != nil {
+		return nil, err
+	}
+
+	decoder := kyaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
+	for {
+		var raw json.RawMessage
+		var document any
+		err := decoder.Decode(&raw)
+		if err == nil && len(raw) > 0 {
+			err = kjson.Unmarshal(raw, &document) // keeps integers exact
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, fmt.Errorf("document %d: %s", len(documents)+1, explain(err))
+		case document != nil:
+			documents = append(documents, document)
+		}
+	}
 }
 
-func isBinary(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\r' && r != '\n' }
+// syntaxMessage matches the decoder's messages that are made of fixed words. Most
+// of the others quote the file.
+var syntaxMessage = regexp.MustCompile(`^error converting YAML to JSON: yaml: (line \d+: .*)`)
 
-// decodeJSON reads any number of values, one after the other.
-func decodeJSON(text string) (documents []document, _ error) {
-	for line := 1; ; {
-		rest := strings.TrimLeft(text, " \t\r\n")
-		if rest == "" {
-			return documents, nil
-		}
-		d := document{line: line + strings.Count(text[:len(text)-len(rest)], "\n")}
-		var raw json.RawMessage
-		if err := json.NewDecoder(strings.NewReader(rest)).Decode(&raw); err != nil {
-			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-				rest = rest[:max(syntax.Offset-1, 0)]
-			}
-			return nil, fmt.Errorf("%d: the JSON is invalid here, or cut short", d.line+strings.Count(rest, "\n"))
-		}
-		if kjson.Unmarshal(raw, &d.value) != nil {
-			return nil, fmt.Errorf("%d: a number is too large, or values are nested too deeply", d.line)
-		}
-		documents = append(documents, d)
-		text, line = rest[len(raw):], d.line+strings.Count(rest[:len(raw)], "\n")
+func explain(err error) string {
+	if match := syntaxMessage.FindStringSubmatch(err.Error()); match != nil {
+		return "invalid YAML near the document's " + match[1]
 	}
+	if syntax, ok := errors.AsType[kyaml.JSONSyntaxError](err); ok {
+		return fmt.Sprintf("invalid JSON at byte %d", syntax.Offset)
+	}
+	return "invalid YAML or JSON: it may be cut short, have text after ---, or lack quotes around text that begins with *, ! or {"
 }

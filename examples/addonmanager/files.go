@@ -9,8 +9,6 @@ import (
 	"strings"
 )
 
-const maxFileSize = 16 << 20
-
 // A file is the content of a manifest file, or the reason why a file or folder
 // cannot be read. It is comparable, so that two readings are.
 type file struct {
@@ -54,10 +52,12 @@ func (w *walk) read(path string, isRoot bool) error {
 	switch {
 	case info.IsDir():
 		entries, err := os.ReadDir(path)
+		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") })
 		for _, entry := range entries {
-			if !strings.HasPrefix(entry.Name(), ".") {
-				w.visit(filepath.Join(path, entry.Name()), false)
-			}
+			w.visit(filepath.Join(path, entry.Name()), false)
+		}
+		if len(entries) == 0 && err == nil && !isRoot {
+			w.files = append(w.files, file{path: path}) // counts as a blank file: it may be a lost mount
 		}
 		return err
 	case isRoot:

@@ -27,11 +27,13 @@ import (
 )
 
 var (
-	configMaps  = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
-	secrets     = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
-	deployments = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
-	roles       = schema.GroupVersionResource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"}
-	widgets     = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
+	configMaps   = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
+	secrets      = schema.GroupVersionResource{Version: "v1", Resource: "secrets"}
+	deployments  = schema.GroupVersionResource{Group: "apps", Version: "v1", Resource: "deployments"}
+	roles        = schema.GroupVersionResource{Group: "rbac.authorization.k8s.io", Version: "v1", Resource: "roles"}
+	roleBindings = roles.GroupVersion().WithResource("rolebindings")
+	clusterRoles = roles.GroupVersion().WithResource("clusterroles")
+	widgets      = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 )
 
 const widgetCRD = `---
@@ -81,9 +83,9 @@ type rig struct {
 	user dynamic.Interface
 }
 
-func withRig(t *testing.T, test func(*rig)) {
+func withRig(t *testing.T, test func(*rig), opts ...informertest.Option) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t)
+		cluster := informertest.NewCluster(t, opts...)
 		o := options{dir: filepath.Join(t.TempDir(), "addons"), period: time.Hour, settle: 3 * time.Second}
 		test(&rig{cluster, o, t, dynamic.NewForConfigOrDie(cluster.Config())})
 	})
@@ -140,9 +142,17 @@ func (r *rig) expectOnce(succeeds bool, logged ...string) string {
 	return log
 }
 
-// get returns nil if the default namespace has no such object.
+// client is the user's, for the default namespace if the resource has namespaces.
+func (r *rig) client(resource schema.GroupVersionResource) dynamic.ResourceInterface {
+	if resource == clusterRoles {
+		return r.user.Resource(resource)
+	}
+	return r.user.Resource(resource).Namespace("default")
+}
+
+// get returns nil if there is no such object.
 func (r *rig) get(resource schema.GroupVersionResource, name string) *object {
-	obj, err := r.user.Resource(resource).Namespace("default").Get(r.t.Context(), name, metav1.GetOptions{})
+	obj, err := r.client(resource).Get(r.t.Context(), name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
@@ -150,7 +160,7 @@ func (r *rig) get(resource schema.GroupVersionResource, name string) *object {
 }
 
 func (r *rig) edit(resource schema.GroupVersionResource, name, patch string) {
-	must(r.user.Resource(resource).Namespace("default").Patch(r.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}))
+	must(r.client(resource).Patch(r.t.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}))
 }
 
 func (r *rig) expectField(resource schema.GroupVersionResource, name, path string, want any) {

@@ -17,17 +17,21 @@ import (
 // A folder is what one reading of the files asks for. It does not change.
 type folder struct {
 	files     []file
-	manifests []manifest
-	problems  []error // one for each file that is skipped
-	doubt     error   // why manifests may be incomplete, which forbids pruning
+	manifests []manifest // those that have a mode
+	modeless  []manifest // the others, whose objects are neither applied nor pruned
+	problems  []error    // one for each file that is skipped
+	doubt     error      // why manifests may be incomplete, which forbids pruning
 
-	// byKey has each manifest both with a namespace and without, since only the
+	// These have each manifest both with a namespace and without, since only the
 	// server knows which its kind takes, and not before its CRD is there.
-	byKey map[key][]manifest
+	byKey, modelessByKey map[key][]manifest
 }
 
-func parseFolder(files []file) *folder {
-	f := &folder{files: files, byKey: map[key][]manifest{}}
+func parseFolder(dir string, files []file) *folder {
+	f := &folder{files: files}
+	if len(files) == 0 {
+		f.doubt = fmt.Errorf("%s has no manifest files; to prune everything, add one that holds only a comment", dir)
+	}
 	for _, file := range files {
 		manifests, err := parseFile(file)
 		if err != nil && !errors.Is(err, errBlank) {
@@ -36,17 +40,29 @@ func parseFolder(files []file) *folder {
 		if err != nil && f.doubt == nil {
 			f.doubt = fmt.Errorf("its manifest may be in what could not be read: %w", err)
 		}
-		f.manifests = append(f.manifests, manifests...)
-	}
-	for _, m := range f.manifests {
-		k := keyOf(m.object)
-		for _, k := range []key{k.in(""), k.in(cmp.Or(k.namespace, metav1.NamespaceDefault))} {
-			f.byKey[k] = append(f.byKey[k], m)
+		for _, m := range manifests {
+			if modeOf(m.object) == "" {
+				f.modeless = append(f.modeless, m)
+			} else {
+				f.manifests = append(f.manifests, m)
+			}
 		}
 	}
+	f.byKey, f.modelessByKey = index(f.manifests), index(f.modeless)
 	// Namespaces and CRDs go first, which saves what is in them a retry.
 	slices.SortStableFunc(f.manifests, func(a, b manifest) int { return cmp.Compare(a.GetNamespace(), b.GetNamespace()) })
 	return f
+}
+
+func index(manifests []manifest) map[key][]manifest {
+	byKey := map[key][]manifest{}
+	for _, m := range manifests {
+		k := keyOf(m.object)
+		for _, k := range []key{k.in(""), k.in(cmp.Or(k.namespace, metav1.NamespaceDefault))} {
+			byKey[k] = append(byKey[k], m)
+		}
+	}
+	return byKey
 }
 
 // wouldMend reports whether err is only for want of a namespace or a CRD that the
@@ -65,7 +81,7 @@ func serves(crd *object, want schema.GroupVersionKind) bool {
 	kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind")
 	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
 	return group == want.Group && kind == want.Kind && slices.ContainsFunc(versions, func(v any) bool {
-		version, _ := v.(map[string]any)
+		version := fieldsOf(v)
 		return version["name"] == want.Version && version["served"] == true
 	})
 }

@@ -6,22 +6,44 @@
 //	addonmanager -dir addons -once -dry-run
 //	addonmanager -demo
 //
-// Every manifest has the label addonmanager.kubernetes.io/mode:
+// A manifest's label addonmanager.kubernetes.io/mode says what to do with it:
 //
 //   - Reconcile: the object is applied, repaired when it changes and every -period,
 //     and pruned once its manifest has gone. Fields that the manifest omits, such
-//     as replicas, are left alone.
+//     as replicas, are left alone. The label kubernetes.io/cluster-service: "true"
+//     means the same, and the object then gets the mode label too.
 //   - EnsureExists: the object is created if it is missing, and never changed or pruned.
+//   - Anything else, or none: the object is logged, and neither applied nor pruned.
 //
 // A live RBAC object annotated rbac.authorization.kubernetes.io/autoupdate: "false"
 // is left alone. The default namespace is "default".
 //
+// # Applying
+//
+// It uses server-side apply, as the field manager "addonmanager", and aims at the
+// result of kubectl apply. So it takes over the fields that kubectl apply set, and
+// those that kubectl create or EnsureExists set in an addon: any that the manifest
+// lacks are removed. Three things differ from kubectl apply:
+//
+//   - A binding whose roleRef changes is deleted and created again, as kubectl auth
+//     reconcile does, once the server has checked the new one.
+//   - The rules of an aggregated ClusterRole are left to Kubernetes.
+//   - A list that gives a variable or a port twice is stored exactly as it is written,
+//     without the items that others have added to it.
+//
+// -dry-run does not check the apply that would follow a takeover of fields or a
+// change of update strategy.
+//
 // # Files
 //
-// It reads .yaml, .yml and .json files of up to 16 MiB, in UTF-8 or, with a
+// It reads .yaml, .yml and .json files with kubectl's decoder, in UTF-8 or, with a
 // byte-order mark, UTF-16. It follows subfolders and links, and skips names that
 // begin with a dot, so the folder may be a mounted ConfigMap. A file with a mistake
-// is reported and skipped whole, as is an object that is defined twice.
+// is skipped whole, as is an object that is defined twice. The message names the
+// file and the document, not counting empty ones, and never quotes the file.
+//
+// A file may have 16 MiB, and 500,000 of the characters , : - ? [ and { that
+// separate values. Its aliases may add 8 MiB.
 //
 // The folder counts only once it has stayed the same for -settle. A writer that
 // stalls for longer at a point where the file is valid cannot be told from one that
@@ -29,16 +51,23 @@
 //
 // # Pruning
 //
-// Only objects that it applied itself are pruned, and only of the kinds that -help
-// lists and -prune adds. It takes all such objects for its folder's, so give a
-// cluster one folder.
+// It marks what it applies with two annotations: the folder's -id, which defaults
+// to its absolute path, and the object's own kind, group, namespace and name.
+//
+//	reconq.example.com/applied-from: /etc/kubernetes/addons
+//	reconq.example.com/applied-as: Deployment.apps kube-system/coredns
+//
+// It prunes only objects that have both, with its own id, and only of the kinds that
+// -help lists and -prune adds. So give an -id to a folder whose path varies, and to
+// folders that have the same path on different machines. An object that lacks the
+// mark, or has another folder's, is taken over if it has a manifest here. If not, it
+// is left alone, and logged if it lacks the mark.
 //
 // Nothing is pruned while the folder, or anything in it, is missing, unreadable,
-// invalid or blank, since that part may define any object. Nor is anything if the
-// folder appears with no files, like a mount point without its volume: to prune
-// everything, leave a file that holds only a comment. An object also stays until
-// each manifest with the same name has an object of its own, in case one has a
-// mistyped kind or namespace.
+// invalid or empty, since that part may define any object, or be a mount point
+// without its volume. To prune everything, leave a file that holds only a comment.
+// An object also stays until each manifest with the same name has an object of its
+// own, in case one has a mistyped kind or namespace.
 package main
 
 import (
@@ -51,6 +80,7 @@ import (
 func main() {
 	var o options
 	flag.StringVar(&o.dir, "dir", "", "the `folder` of manifests")
+	flag.StringVar(&o.id, "id", "", "the folder's `name` in the mark on its objects (default: its absolute path)")
 	flag.DurationVar(&o.period, "period", time.Minute, "how often to apply everything, even if nothing seems to have changed")
 	flag.DurationVar(&o.settle, "settle", 3*time.Second, "how long the folder must stay the same before it counts, and how often it is read")
 	flag.Var(&o.prune, "prune", "also prune this `apiVersion/Kind`; may be repeated (always: "+alwaysPrunable.String()+")")

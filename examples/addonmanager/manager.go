@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -34,7 +36,7 @@ func (k key) in(namespace string) key { return key{k.kind, namespace, k.name} }
 func (k key) String() string { return k.kind.String() + " " + klog.KRef(k.namespace, k.name).String() }
 
 type options struct {
-	dir            string
+	dir, id        string
 	period, settle time.Duration
 	prune          kindList
 	dryRun, once   bool
@@ -53,7 +55,12 @@ func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	path, err := filepath.Abs(o.dir) // links stay, since a new checkout may be swapped in behind one
+	if err != nil {
+		return nil, err
+	}
 	m := &manager{options: *o, prunable: slices.Concat(o.prune, alwaysPrunable), watches: watches{client: client}}
+	m.id = cmp.Or(o.id, path)
 	opts := []queue.Option{
 		queue.WithWorkers(4),
 		queue.WithTimeout(time.Minute),

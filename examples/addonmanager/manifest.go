@@ -13,12 +13,26 @@ const (
 	modeLabel        = "addonmanager.kubernetes.io/mode"
 	reconcileMode    = "Reconcile"
 	ensureExistsMode = "EnsureExists"
+
+	// clusterServiceLabel is Kubernetes' older way to ask for Reconcile.
+	clusterServiceLabel = "kubernetes.io/cluster-service"
 )
+
+// modeOf returns "" if obj has no mode, or an unknown one.
+func modeOf(obj *object) string {
+	switch labels := obj.GetLabels(); {
+	case labels[modeLabel] == ensureExistsMode:
+		return ensureExistsMode
+	case labels[modeLabel] == reconcileMode || labels[clusterServiceLabel] == "true":
+		return reconcileMode
+	}
+	return ""
+}
 
 // A manifest is one object that a file asks for.
 type manifest struct {
 	*object
-	source string // "path:line"
+	source string // "path: document 2"
 }
 
 // parseFile returns all of a file's manifests, or none and its first mistake. No
@@ -27,28 +41,31 @@ func parseFile(f file) ([]manifest, error) {
 	if f.problem != "" {
 		return nil, errors.New(f.problem)
 	}
-	documents, err := decode(f)
+	documents, err := decode(f.content)
 	if err != nil {
-		return nil, fmt.Errorf("%s:%w", f.path, err)
+		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
 	var manifests []manifest
-	for _, d := range documents {
-		if manifests, err = appendManifests(manifests, d.value, fmt.Sprintf("%s:%d", f.path, d.line)); err != nil {
+	for i, document := range documents {
+		manifests, err = appendManifests(manifests, fieldsOf(document), fmt.Sprintf("%s: document %d", f.path, i+1))
+		if err != nil {
 			return nil, err
 		}
 	}
 	return manifests, nil
 }
 
-func appendManifests(manifests []manifest, value any, source string) (_ []manifest, err error) {
-	if value == nil {
-		return manifests, nil // an empty document
-	}
-	fields, _ := value.(map[string]any)
+func appendManifests(manifests []manifest, fields map[string]any, source string) (_ []manifest, err error) {
 	obj := &object{Object: fields}
-	if items, ok := fields["items"].([]any); ok && strings.HasSuffix(obj.GetKind(), "List") && obj.GetName() == "" {
-		for i, item := range items {
-			if manifests, err = appendManifests(manifests, item, fmt.Sprintf("%s, item %d", source, i+1)); err != nil {
+	itemKind, isList := strings.CutSuffix(obj.GetKind(), "List")
+	if items, ok := fields["items"].([]any); ok && isList && obj.GetName() == "" {
+		for i, value := range items {
+			item := fieldsOf(value)
+			if item != nil && item["apiVersion"] == nil && item["kind"] == nil { // as a server lists them
+				item["apiVersion"], item["kind"] = obj.GetAPIVersion(), itemKind
+			}
+			manifests, err = appendManifests(manifests, item, fmt.Sprintf("%s, item %d", source, i+1))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -59,6 +76,12 @@ func appendManifests(manifests []manifest, value any, source string) (_ []manife
 	}
 	dropServerFields(obj)
 	encodeStringData(obj)
+	if isRBAC(obj) && fields["aggregationRule"] != nil {
+		delete(fields, "rules") // they belong to the controller that aggregates them
+	}
+	if mode := modeOf(obj); mode != "" {
+		obj.SetLabels(with(obj.GetLabels(), modeLabel, mode)) // the watches select by it
+	}
 	return append(manifests, manifest{obj, source}), nil
 }
 
@@ -68,7 +91,7 @@ func check(obj *object) error {
 	if kind := obj.GroupVersionKind(); kind.Version == "" || kind.Kind == "" || obj.GetName() == "" {
 		return errors.New("an object needs apiVersion, kind and metadata.name, as text")
 	}
-	metadata, _ := obj.Object["metadata"].(map[string]any)
+	metadata := fieldsOf(obj.Object["metadata"])
 	if _, ok := metadata["namespace"].(string); !ok && metadata["namespace"] != nil {
 		return errors.New("metadata.namespace must be text: put it in quotes")
 	}
@@ -76,9 +99,6 @@ func check(obj *object) error {
 		if _, _, err := unstructured.NestedNullCoercingStringMap(metadata, field); err != nil && metadata[field] != nil {
 			return fmt.Errorf("metadata.%s must map names to text: put numbers, true and false in quotes", field)
 		}
-	}
-	if mode := obj.GetLabels()[modeLabel]; mode != reconcileMode && mode != ensureExistsMode {
-		return fmt.Errorf("the label %s must be %s or %s", modeLabel, reconcileMode, ensureExistsMode)
 	}
 	return nil
 }

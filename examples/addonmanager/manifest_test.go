@@ -2,15 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
-	kyaml "sigs.k8s.io/yaml"
 )
 
 const (
@@ -38,30 +38,34 @@ var spellings = map[string]string{
 	"empties.yaml":  "# head\n---\n---\n# nothing\n--- # one\n" + plainYAML + "...\n---\n",
 	"exported.yaml": strings.Replace(plainYAML, "  name:", "  uid: x\n  resourceVersion: '7'\n  managedFields: [{}]\n  creationTimestamp: null\n  name:", 1),
 	"list.yaml":     "kind: List\nitems:\n- " + strings.ReplaceAll(plainYAML, "\n", "\n  "),
+	"unended.yaml":  strings.TrimSuffix(plainYAML, "\n"),
+	"joined.yaml":   "\ufeff# one\n---\n" + "\ufeff" + plainYAML,
+	"repeated.yaml": "data: {old: x}\n" + plainYAML,
+	"aliases.yaml":  strings.NewReplacer("name: a", "<<: {name: a}", "kind:", "kind: &k", "data:\n  text", "kind: *k\ndata:\n  text").Replace(plainYAML),
+	"json.yaml":     plainJSON,
+	"kindless.json": `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{` + plainJSON[strings.Index(plainJSON, "\n"):] + "]}",
 	"plain.Json":    plainJSON,
 	"lists.json":    `{"kind": "List", "items": []} {"kind": "ConfigMapList", "items": [` + plainJSON + "]}\n",
 }
 
 // mistakes are files with the start of their errors. None may be quoted.
 var mistakes = map[string]struct{ content, want string }{
-	"tab.yaml":       {plainYAML + "stringData:\n\tpassword: hunter2\n", ":10: invalid YAML"},
-	"alias.yaml":     {plainYAML + "password: *hunter2\n", ":9: an alias has no anchor"},
-	"tag.yaml":       {plainYAML + "password: !hunter2\n", ":9: a value has an unknown tag"},
-	"int.yaml":       {plainYAML + "password: !!int hunter2\n", ":9: a value has an unknown tag"},
-	"joined.yaml":    {plainYAML + plainYAML, ":9: a key is repeated"},
-	"template.yaml":  {plainYAML + "password: {{ hunter2 }}\n", ":9: a key must be text"},
-	"latin1.yaml":    {plainYAML + "password: hunter2\xe9\n", ":9: a control character, or"},
-	"zeros.yaml":     {plainYAML + "\x00\x00", ":9: a control character, or"},
-	"text.yaml":      {plainYAML + "---\nhunter2\n", ":10: an object needs"},
-	"list.yaml":      {"kind: List\nitems: [hunter2]", ":1, item 1: an object needs"},
-	"cutlist.yaml":   {"kind: List\nitems:", ":1: an object needs"},
-	"mode.yaml":      {strings.Replace(plainYAML, "Reconcile", "hunter2", 1), ":1: the label"},
-	"label.yaml":     {strings.Replace(plainYAML, "}", ", hunter2: 1}", 1), ":1: metadata.labels must"},
-	"namespace.yaml": {strings.Replace(plainYAML, "name: a", "name: a\n  namespace: 7", 1), ":1: metadata.namespace must"},
-	"cycle.yaml":     {"\na: &a [*a]", ":2: the file expands too far"},
-	"bomb.yaml":      {"[&a " + strings.Repeat("x", 1<<14) + strings.Repeat(", *a", 1<<12) + "]", ":1: the file expands too far"},
-	"bare.json":      {"\n" + plainJSON + "\n{\n\"password\": hunter2\n}", ":6: the JSON is invalid"},
-	"cut.json":       {plainJSON[:len(plainJSON)-1], ":3: the JSON is invalid"},
+	"tab.yaml":       {plainYAML + "stringData:\n\tpassword: hunter2\n", "document 1: invalid YAML near the document's line 10"},
+	"second.yaml":    {"# head\n---\n" + plainYAML + "---\n---\na: b\nc: hunter2: d\n", "document 2: invalid YAML near the document's line"},
+	"alias.yaml":     {plainYAML + "password: *hunter2\n", "document 1: invalid YAML or JSON"},
+	"int.yaml":       {plainYAML + "password: !!int hunter2\n", "document 1: invalid YAML or JSON"},
+	"template.yaml":  {plainYAML + "password: {{ hunter2 }}\n", "document 1: invalid YAML or JSON"},
+	"separator.yaml": {plainYAML + "--- hunter2\n", "document 1: invalid YAML or JSON"},
+	"latin1.json":    {strings.Replace(plainJSON, "é", "hunter2\xe9", 1), "the file is neither UTF-8"},
+	"zeros.yaml":     {plainYAML + "\x00\x00", "the file is neither UTF-8"},
+	"text.yaml":      {plainYAML + "---\nhunter2\n", "document 2: an object needs"},
+	"list.yaml":      {"kind: List\nitems: [hunter2]", "document 1, item 1: an object needs"},
+	"cutlist.yaml":   {"kind: List\nitems:", "document 1: an object needs"},
+	"label.yaml":     {strings.Replace(plainYAML, "}", ", hunter2: 1}", 1), "document 1: metadata.labels must"},
+	"namespace.yaml": {strings.Replace(plainYAML, "name: a", "name: a\n  namespace: 7", 1), "document 1: metadata.namespace must"},
+	"cycle.yaml":     {"\na: &a [*a]", "the file's aliases expand"},
+	"bare.json":      {`{"password": hunter2 "a": 1}`, "document 1: invalid JSON at byte 14"},
+	"cut.json":       {plainJSON[:len(plainJSON)-1], "document 1: invalid"},
 }
 
 func TestEverySpellingGivesTheSameObject(t *testing.T) {
@@ -79,26 +83,43 @@ func TestEverySpellingGivesTheSameObject(t *testing.T) {
 	}
 }
 
-func TestAMistakeIsNamedByFileAndLineAndNeverQuoted(t *testing.T) {
+func TestAMistakeIsNamedByFileAndDocumentAndNeverQuoted(t *testing.T) {
 	for path, c := range mistakes {
 		got, err := parseFile(file{path: path, content: c.content})
-		if len(got) > 0 || err == nil || !strings.HasPrefix(err.Error(), path+c.want) || strings.Contains(err.Error(), "hunter2") {
+		if len(got) > 0 || err == nil || !strings.HasPrefix(err.Error(), path+": "+c.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %d objects and %v, want none and %q", path, len(got), err, c.want)
 		}
 	}
 }
 
-func TestYAMLValuesMeanWhatTheyMeanToKubectl(t *testing.T) {
-	for _, text := range []string{
-		`[yes, No, on, OFF, y, n, true, "yes", 'on', !!str no, yEs, ~, null, "", <<]`,
-		`[0644, 0o17, 0x1f, 1_000, -7, 089, 1.0, 1.5, 1e3, .5, 1.2.3, 12:30, 9007199254740993, 100m]`,
-		`[2024-01-02, 2024-01-02T03:04:05Z, 2024-01-02 03:04:05]`,
-		`{8080: a, a: &a {p: 1, q: 2}, b: &b {q: 3, r: 4}, c: {<<: [*a, *b], p: 0}, d: {<<: *b}, e: *a, f: [], g: {}}`,
-		"a: >\n  folded\n  text\nb: |-\n  yes\nc: |+\n  ---\n\n",
+func TestALastLineWithNoNewlineIsReadWhateverItsLength(t *testing.T) {
+	for _, length := range []int{4095, 4096, 8192} {
+		value := strings.Repeat("x", length-len("  last: "))
+		got := must(parseFile(file{content: plainYAML + "  last: " + value}))
+		if fieldsOf(got[0].Object["data"])["last"] != value {
+			t.Errorf("a line of %d bytes is lost", length)
+		}
+	}
+}
+
+func TestAFileThatWouldExhaustMemoryIsRefusedBeforeItIsDecoded(t *testing.T) {
+	nested := "a0: &a0 [x]\n"
+	for i := range 20 {
+		nested += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
+	}
+	for name, c := range map[string]struct{ content, want string }{
+		"nested aliases":       {nested, "aliases expand"},
+		"a long alias":         {"[&a " + strings.Repeat("x", 1<<16) + strings.Repeat(", *a", 1<<12) + "]", "aliases expand"},
+		"many small bombs":     {strings.Repeat("---\n[&a [x,x,x,x,x,x,x,x,x], &b [*a,*a,*a,*a,*a,*a,*a,*a,*a], *b,*b,*b,*b,*b]\n", 1000), "aliases expand"},
+		"8,000,000 zeros":      {"a: [" + strings.Repeat("0,", 8_000_000) + "]", "too many values"},
+		"a list, line by line": {strings.Repeat("- 0\n", 4_000_000), "too many values"},
 	} {
-		got, want := must(json.Marshal(must(decodeYAML(text))[0].value)), must(kyaml.YAMLToJSON([]byte(text)))
-		if string(got) != string(want) {
-			t.Errorf("%s\n got %s\nwant %s", text, got, want)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := parseFile(file{content: c.content})
+		runtime.ReadMemStats(&after)
+		if used := (after.TotalAlloc - before.TotalAlloc) >> 20; err == nil || !strings.Contains(err.Error(), c.want) || used > 128 {
+			t.Errorf("%s: got %v after %d MiB, want %q", name, err, used, c.want)
 		}
 	}
 }
@@ -119,27 +140,20 @@ func TestSubfoldersAndLinksAreReadOnceAndOtherFilesNotAtAll(t *testing.T) {
 	}
 }
 
-// FuzzParseFile checks that a file gives either an error with its line, or objects
+// FuzzParseFile checks that a file gives either an error that names it, or objects
 // that can be copied and sent, and that read back the same.
 func FuzzParseFile(f *testing.F) {
-	for path, content := range spellings {
-		f.Add(content, extension(path) == ".json")
+	for _, content := range spellings {
+		f.Add(content)
 	}
-	for path, c := range mistakes {
-		if len(c.content) < 1000 {
-			f.Add(c.content, extension(path) == ".json")
-		}
+	for _, c := range mistakes {
+		f.Add(c.content)
 	}
-	f.Add(widgetCRD+addon("v1", "Secret", "a/b", "stringData: &s {a: b, c: 1.5}", "data: {<<: *s}"), false)
-	located := regexp.MustCompile(`^f\.(yaml|json):[1-9]\d*[:,] `)
+	f.Add(widgetCRD + addon("v1", "Secret", "a/b", "stringData: &s {a: b, c: 1.5}", "data: {<<: *s}"))
 
-	f.Fuzz(func(t *testing.T, content string, isJSON bool) {
-		in := file{path: "f.yaml", content: content}
-		if isJSON {
-			in.path = "f.json"
-		}
-		manifests, err := parseFile(in)
-		if err != nil && (len(manifests) > 0 || !located.MatchString(err.Error()) || strings.Contains(err.Error(), "hunter2")) {
+	f.Fuzz(func(t *testing.T, content string) {
+		manifests, err := parseFile(file{path: "f.yaml", content: content})
+		if err != nil && (len(manifests) > 0 || !strings.HasPrefix(err.Error(), "f.yaml: ") || strings.Contains(err.Error(), "hunter2")) {
 			t.Fatalf("%d objects and %q", len(manifests), err)
 		}
 		for _, m := range manifests {

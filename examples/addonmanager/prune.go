@@ -15,7 +15,7 @@ import (
 // prune deletes an object that f does not define, unless there is any reason not to.
 func (m *manager) prune(ctx context.Context, f *folder, k key) error {
 	kind, allowed := m.prunable.find(k.kind)
-	if !allowed {
+	if !allowed || len(f.modelessByKey[k]) > 0 {
 		return nil
 	}
 	w, err := m.watches.of(ctx, kind)
@@ -26,7 +26,7 @@ func (m *manager) prune(ctx context.Context, f *folder, k key) error {
 	if errors.Is(err, informer.ErrNotServed) {
 		return nil
 	}
-	if live == nil || !isOurs(live) || optedOut(live) || live.GetDeletionTimestamp() != nil {
+	if live == nil || folderOf(live) != m.id || optedOut(live) || live.GetDeletionTimestamp() != nil {
 		return err
 	}
 	if f.doubt != nil {

@@ -27,7 +27,7 @@ func TestRemovingTheLastManifestOfAKindOrNamespacePrunesIt(t *testing.T) {
 		r.expectDeletes("deployments default/web")
 
 		r.start()
-		r.remove("a.yaml")
+		r.save("a.yaml", "# nothing")
 		r.expectDeletes("configmaps default/a")
 	})
 }
@@ -48,7 +48,7 @@ func TestOnlyAllowedKindsArePruned(t *testing.T) {
 func TestOneBadFileBlocksNoOtherAndNothingIsPrunedUntilItIsMended(t *testing.T) {
 	for name, spoil := range map[string]func(*rig){
 		"bad syntax":    func(r *rig) { r.save("bad.yaml", configMap("a"), "data: [") },
-		"no label":      func(r *rig) { r.save("bad.yaml", strings.Replace(configMap("a"), "mode", "mood", 1)) },
+		"a lost mount":  func(r *rig) { succeed(os.Mkdir(r.path("bad.yaml"), 0o700)) },
 		"cut short":     func(r *rig) { r.save("bad.yaml", "apiVersion: v1\nkind: Conf") },
 		"blank":         func(r *rig) { r.save("bad.yaml") },
 		"too large":     func(r *rig) { r.save("bad.yaml", "#", strings.Repeat("x", maxFileSize)) },
@@ -80,10 +80,12 @@ func TestOneBadFileBlocksNoOtherAndNothingIsPrunedUntilItIsMended(t *testing.T) 
 	}
 }
 
-func TestAMissingFolderPrunesNothingNorDoesOneThatWasAlwaysEmpty(t *testing.T) {
+func TestAnEmptiedOrMissingFolderPrunesNothing(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.save("a.yaml", configMap("a"))
 		stop := r.start()
+		r.remove("a.yaml")
+		r.expectDeletes()
 		r.remove("")
 		r.expectDeletes()
 		succeed(os.Mkdir(r.dir, 0o700)) // as when a volume is mounted anew, or a checkout begins
@@ -158,7 +160,7 @@ func TestMovingFromReconcileToEnsureExistsDeletesNothing(t *testing.T) {
 		r.start()
 		r.save("a.yaml", ensured(addon("v1", "ConfigMap", "a")))
 		r.expectDeletes()
-		r.remove("a.yaml")
+		r.save("a.yaml", "# nothing")
 		r.expectDeletes()
 		r.expectField(configMaps, "a", "data.value", "shipped")
 	})
@@ -200,7 +202,7 @@ func TestANamespaceOrCRDStaysWhileAManifestNeedsIt(t *testing.T) {
 		r.expectDeletes()
 		r.remove("a.yaml")
 		r.expectDeletes()
-		r.remove("b.yaml")
+		r.save("b.yaml", "# nothing")
 		r.expectDeletes("customresourcedefinitions widgets.example.com", "namespaces shop")
 	})
 }
@@ -215,9 +217,9 @@ func TestWhatItDidNotApplyIsNotPruned(t *testing.T) {
 		labelled.SetAnnotations(nil)
 		for _, obj := range []*object{clone, labelled} {
 			dropServerFields(obj)
-			must(r.user.Resource(configMaps).Namespace("default").Create(r.t.Context(), obj, metav1.CreateOptions{}))
+			must(r.client(configMaps).Create(r.t.Context(), obj, metav1.CreateOptions{}))
 		}
-		r.remove("a.yaml")
+		r.save("a.yaml", "# nothing")
 		r.expectDeletes("configmaps default/a")
 	})
 }
@@ -228,7 +230,7 @@ func TestAStaleCacheDeletesNothingThatHasChangedHands(t *testing.T) {
 		r.start()
 		release := r.HoldWatches()
 		r.edit(configMaps, "a", `{"metadata": {"labels": null}}`)
-		r.remove("a.yaml")
+		r.save("a.yaml", "# nothing")
 		r.wait()
 		release()
 		r.expectField(configMaps, "a", "data.value", "shipped")

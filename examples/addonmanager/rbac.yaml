@@ -37,8 +37,11 @@ rules:
     verbs: [get, list, watch, create, patch]
   # Without escalate and bind, a manifest can grant only the rights listed here.
   - apiGroups: [rbac.authorization.k8s.io]
-    resources: [clusterroles, clusterrolebindings, roles, rolebindings]
+    resources: [clusterroles, roles]
     verbs: [get, list, watch, create, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings, rolebindings]
+    verbs: [get, list, watch, create, patch, delete] # a new roleRef takes a new binding
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

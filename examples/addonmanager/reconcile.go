@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -48,16 +49,18 @@ func (m *manager) install(ctx context.Context, k key, defined []manifest) error 
 	switch {
 	case err != nil || live != nil && optedOut(live):
 		return err
-	case want.GetLabels()[modeLabel] == reconcileMode:
+	case modeOf(want) == reconcileMode:
 		return m.apply(ctx, w, want, live)
 	case live == nil:
 		return m.create(ctx, w, want)
-	case isOurs(live):
+	case isApplied(live) && cmp.Or(folderOf(live), m.id) == m.id:
 		return m.release(ctx, w, live)
 	}
 	return nil
 }
 
+func isRBAC(obj *object) bool { return obj.GroupVersionKind().Group == rbacv1.GroupName }
+
 func optedOut(live *object) bool {
-	return live.GroupVersionKind().Group == rbacv1.GroupName && live.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "false"
+	return isRBAC(live) && live.GetAnnotations()[rbacv1.AutoUpdateAnnotationKey] == "false"
 }

@@ -17,7 +17,7 @@ const editValue = `{"data": {"value": "edited"}}`
 
 func TestDriftIsRepairedOnEventsAndOmittedFieldsAreLeftAlone(t *testing.T) {
 	withRig(t, func(r *rig) {
-		r.save("a.yaml", configMap("a"), addon("apps/v1", "Deployment", "web", "spec: {minReadySeconds: 5}"))
+		r.save("a.yaml", configMap("a"), deployment("minReadySeconds: 5,", ""))
 		r.start()
 		r.edit(deployments, "web", `{"spec": {"replicas": 7, "minReadySeconds": 1}}`)
 		r.expectField(deployments, "web", "spec.minReadySeconds", int64(5))
@@ -25,7 +25,7 @@ func TestDriftIsRepairedOnEventsAndOmittedFieldsAreLeftAlone(t *testing.T) {
 
 		r.edit(configMaps, "a", `{"metadata": {"labels": null}, "data": null}`)
 		r.expectField(configMaps, "a", "data.value", "shipped")
-		succeed(r.user.Resource(configMaps).Namespace("default").Delete(r.t.Context(), "a", metav1.DeleteOptions{}))
+		succeed(r.client(configMaps).Delete(r.t.Context(), "a", metav1.DeleteOptions{}))
 		r.expectField(configMaps, "a", "data.value", "shipped")
 
 		r.TakeWrites()
@@ -55,7 +55,7 @@ func TestEditsToAnEnsureExistsObjectSurviveAndItsDeletionDoesNot(t *testing.T) {
 		r.edit(configMaps, "a", editValue)
 		time.Sleep(r.period)
 		r.expectField(configMaps, "a", "data.value", "edited")
-		succeed(r.user.Resource(configMaps).Namespace("default").Delete(r.t.Context(), "a", metav1.DeleteOptions{}))
+		succeed(r.client(configMaps).Delete(r.t.Context(), "a", metav1.DeleteOptions{}))
 		r.expectField(configMaps, "a", "data.value", "shipped")
 	})
 }
@@ -68,7 +68,7 @@ func TestAnRBACObjectThatOptsOutIsNeitherRepairedNorPruned(t *testing.T) {
 		r.start()
 		r.edit(roles, "kept", `{"metadata": {"annotations": {"rbac.authorization.kubernetes.io/autoupdate": "false"}}, "rules": null}`)
 		r.expectField(roles, "kept", "rules", nil)
-		r.remove("a.yaml")
+		r.save("a.yaml", "# nothing")
 		r.expectDeletes("roles default/plain")
 	})
 }
@@ -97,8 +97,8 @@ func TestAnObjectThatIsDefinedTwiceIsLeftAsItIs(t *testing.T) {
 		r.edit(configMaps, "a", editValue)
 		r.save("b.yaml", configMap("default/a"), addon("v1", "Namespace", "stray/shop"), configMap("b"))
 		r.expectOnce(false,
-			"a.yaml:2: ConfigMap default/a is defined again at "+r.path("b.yaml:2"),
-			"a.yaml:7: Namespace shop is defined again at "+r.path("b.yaml:7"))
+			"a.yaml: document 1: ConfigMap default/a is defined again at "+r.path("b.yaml: document 1"),
+			"a.yaml: document 2: Namespace shop is defined again at "+r.path("b.yaml: document 2"))
 		r.expectField(configMaps, "a", "data.value", "edited")
 		r.expectField(configMaps, "b", "data.value", "shipped")
 		r.expectDeletes()
@@ -165,7 +165,7 @@ func TestADryRunSaysWhatItWouldDoAndStoresNothing(t *testing.T) {
 		}
 
 		r.save("b.yaml", addon("example.com/v9", "Widget", "x"))
-		r.expectOnce(false, "b.yaml:2", "not served")
+		r.expectOnce(false, "b.yaml: document 1", "not served")
 	})
 }
 
@@ -173,7 +173,7 @@ func TestWhatTheServerSaysOfASecretIsWithheld(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.save("a.yaml", addon("v1", "Secret", "a", "stringData: {password: hunter2}"))
 		r.Fail(informertest.Fault{Verb: "patch", Err: apierrors.NewInternalError(errors.New("bad value hunter2"))})
-		if log := r.expectOnce(false, `a.yaml:2: applying secrets \"default/a\": the server answered 500`); strings.Contains(log, "hunter2") {
+		if log := r.expectOnce(false, `a.yaml: document 1: applying secrets \"default/a\": the server answered 500`); strings.Contains(log, "hunter2") {
 			r.t.Error("the log quotes the Secret")
 		}
 	})

@@ -24,7 +24,7 @@ func (m *manager) follow(ctx context.Context) error {
 		}
 		if changed || !time.Now().Before(due) {
 			due = time.Now().Add(m.period)
-			m.queueAll(ctx)
+			m.queueAll(ctx, changed)
 		}
 	}
 }
@@ -32,7 +32,7 @@ func (m *manager) follow(ctx context.Context) error {
 func (m *manager) runOnce(ctx context.Context) error {
 	_, err := m.load(ctx)
 	if err == nil {
-		m.failed.Add(int64(m.queueAll(ctx)))
+		m.failed.Add(int64(m.queueAll(ctx, true)))
 		err = m.queue.WaitIdle(ctx)
 	}
 	switch n := m.failed.Load(); {
@@ -63,18 +63,18 @@ func (m *manager) load(ctx context.Context) (changed bool, err error) {
 	if old != nil && slices.Equal(old.files, files) {
 		return false, nil
 	}
-	f := parseFolder(files)
-	if len(files) == 0 && (old == nil || old.doubt != nil) { // nobody was seen to empty it
-		f.doubt = fmt.Errorf("%s has no manifest files; to prune everything, add one that holds only a comment", m.dir)
-	}
+	f, log := parseFolder(m.dir, files), klog.FromContext(ctx)
 	m.folder.Store(f)
-	klog.FromContext(ctx).Info("Read the folder", "files", len(files), "objects", len(f.manifests))
+	log.Info("Read the folder", "files", len(files), "objects", len(f.manifests), "id", m.id)
+	for _, skipped := range f.modeless {
+		log.Info("Skipped an object whose label "+modeLabel+" is not Reconcile or EnsureExists", "manifest", skipped.source)
+	}
 	return true, nil
 }
 
 // queueAll queues what the folder defines and what may need pruning. It logs what
 // it cannot read, and returns how many such failures there were.
-func (m *manager) queueAll(ctx context.Context) (failures int) {
+func (m *manager) queueAll(ctx context.Context, changed bool) (failures int) {
 	f, log := m.folder.Load(), klog.FromContext(ctx)
 	for _, err := range f.problems {
 		log.Error(err, "Skipped a file or folder; nothing is pruned until it is mended")
@@ -93,8 +93,12 @@ func (m *manager) queueAll(ctx context.Context) (failures int) {
 			live, err = w.list(ctx)
 		}
 		for _, obj := range live { // what a partial list lacks is merely kept
-			if k := keyOf(obj); len(f.byKey[k]) == 0 {
+			switch k := keyOf(obj); {
+			case len(f.byKey[k]) > 0:
+			case folderOf(obj) == m.id:
 				m.queue.Add(k)
+			case changed && folderOf(obj) == "" && modeOf(obj) == reconcileMode:
+				log.Info("Left alone an object that has no manifest here, and no folder's mark", "object", k)
 			}
 		}
 		if errors.Is(err, informer.ErrNotServed) { // its CRD may be on its way

@@ -10,32 +10,32 @@ import (
 	"github.com/reconq/reconq/informer"
 )
 
-const (
-	fieldManager = "addonmanager"
+const fieldManager = "addonmanager"
 
-	// appliedAnnotation marks what the manager applied. It holds the object's own
-	// key, because labels and annotations get copied: by people, and from a
-	// Deployment to its ReplicaSets.
-	appliedAnnotation = "reconq.example.com/applied-as"
-)
-
-func isOurs(live *object) bool {
-	return live.GetLabels()[modeLabel] == reconcileMode && live.GetAnnotations()[appliedAnnotation] == keyOf(live).String()
-}
-
-// apply takes the fields that want has, and no others. live may be nil.
-func (m *manager) apply(ctx context.Context, w *watch, want, live *object) error {
-	want.SetAnnotations(with(want.GetAnnotations(), appliedAnnotation, keyOf(want).String()))
+// apply takes the fields that want has, and no others. found is nil if the object is missing.
+func (m *manager) apply(ctx context.Context, w *watch, want, found *object) error {
+	m.mark(want)
+	live, wrote, err := m.prepare(ctx, w, want, found)
+	if err != nil {
+		return err
+	}
 	if live != nil {
 		want.SetResourceVersion(live.GetResourceVersion()) // it may opt out meanwhile
 	}
-	got, err := w.Apply(ctx, want, fieldManager, m.writeOptions(informer.Force())...)
+	got := live
+	if !wrote || !m.dryRun { // a dry run stores no first step for a second to build on
+		got, err = m.applyWithRepeats(ctx, w, want, live)
+	}
 	switch {
 	case err != nil:
 		return err
-	case live == nil:
+	case found == nil:
 		m.say(ctx, "Created", "Would create")
-	case differ(live, got):
+	case live == nil:
+		m.say(ctx, "Replaced", "Would replace")
+	case folderOf(found) != m.id:
+		m.say(ctx, "Took over", "Would take over", "fromFolder", folderOf(found))
+	case differ(found, got):
 		m.say(ctx, "Updated", "Would update")
 	}
 	return nil
@@ -52,14 +52,20 @@ func (m *manager) create(ctx context.Context, w *watch, want *object) error {
 // release unmarks an object that has moved from Reconcile to EnsureExists, so that
 // it outlives its manifest.
 func (m *manager) release(ctx context.Context, w *watch, live *object) error {
-	_, err := w.Modify(ctx, live, func(obj *object) {
-		obj.SetLabels(with(obj.GetLabels(), modeLabel, ensureExistsMode))
-		unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", appliedAnnotation)
-	}, m.writeOptions()...)
+	released := live.DeepCopy()
+	released.SetLabels(with(live.GetLabels(), modeLabel, ensureExistsMode))
+	unstructured.RemoveNestedField(released.Object, "metadata", "annotations", keyAnnotation)
+	unstructured.RemoveNestedField(released.Object, "metadata", "annotations", folderAnnotation)
+	_, err := m.replace(ctx, w, live, released)
 	if err == nil {
 		m.say(ctx, "Stopped reconciling", "Would stop reconciling")
 	}
 	return err
+}
+
+// replace sends the difference between live and next, unless the object has changed meanwhile.
+func (m *manager) replace(ctx context.Context, w *watch, live, next *object) (*object, error) {
+	return w.Modify(ctx, live, next.DeepCopyInto, m.writeOptions(informer.FieldManager(fieldManager))...)
 }
 
 func (m *manager) writeOptions(opts ...informer.WriteOption) []informer.WriteOption {
@@ -70,19 +76,11 @@ func (m *manager) writeOptions(opts ...informer.WriteOption) []informer.WriteOpt
 }
 
 // say logs a write. The queue's logger names the object.
-func (m *manager) say(ctx context.Context, did, would string) {
+func (m *manager) say(ctx context.Context, did, would string, keysAndValues ...any) {
 	if m.dryRun {
 		did = would
 	}
-	klog.FromContext(ctx).Info(did)
-}
-
-func with(m map[string]string, name, value string) map[string]string {
-	if m == nil {
-		m = map[string]string{}
-	}
-	m[name] = value
-	return m
+	klog.FromContext(ctx).Info(did, keysAndValues...)
 }
 
 // differ compares contents, since a dry run keeps the resourceVersion.

@@ -168,7 +168,7 @@ func TestAddonDryRunsWriteNothingAndFailuresQuoteNoSecret(t *testing.T) {
 	a.await("secret/login", ".kind", "Secret")
 
 	a.save("bundle", "Reconcile", strings.NewReplacer("hunter2", "271828182", "name: web, namespace: shop", "name: web, namespace: shpo").Replace(addonBundle))
-	if log := a.once(1); !strings.Contains(log, `bundle.yaml:16: applying secrets \"shop/login\": the server answered`) || strings.Contains(log, "271828182") {
+	if log := a.once(1); !strings.Contains(log, `bundle.yaml: document 3: applying secrets \"shop/login\": the server answered`) || strings.Contains(log, "271828182") {
 		t.Errorf("want the Secret's line, and not its value:\n%s", log)
 	}
 	a.await("deployment/web", ".kind", "Deployment")
