@@ -12,13 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-func (o *options) demo(ctx context.Context, d *app.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
 	*o = options{dir: d.Dir, period: time.Minute, settle: 100 * time.Millisecond}
-	s := &story{Demo: d}
+	s := &admin{Demo: d}
 	s.save("dns", configMapYAML("dns", reconcileMode, "shipped"))
 	s.save("limits", configMapYAML("limits", ensureExistsMode, "shipped"))
 	if err := d.Start(ctx); err != nil {
@@ -67,38 +67,38 @@ data: {value: %s}
 
 const absent = "absent"
 
-// A story is an administrator, who does nothing more after the first error.
-type story struct {
-	*app.Demo
+// An admin acts out the story, and does nothing more after the first error.
+type admin struct {
+	*demo.Demo
 	err error
 }
 
-func (s *story) tell(line string) {
+func (s *admin) tell(line string) {
 	if s.err == nil {
 		s.Say("%s", line)
 	}
 }
 
-func (s *story) save(name, content string) {
+func (s *admin) save(name, content string) {
 	if s.err == nil {
 		s.err = os.WriteFile(filepath.Join(s.Dir, name+".yaml"), []byte(content), 0o600)
 	}
 }
 
-func (s *story) remove(name string) {
+func (s *admin) remove(name string) {
 	if s.err == nil {
 		s.err = os.Remove(filepath.Join(s.Dir, name+".yaml"))
 	}
 }
 
-func (s *story) edit(ctx context.Context, name string) {
+func (s *admin) edit(ctx context.Context, name string) {
 	if s.err == nil {
 		_, s.err = s.Kube.CoreV1().ConfigMaps(metav1.NamespaceDefault).
 			Patch(ctx, name, types.MergePatchType, []byte(`{"data": {"value": "edited"}}`), metav1.PatchOptions{})
 	}
 }
 
-func (s *story) expect(ctx context.Context, name, want string) {
+func (s *admin) expect(ctx context.Context, name, want string) {
 	if s.err != nil {
 		return
 	}

@@ -19,10 +19,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/ktesting"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -51,8 +53,8 @@ spec:
 
 // addon returns a Reconcile manifest. name may be "namespace/name".
 func addon(apiVersion, kind, name string, body ...string) string {
-	if namespace, rest, ok := strings.Cut(name, "/"); ok {
-		name = rest + ", namespace: " + namespace
+	if namespace, short, ok := strings.Cut(name, "/"); ok {
+		name = short + ", namespace: " + namespace
 	}
 	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, labels: {%s: Reconcile}}\n%s\n",
 		apiVersion, kind, name, modeLabel, strings.Join(body, "\n"))
@@ -75,6 +77,9 @@ func succeed(errs ...error) {
 	}
 }
 
+// rights are those of rbac.yaml, and what its comment says to add for the tests' other kinds.
+var rights = informertest.WithFiles("rbac.yaml", "testdata/rbac.yaml")
+
 // A rig is a cluster and a folder, on virtual time.
 type rig struct {
 	*informertest.Cluster
@@ -85,7 +90,7 @@ type rig struct {
 
 func withRig(t *testing.T, test func(*rig), opts ...informertest.Option) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t, opts...)
+		cluster := informertest.NewCluster(t, append(opts, rights)...)
 		o := options{dir: filepath.Join(t.TempDir(), "addons"), period: time.Hour, settle: 3 * time.Second}
 		test(&rig{cluster, o, t, dynamic.NewForConfigOrDie(cluster.Config())})
 	})
@@ -99,10 +104,12 @@ func (r *rig) save(name string, documents ...string) {
 
 func (r *rig) remove(name string) { succeed(os.RemoveAll(r.path(name))) }
 
+func (r *rig) account() *rest.Config { return r.ConfigAs("reconq-examples", "addonmanager") }
+
 // start runs a manager, wired as main wires it, and lets it do its first work.
 func (r *rig) start() (stop func()) {
-	client := r.Client()
-	stop = r.Run(client, must(r.setup(client))...)
+	o := r.options
+	stop = demotest.Run(r.Cluster, r.account(), "addonmanager", o.setup)
 	r.wait()
 	r.TakeWrites()
 	return stop
@@ -117,14 +124,9 @@ func (r *rig) wait() {
 // runOnce is -once. It returns the log.
 func (r *rig) runOnce(ctx context.Context) (string, error) {
 	logger := ktesting.NewLogger(r.t, ktesting.NewConfig(ktesting.BufferLogs(true), ktesting.Verbosity(0)))
-	o, client := r.options, r.Client()
+	o := r.options
 	o.once = true
-	err := client.Run(klog.NewContext(ctx, logger), must(o.setup(client))...)
-	if errors.Is(err, app.ErrDone) {
-		err = nil
-	} else if err == nil {
-		r.t.Error("-once ended without a verdict")
-	}
+	err := reconq.Run(klog.NewContext(ctx, logger), r.account(), "addonmanager", o.setup)
 	return logger.GetSink().(ktesting.Underlier).GetBuffer().String(), err
 }
 

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"path"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -51,12 +50,4 @@ func (l *kindList) String() string {
 		names = append(names, kind.GroupVersion().String()+"/"+kind.Kind)
 	}
 	return strings.Join(names, ", ")
-}
-
-func (l *kindList) find(kind schema.GroupKind) (schema.GroupVersionKind, bool) {
-	i := slices.IndexFunc(*l, func(k schema.GroupVersionKind) bool { return k.GroupKind() == kind })
-	if i < 0 {
-		return schema.GroupVersionKind{}, false
-	}
-	return (*l)[i], true
 }

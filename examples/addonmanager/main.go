@@ -68,13 +68,16 @@
 // without its volume. To prune everything, leave a file that holds only a comment.
 // An object also stays until each manifest with the same name has an object of its
 // own, in case one has a mistyped kind or namespace.
+//
+// -namespaces confines what is watched and pruned, but not what is applied.
 package main
 
 import (
 	"flag"
 	"time"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo"
 )
 
 func main() {
@@ -86,5 +89,6 @@ func main() {
 	flag.Var(&o.prune, "prune", "also prune this `apiVersion/Kind`; may be repeated (always: "+alwaysPrunable.String()+")")
 	flag.BoolVar(&o.dryRun, "dry-run", false, "say what would be done, and have the server check it but store nothing")
 	flag.BoolVar(&o.once, "once", false, "do the work once and exit, with 1 if anything failed")
-	app.Main(app.Example{Name: "addonmanager", Setup: o.setup, Demo: o.demo})
+	demo.Main("addonmanager", o.setup, o.story)
+	reconq.Main("addonmanager", o.setup)
 }

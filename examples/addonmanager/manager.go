@@ -2,18 +2,18 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"path/filepath"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/klog/v2"
 
-	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
 )
@@ -44,50 +44,54 @@ type options struct {
 
 type manager struct {
 	options
-	prunable kindList
-	watches  watches
+	client   *informer.Client
 	queue    *queue.Queue[key]
+	prunable map[schema.GroupKind]*addonCache
 	folder   atomic.Pointer[folder] // nil until it has settled
 	failed   atomic.Int64           // keys given up on
+
+	caches, resources sync.Map // by schema.GroupVersionKind; see watches.go
 }
 
-func (o *options) setup(client *informer.Client) ([]informer.Runner, error) {
+func (o *options) setup(app *reconq.App) error {
 	if err := o.check(); err != nil {
-		return nil, err
+		return err
 	}
 	path, err := filepath.Abs(o.dir) // links stay, since a new checkout may be swapped in behind one
 	if err != nil {
-		return nil, err
+		return err
 	}
-	m := &manager{options: *o, prunable: slices.Concat(o.prune, alwaysPrunable), watches: watches{client: client}}
+	m := &manager{options: *o, client: app.Client, prunable: map[schema.GroupKind]*addonCache{}}
 	m.id = cmp.Or(o.id, path)
-	opts := []queue.Option{
+
+	scan, opts := m.follow, []queue.Option{
 		queue.WithWorkers(4),
 		queue.WithTimeout(time.Minute),
 		queue.WithBackoff(time.Second/2, time.Minute),
-		queue.WithMinInterval(time.Second / 2), // in case another controller undoes each repair
 	}
 	if o.once {
 		// The attempts span 7s, in which a namespace or a CRD has time to arrive.
-		opts = append(opts, queue.WithMaxAttempts(5), queue.WithGiveUp(m.countFailure))
-		m.queue = queue.New("addons", queue.WithReconciler(m.reconcile), opts...)
-		return []informer.Runner{m.queue, informer.RunnerFunc(m.runOnce)}, nil
+		scan, opts = m.runOnce, append(opts, queue.WithMaxAttempts(5), queue.WithGiveUp(m.countFailure))
 	}
 	m.queue = queue.New("addons", queue.WithReconciler(m.reconcile), opts...)
-	m.watches.handler = handler.Map(m.queue, func(obj *object) []key { return []key{keyOf(obj)} },
-		handler.GenerationChanged, handler.LabelsChanged, handler.AnnotationsChanged)
-	return []informer.Runner{m.queue, informer.RunnerFunc(m.follow)}, nil
+	for _, kind := range slices.Concat(o.prune, alwaysPrunable) {
+		if m.prunable[kind.GroupKind()] == nil {
+			m.prunable[kind.GroupKind()] = m.watch(kind)
+		}
+	}
+	app.Add(m.queue, informer.RunnerFunc(scan))
+	return nil
 }
 
 func (o *options) check() error {
 	elect := flag.Lookup("leader-elect")
 	switch {
 	case o.dir == "":
-		return errors.New("-dir is required")
+		return reconq.FlagErrorf("-dir is required")
 	case o.period <= 0 || o.settle <= 0:
-		return errors.New("-period and -settle must be positive")
+		return reconq.FlagErrorf("-period and -settle must be positive")
 	case o.dryRun && elect != nil && elect.Value.String() == "true":
-		return errors.New("-dry-run writes nothing, so it cannot hold the Lease for -leader-elect")
+		return reconq.FlagErrorf("-dry-run writes nothing, so it cannot hold the Lease for -leader-elect")
 	}
 	return nil
 }

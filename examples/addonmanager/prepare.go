@@ -16,12 +16,12 @@ import (
 
 // prepare clears what would stand in the way of applying want over live. It returns
 // the object that it leaves, which may be nil, and whether that took a write.
-func (m *manager) prepare(ctx context.Context, w *watch, want, live *object) (_ *object, wrote bool, _ error) {
+func (m *manager) prepare(ctx context.Context, r *resource, want, live *object) (_ *object, wrote bool, _ error) {
 	if live == nil {
 		return nil, false, nil
 	}
 	if changesRole(want, live) {
-		return nil, true, m.makeRoom(ctx, w, want, live)
+		return nil, true, m.makeRoom(ctx, r, want, live)
 	}
 	ready := live.DeepCopy()
 	clearRollingUpdate(want, ready)
@@ -29,7 +29,7 @@ func (m *manager) prepare(ctx context.Context, w *watch, want, live *object) (_ 
 	if err != nil || reflect.DeepEqual(ready, live) {
 		return live, false, err
 	}
-	live, err = m.replace(ctx, w, live, ready)
+	live, err = m.replace(ctx, r, live, ready)
 	return live, true, err
 }
 
@@ -81,10 +81,10 @@ func changesRole(want, live *object) bool {
 }
 
 // makeRoom deletes live, once the server has found nothing against want but its name.
-func (m *manager) makeRoom(ctx context.Context, w *watch, want, live *object) error {
-	_, err := w.Create(ctx, want, informer.DryRun())
+func (m *manager) makeRoom(ctx context.Context, r *resource, want, live *object) error {
+	_, err := r.Create(ctx, want, informer.DryRun())
 	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
-	return w.Delete(ctx, live, m.writeOptions(informer.IfUnchanged())...)
+	return r.Delete(ctx, live, m.writeOptions(informer.IfUnchanged())...)
 }

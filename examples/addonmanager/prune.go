@@ -14,18 +14,15 @@ import (
 
 // prune deletes an object that f does not define, unless there is any reason not to.
 func (m *manager) prune(ctx context.Context, f *folder, k key) error {
-	kind, allowed := m.prunable.find(k.kind)
-	if !allowed || len(f.modelessByKey[k]) > 0 {
+	addons := m.prunable[k.kind]
+	if addons == nil || len(f.modelessByKey[k]) > 0 {
 		return nil
 	}
-	w, err := m.watches.of(ctx, kind)
-	var live *object
-	if err == nil {
-		live, err = w.Get(types.NamespacedName{Namespace: k.namespace, Name: k.name})
-	}
+	cached, err := addons.Get(types.NamespacedName{Namespace: k.namespace, Name: k.name})
 	if errors.Is(err, informer.ErrNotServed) {
 		return nil
 	}
+	live, _ := cached.(*object)
 	if live == nil || folderOf(live) != m.id || optedOut(live) || live.GetDeletionTimestamp() != nil {
 		return err
 	}
@@ -41,7 +38,7 @@ func (m *manager) prune(ctx context.Context, f *folder, k key) error {
 		return fmt.Errorf("not pruned: %s is changing", m.dir)
 	}
 	// The cache may be behind, so the server checks that this is what was judged.
-	err = w.Delete(ctx, live, m.writeOptions(informer.IfUnchanged())...)
+	err = addons.Delete(ctx, live, m.writeOptions(informer.IfUnchanged())...)
 	if err == nil {
 		m.say(ctx, "Pruned", "Would prune")
 	}
@@ -55,19 +52,19 @@ func (m *manager) objection(ctx context.Context, other manifest, live *object) e
 		return errors.New("this object would go with its namespace")
 
 	case k.kind == crdKind:
-		w, err := m.watches.of(ctx, other.GroupVersionKind())
-		if err == nil && w.Resource.GroupResource().String() == k.name {
+		r, err := m.resourceOf(ctx, other.GroupVersionKind())
+		if err == nil && r.Resource.GroupResource().String() == k.name {
 			return errors.New("this object would go with its CRD")
 		}
 		return err
 
 	case other.GetName() == k.name:
 		// It may be live's own manifest, with a slip in its apiVersion, kind or namespace.
-		w, err := m.watches.of(ctx, other.GroupVersionKind())
+		r, err := m.resourceOf(ctx, other.GroupVersionKind())
 		if err != nil {
 			return err
 		}
-		successor, err := w.getLive(ctx, w.scope(keyOf(other.object)))
+		successor, err := r.getLive(ctx, r.scope(keyOf(other.object)))
 		switch {
 		case err != nil:
 			return err

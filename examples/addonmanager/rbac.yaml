@@ -35,7 +35,8 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get, list, watch, create, patch]
-  # Without escalate and bind, a manifest can grant only the rights listed here.
+  # Without escalate and bind, a manifest can grant only the rights listed here, and
+  # cannot hold an aggregated ClusterRole.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, roles]
     verbs: [get, list, watch, create, patch]

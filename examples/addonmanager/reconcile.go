@@ -31,11 +31,11 @@ func (m *manager) reconcile(ctx context.Context, k key) error {
 }
 
 func (m *manager) install(ctx context.Context, k key, defined []manifest) error {
-	w, err := m.watches.of(ctx, defined[0].GroupVersionKind())
+	r, err := m.resourceOf(ctx, defined[0].GroupVersionKind())
 	if err != nil {
 		return err
 	}
-	if scoped := w.scope(k); scoped != k {
+	if scoped := r.scope(k); scoped != k {
 		m.queue.Add(scoped) // the key that the object's events have
 		return nil
 	}
@@ -45,16 +45,16 @@ func (m *manager) install(ctx context.Context, k key, defined []manifest) error 
 	want := defined[0].DeepCopy()
 	want.SetNamespace(k.namespace)
 
-	live, err := w.getLive(ctx, k) // the cache lacks an object that has no label
+	live, err := r.getLive(ctx, k) // the cache lacks an object that has no label
 	switch {
 	case err != nil || live != nil && optedOut(live):
 		return err
 	case modeOf(want) == reconcileMode:
-		return m.apply(ctx, w, want, live)
+		return m.apply(ctx, r, want, live)
 	case live == nil:
-		return m.create(ctx, w, want)
+		return m.create(ctx, r, want)
 	case isApplied(live) && cmp.Or(folderOf(live), m.id) == m.id:
-		return m.release(ctx, w, live)
+		return m.release(ctx, r, live)
 	}
 	return nil
 }

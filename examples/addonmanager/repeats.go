@@ -14,25 +14,25 @@ import (
 // applyWithRepeats is server-side apply, also for a manifest that gives a variable or
 // a port twice. The server stores such a list, and both items may matter, but it
 // refuses to apply one. So it merges the rest in a dry run, and the list is sent whole.
-func (m *manager) applyWithRepeats(ctx context.Context, w *watch, want, live *object) (*object, error) {
+func (m *manager) applyWithRepeats(ctx context.Context, r *resource, want, live *object) (*object, error) {
 	rest := want.DeepCopy()
 	if scheme.Scheme.Recognizes(want.GroupVersionKind()) { // a custom resource has rules of its own
 		visitRepeats(want.Object, rest.Object, func(parent map[string]any, field string, _ []any) { delete(parent, field) })
 	}
 	switch {
 	case reflect.DeepEqual(rest, want):
-		return w.Apply(ctx, want, fieldManager, m.writeOptions(informer.Force())...)
+		return r.Apply(ctx, want, fieldManager, m.writeOptions(informer.Force())...)
 	case live == nil:
-		return w.Create(ctx, want, m.writeOptions(informer.FieldManager(fieldManager))...)
+		return r.Create(ctx, want, m.writeOptions(informer.FieldManager(fieldManager))...)
 	}
-	merged, err := w.Apply(ctx, rest, fieldManager, informer.Force(), informer.DryRun())
+	merged, err := r.Apply(ctx, rest, fieldManager, informer.Force(), informer.DryRun())
 	if err != nil {
 		return nil, err
 	}
 	visitRepeats(want.Object, merged.Object, func(parent map[string]any, field string, list []any) { parent[field] = list })
 	merged.SetManagedFields(live.GetManagedFields())
 	merged.SetGeneration(live.GetGeneration())
-	return m.replace(ctx, w, live, merged)
+	return m.replace(ctx, r, live, merged)
 }
 
 // visitRepeats calls visit for each list in want that repeats an item's key, with the

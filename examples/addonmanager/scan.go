@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer"
 )
 
@@ -41,10 +41,10 @@ func (m *manager) runOnce(ctx context.Context) error {
 	case n > 0:
 		return fmt.Errorf("%d of the files, kinds and objects failed, as logged above", n)
 	}
-	return app.ErrDone
+	return reconq.ErrDone
 }
 
-func (m *manager) countFailure(context.Context, key, error) { m.failed.Inc() }
+func (m *manager) countFailure(context.Context, key, error) { m.failed.Add(1) }
 
 // load reads the folder until two readings in a row agree, and makes that current.
 // One reading alone may catch a file half written, or a ConfigMap half swapped.
@@ -84,15 +84,10 @@ func (m *manager) queueAll(ctx context.Context, changed bool) (failures int) {
 		m.queue.Add(keyOf(manifest.object))
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	for _, kind := range m.prunable {
-		w, err := m.watches.of(ctx, kind)
-		var live []*object
-		if err == nil {
-			live, err = w.list(ctx)
-		}
-		for _, obj := range live { // what a partial list lacks is merely kept
+	for kind, addons := range m.prunable {
+		cached, err := addons.List("", nil)
+		for _, item := range cached { // what a partial list lacks is merely kept
+			obj := item.(*object)
 			switch k := keyOf(obj); {
 			case len(f.byKey[k]) > 0:
 			case folderOf(obj) == m.id:

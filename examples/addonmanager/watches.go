@@ -4,67 +4,63 @@ import (
 	"cmp"
 	"context"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/cache"
 
+	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 )
 
-// watches opens a watch for each kind when it is first needed, and keeps it.
-type watches struct {
-	client  *informer.Client
-	handler cache.ResourceEventHandler // nil if events are not wanted
-	byKind  sync.Map                   // schema.GroupVersionKind to *watch
+// An addonCache holds the objects of one kind that have the mode label.
+type addonCache = informer.Informer[informer.Object]
+
+// watch returns the cache of a kind, which it opens at the first call and keeps.
+func (m *manager) watch(kind schema.GroupVersionKind) *addonCache {
+	open, _ := m.caches.LoadOrStore(kind, sync.OnceValue(func() *addonCache {
+		example := &object{}
+		example.SetGroupVersionKind(kind)
+		addons := informer.NewFor(m.client, example, informer.Filter[informer.Object]{LabelSelector: modeLabel}, informer.Optional())
+		if !m.once {
+			addons.AddEventHandler(handler.Map(m.queue, func(obj *object) []key { return []key{keyOf(obj)} },
+				handler.GenerationChanged, handler.LabelsChanged, handler.AnnotationsChanged))
+		}
+		return addons
+	}))
+	return open.(func() *addonCache)()
 }
 
-// A watch holds the objects of one kind that have the mode label.
-type watch struct {
-	*informer.Informer[*object]
+// A resource reads and writes the objects of one kind on the server.
+type resource struct {
+	*informer.Writer[*object]
 	*meta.RESTMapping
 }
 
-func (ws *watches) of(ctx context.Context, kind schema.GroupVersionKind) (*watch, error) {
-	if w, ok := ws.byKind.Load(kind); ok {
-		return w.(*watch), nil
+// resourceOf asks the server about a kind until it has an answer, and from then on watches the kind.
+func (m *manager) resourceOf(ctx context.Context, kind schema.GroupVersionKind) (*resource, error) {
+	if r, ok := m.resources.Load(kind); ok {
+		return r.(*resource), nil
 	}
-	mapping, err := ws.client.ResourceFor(ctx, kind)
+	mapping, err := m.client.ResourceFor(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	labelled := informer.Filter[*object]{LabelSelector: modeLabel}
-	w := &watch{informer.NewDynamic(ws.client, mapping.Resource, labelled, informer.Optional()), mapping}
-	if first, lost := ws.byKind.LoadOrStore(kind, w); lost {
-		w.Close()
-		return first.(*watch), nil
-	}
-	if ws.handler != nil {
-		w.AddEventHandler(ws.handler)
-	}
-	return w, nil
+	m.watch(kind)
+	r := &resource{informer.NewDynamicWriter(m.client, mapping.Resource), mapping}
+	m.resources.Store(kind, r)
+	return r, nil
 }
 
 // scope gives k the namespace that kubectl would, which may be none.
-func (w *watch) scope(k key) key {
-	if w.Scope.Name() == meta.RESTScopeNameRoot {
+func (r *resource) scope(k key) key {
+	if r.Scope.Name() == meta.RESTScopeNameRoot {
 		return k.in("")
 	}
 	return k.in(cmp.Or(k.namespace, metav1.NamespaceDefault))
 }
 
-func (w *watch) getLive(ctx context.Context, k key) (*object, error) {
-	return w.GetLive(ctx, types.NamespacedName{Namespace: k.namespace, Name: k.name})
-}
-
-// list waits until the cache is full or failing, and returns what it holds.
-func (w *watch) list(ctx context.Context) ([]*object, error) {
-	_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-		return w.HasSynced() || w.Err() != nil, nil
-	})
-	return w.List("", nil) // says so if the wait was in vain
+func (r *resource) getLive(ctx context.Context, k key) (*object, error) {
+	return r.GetLive(ctx, types.NamespacedName{Namespace: k.namespace, Name: k.name})
 }

@@ -13,9 +13,9 @@ import (
 const fieldManager = "addonmanager"
 
 // apply takes the fields that want has, and no others. found is nil if the object is missing.
-func (m *manager) apply(ctx context.Context, w *watch, want, found *object) error {
+func (m *manager) apply(ctx context.Context, r *resource, want, found *object) error {
 	m.mark(want)
-	live, wrote, err := m.prepare(ctx, w, want, found)
+	live, wrote, err := m.prepare(ctx, r, want, found)
 	if err != nil {
 		return err
 	}
@@ -24,7 +24,7 @@ func (m *manager) apply(ctx context.Context, w *watch, want, found *object) erro
 	}
 	got := live
 	if !wrote || !m.dryRun { // a dry run stores no first step for a second to build on
-		got, err = m.applyWithRepeats(ctx, w, want, live)
+		got, err = m.applyWithRepeats(ctx, r, want, live)
 	}
 	switch {
 	case err != nil:
@@ -41,8 +41,8 @@ func (m *manager) apply(ctx context.Context, w *watch, want, found *object) erro
 	return nil
 }
 
-func (m *manager) create(ctx context.Context, w *watch, want *object) error {
-	if _, err := w.Create(ctx, want, m.writeOptions(informer.FieldManager(fieldManager))...); err != nil {
+func (m *manager) create(ctx context.Context, r *resource, want *object) error {
+	if _, err := r.Create(ctx, want, m.writeOptions(informer.FieldManager(fieldManager))...); err != nil {
 		return err
 	}
 	m.say(ctx, "Created", "Would create")
@@ -51,12 +51,12 @@ func (m *manager) create(ctx context.Context, w *watch, want *object) error {
 
 // release unmarks an object that has moved from Reconcile to EnsureExists, so that
 // it outlives its manifest.
-func (m *manager) release(ctx context.Context, w *watch, live *object) error {
+func (m *manager) release(ctx context.Context, r *resource, live *object) error {
 	released := live.DeepCopy()
 	released.SetLabels(with(live.GetLabels(), modeLabel, ensureExistsMode))
 	unstructured.RemoveNestedField(released.Object, "metadata", "annotations", keyAnnotation)
 	unstructured.RemoveNestedField(released.Object, "metadata", "annotations", folderAnnotation)
-	_, err := m.replace(ctx, w, live, released)
+	_, err := m.replace(ctx, r, live, released)
 	if err == nil {
 		m.say(ctx, "Stopped reconciling", "Would stop reconciling")
 	}
@@ -64,8 +64,8 @@ func (m *manager) release(ctx context.Context, w *watch, live *object) error {
 }
 
 // replace sends the difference between live and next, unless the object has changed meanwhile.
-func (m *manager) replace(ctx context.Context, w *watch, live, next *object) (*object, error) {
-	return w.Modify(ctx, live, next.DeepCopyInto, m.writeOptions(informer.FieldManager(fieldManager))...)
+func (m *manager) replace(ctx context.Context, r *resource, live, next *object) (*object, error) {
+	return r.Modify(ctx, live, next.DeepCopyInto, m.writeOptions(informer.FieldManager(fieldManager))...)
 }
 
 func (m *manager) writeOptions(opts ...informer.WriteOption) []informer.WriteOption {

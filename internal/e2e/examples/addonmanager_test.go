@@ -154,7 +154,7 @@ func TestAddonDryRunsWriteNothingAndFailuresQuoteNoSecret(t *testing.T) {
 		t.Errorf("want six creations:\n%s", log)
 	}
 	a.await("namespace/shop", ".kind", "")
-	a.once(1, "-dry-run", "-leader-elect")
+	a.once(2, "-dry-run", "-leader-elect")
 
 	a.once(0)
 	if log := a.once(0, "-dry-run"); strings.Contains(log, "Would") {
