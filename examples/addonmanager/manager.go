@@ -63,6 +63,9 @@ func (o *options) setup(app *reconq.App) error {
 	}
 	m := &manager{options: *o, client: app.Client, prunable: map[schema.GroupKind]*addonCache{}}
 	m.id = cmp.Or(o.id, path)
+	if app.Client.IsShadow() { // which gives runners 10s to queue their keys
+		m.dryRun, m.settle = true, min(o.settle, time.Second)
+	}
 
 	scan, opts := m.follow, []queue.Option{
 		queue.WithWorkers(4),

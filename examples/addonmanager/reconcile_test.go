@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -10,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -166,6 +169,32 @@ func TestADryRunSaysWhatItWouldDoAndStoresNothing(t *testing.T) {
 
 		r.save("b.yaml", addon("example.com/v9", "Widget", "x"))
 		r.expectOnce(false, "b.yaml: document 1", "not served")
+	})
+}
+
+func TestAShadowReportsWhatItWouldDo(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.save("a.yaml", configMap("same"), configMap("gone"))
+		r.expectOnce(true)
+		r.save("a.yaml", configMap("same"), configMap("new"))
+		var changed []string
+		r.once = true
+		succeed(reconq.Run(r.t.Context(), r.account(), "addonmanager", r.setup,
+			informer.WithShadow(func(c informer.Change) { changed = append(changed, c.Key.Name) })))
+		slices.Sort(changed)
+		if !slices.Equal(changed, []string{"gone", "new"}) || r.get(configMaps, "gone") == nil {
+			r.t.Errorf("it reported %v; want gone and new, and no change", changed)
+		}
+	})
+}
+
+func TestAnEnsureExistsObjectWithAMistypedFieldIsRefused(t *testing.T) {
+	withRig(t, func(r *rig) {
+		r.save("a.yaml", ensured(deployment("replicaz: 3,", "")))
+		r.expectOnce(false, "a.yaml: document 1", "replicaz")
+		if r.get(deployments, "web") != nil {
+			r.t.Error("it was created without the field")
+		}
 	})
 }
 

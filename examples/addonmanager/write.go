@@ -69,7 +69,7 @@ func (m *manager) replace(ctx context.Context, r *resource, live, next *object) 
 }
 
 func (m *manager) writeOptions(opts ...informer.WriteOption) []informer.WriteOption {
-	if m.dryRun {
+	if m.dryRun && !m.client.IsShadow() { // a shadow makes the dry run itself, and reports it
 		return append(opts, informer.DryRun())
 	}
 	return opts
