@@ -27,9 +27,11 @@ func decode(content string) (documents []any, _ error) {
 	case strings.TrimSpace(text) == "":
 		return nil, errBlank
 	}
-	// The decoder drops a last line that has no newline and just fills its buffer.
+	// The decoder drops the documents after the first if lines end in CR alone, and a last
+	// line that has no newline and just fills its buffer.
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 	text = strings.TrimSuffix(text, "\n") + "\n"
-	if err := checkLimits(text); err != nil {
+	if err := screen(text); err != nil {
 		return nil, err
 	}
 

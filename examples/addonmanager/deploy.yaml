@@ -57,6 +57,9 @@ spec:
             # Another Deployment of the manager needs another id, or each would prune
             # the other's objects.
             - -id=reconq-examples/addons
+          env:
+            - name: GOMEMLIMIT # so that what is left from reading a large file is collected in time
+              value: 400MiB
           volumeMounts:
             - name: addons
               mountPath: /addons

@@ -42,8 +42,10 @@
 // is skipped whole, as is an object that is defined twice. The message names the
 // file and the document, not counting empty ones, and never quotes the file.
 //
-// A file may have 16 MiB, and 500,000 of the characters , : - ? [ and { that
-// separate values. Its aliases may add 8 MiB.
+// Of a repeated key the last counts, as in kubectl. But two lines that begin with
+// "kind:" in one document are a mistake, since kubectl would drop an object there.
+// A file may have 16 MiB, and 500,000 of the characters ,:-?[{<>& in all. Its
+// aliases may add 4 MiB.
 //
 // The folder counts only once it has stayed the same for -settle. A writer that
 // stalls for longer at a point where the file is valid cannot be told from one that
