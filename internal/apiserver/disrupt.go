@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"errors"
+	"net/http"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -77,4 +79,11 @@ func (j *journal) eachWatcher(resources resourceSet, f func(*watcher)) {
 			f(w)
 		}
 	})
+}
+
+// InternalError returns a 500 in answer to r.
+func InternalError(r *http.Request) *http.Response {
+	resp := format{}.failure(apierrors.NewInternalError(errors.New("injected fault")))
+	resp.Request = r
+	return resp
 }

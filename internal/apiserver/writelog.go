@@ -33,9 +33,8 @@ func describeWrite(arrival uint64, req *request, resp *http.Response) Write {
 	return w
 }
 
-// String returns a line such as "update pods/status default/web: 409". A write
-// that succeeded has no code.
-func (w Write) String() string {
+// Request returns a text such as "update pods/status default/web".
+func (w Write) Request() string {
 	s := w.Verb + " " + w.Resource
 	if w.Object != "" {
 		s += " " + w.Object
@@ -43,7 +42,13 @@ func (w Write) String() string {
 	if w.DryRun {
 		s += " (dry run)"
 	}
-	switch {
+	return s
+}
+
+// String returns a line such as "update pods/status default/web: 409". A write
+// that succeeded has no code.
+func (w Write) String() string {
+	switch s := w.Request(); {
 	case w.Code == 0:
 		return s + ": no response"
 	case w.Code >= http.StatusBadRequest:

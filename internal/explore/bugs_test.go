@@ -1,0 +1,78 @@
+package explore_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/reconq/reconq/informer/informertest"
+)
+
+// bugs has, for each bug, the plan of its first finding and a part of its error.
+var bugs = map[string]struct {
+	scenario  func(c *cloud, buggy bool) informertest.Scenario
+	plan, err string
+}{
+	"a clean-up that needs to see the delete": {cleanUpNeedsTheDelete,
+		"the controller is down during step 2",
+		"the cloud has the buckets [a], want []"},
+	"an outside ID saved after it is made": {idSavedAfterItIsMade,
+		`the controller crashes before "patch buckets/status default/a" in step 1`,
+		"the cloud has the buckets [a a], want [a]"},
+	"a status written before the work": {statusBeforeTheWork,
+		`the controller crashes after "patch buckets/status default/a" in step 1`,
+		"the cloud has the buckets [], want [a]"},
+	"a finalizer removed before the clean-up": {finalizerRemovedFirst,
+		`the controller crashes after "patch buckets default/a" in step 2`,
+		"the cloud has the buckets [a], want []"},
+	"a create repeated after a lost reply": {createRepeatedAfterALostReply,
+		`"create configmaps default" in step 1 lands, but its reply is lost`,
+		"ConfigMap default/a-keys-*: there are 2, want 1"},
+	"a delete by name of a re-created object": {deleteByName,
+		"the watch of configmaps is held from step 1 to the end of step 2, and then catches up",
+		"ConfigMap default/notes is missing"},
+	"a decision on a cache that lags another": {cacheThatLagsAnother,
+		"the watch of buckets is held from step 1 to the end of step 1, and then catches up",
+		"ConfigMap default/a is missing"},
+	"a missed intermediate state": {missedState,
+		"the controller is down from step 1 to the end of step 2",
+		"Bucket.example.com default/a: .status.wipes is absent, want 1"},
+	"an ignored error": {errorIgnored,
+		`"create configmaps default/new" in step 1 fails`,
+		"Always failed: there is no ConfigMap"},
+	"a panic on an error path": {panicOnAnErrorPath,
+		`the controller crashes before "patch buckets/status default/a" in step 1`,
+		"key default/a: panic: runtime error: invalid memory address"},
+	"memory that a crash loses": {memoryLostInACrash,
+		`the controller crashes after "create configmaps default/a" in step 1`,
+		"writes never end"},
+}
+
+func builder(scenario func(*cloud, bool) informertest.Scenario, buggy bool) func() informertest.Scenario {
+	return func() informertest.Scenario { return scenario(&cloud{names: map[string]string{}}, buggy) }
+}
+
+func TestEachBugIsFoundWithItsFewestFaults(t *testing.T) {
+	for name, bug := range bugs {
+		t.Run(name, func(t *testing.T) {
+			findings := informertest.Findings(t, builder(bug.scenario, true))
+			if len(findings) == 0 || findings[0].Plan != bug.plan || !strings.Contains(findings[0].Err.Error(), bug.err) {
+				t.Errorf("got the findings %v\nwant first: %s, with %q", findings, bug.plan, bug.err)
+			}
+		})
+	}
+}
+
+func TestNoCorrectedTwinHasAFinding(t *testing.T) {
+	for name, bug := range bugs {
+		t.Run(name, func(t *testing.T) { informertest.Explore(t, builder(bug.scenario, false)) })
+	}
+}
+
+func TestABugThatNeedsTwoFaultsIsFoundAmongThePairs(t *testing.T) {
+	t.Setenv("RECONQ_EXPLORE_PAIRS", "1000")
+	const want = `"create configmaps default/a" in step 1 fails; then "create configmaps default/a" (number 2) in step 1 fails`
+	if findings := informertest.Findings(t, builder(givesUpTooSoon, true)); len(findings) != 1 || findings[0].Plan != want {
+		t.Errorf("got the findings %v\nwant one: %s", findings, want)
+	}
+	informertest.Explore(t, builder(givesUpTooSoon, false))
+}

@@ -1,0 +1,194 @@
+package explore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/ktesting"
+
+	"github.com/reconq/reconq/internal/probe"
+)
+
+// All of these are virtual time.
+const (
+	quietTime   = time.Minute     // with no write, after which the controller has settled
+	settleLimit = 5 * time.Minute // for a controller that writes more often than that
+	lastHour    = time.Hour
+	actorLimit  = 24 * time.Hour // for Always, Finally and the steps of a clean run
+)
+
+var errFinished = errors.New("the run is over")
+
+// A run is one play of a scenario under one plan.
+type run struct {
+	Scenario
+	plan  plan
+	clean *outcome        // nil in a clean run
+	names map[string]bool // of the objects that may be named in a point
+	logs  bool            // The actors' logs go to the test's.
+	turns *turns
+
+	// ctx ends with the run. Its cause is the first thing that went wrong, or errFinished.
+	ctx context.Context
+	end context.CancelCauseFunc
+
+	// lock guards the rest, and is held from the start of a write until Always has judged
+	// it. It is a channel because synctest does not count waiting for a mutex as blocked.
+	lock      chan struct{}
+	out       outcome
+	step      int
+	stepVisit visit         // of the current step's start
+	seen      map[point]int // how often each write has been made, under a point with no nth
+	held      []*hold
+	generated generatedNames
+	active    time.Time // when the controller last wrote or started
+	lifted    time.Time // when the last hour began
+}
+
+func (r *run) locked(f func()) {
+	r.lock <- struct{}{}
+	defer func() { <-r.lock }()
+	f()
+}
+
+// play fills in r.out. It is called in the run's bubble.
+func (r *run) play(t *testing.T, scenario Scenario) {
+	var logger klog.Logger // The zero Logger discards everything.
+	if r.logs {
+		logger = ktesting.NewLogger(t, ktesting.NewConfig(ktesting.Verbosity(0)))
+	}
+	r.Scenario = scenario
+	r.ctx, r.end = context.WithCancelCause(probe.NewContext(klog.NewContext(context.Background(), logger), r.Server.Probe()))
+	r.lock, r.turns.arrived = make(chan struct{}, 1), make(chan struct{}, 1)
+	r.seen, r.generated = map[point]int{}, generatedNames{}
+	r.out.watched, r.out.names = map[string]bool{}, map[string]bool{}
+	r.generated.add(r.Server.Objects())
+	go func() { r.end(r.turns.serve(r.ctx)) }()
+
+	c := &controller{run: r}
+	r.playSteps(c)
+	r.playLastHour()
+	r.end(errFinished)
+	c.stop()
+	time.Sleep(quietTime) // Time stops when play returns, and some goroutines need it in order to end.
+
+	r.locked(func() {
+		if panics := r.TakePanics(); len(panics) > 0 {
+			r.out.err = panics[0] // Whatever else went wrong may follow from it.
+		} else if cause := context.Cause(r.ctx); !errors.Is(cause, errFinished) {
+			r.out.err = cause
+		}
+	})
+}
+
+func (r *run) playSteps(c *controller) {
+	r.note(stepName(0))
+	c.start()
+	r.finishStep()
+	downThrough := 0
+	for i, step := range r.Steps {
+		if r.ctx.Err() != nil {
+			return
+		}
+		if f := r.beginStep(i + 1); f.kind == down {
+			r.note("  ! the controller goes down")
+			c.stop()
+			downThrough = max(downThrough, f.through)
+		}
+		r.playStep(i, step)
+		if downThrough == i+1 {
+			r.note("  ! the controller starts again")
+			c.start()
+		}
+		r.finishStep()
+	}
+}
+
+// beginStep returns the fault that strikes at the step's start, unless that is a hold.
+func (r *run) beginStep(step int) (f fault) {
+	r.locked(func() {
+		r.step = step
+		r.out.history.add(stepName(step))
+		r.stepVisit, f = r.reach(point{step: step})
+	})
+	return f
+}
+
+func (r *run) playStep(i int, step Actor) {
+	// A step may wait for something that a fault keeps the controller from doing.
+	limit := actorLimit
+	if r.clean != nil {
+		limit = 2*r.clean.stepTimes[i] + quietTime
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, limit)
+	defer cancel()
+	start := time.Now()
+	if err := r.call(ctx, stepName(i+1), step, r.configFor(ctx, nil)); err != nil {
+		r.end(stepError{fmt.Errorf("%s failed: %w", stepName(i+1), err)})
+	}
+	r.turns.take(script, "")
+	r.out.stepTimes = append(r.out.stepTimes, time.Since(start))
+}
+
+// finishStep lets the controller settle, before and after the end of any hold that is due.
+func (r *run) finishStep() {
+	r.settle()
+	ended := false
+	r.locked(func() { ended = r.endHolds(func(h *hold) bool { return h.through <= r.step }) })
+	if ended {
+		r.settle()
+	}
+}
+
+func (r *run) settle() {
+	limit := time.Now().Add(settleLimit)
+	for wait := quietTime; wait > 0 && r.ctx.Err() == nil; {
+		r.sleep(wait)
+		r.locked(func() { wait = min(time.Until(r.active.Add(quietTime)), time.Until(limit)) })
+	}
+}
+
+func (r *run) playLastHour() {
+	if r.ctx.Err() != nil {
+		return
+	}
+	r.locked(func() { r.lifted = time.Now() })
+	r.note("the last hour")
+	r.sleep(lastHour)
+	r.locked(func() {
+		r.out.state = newState(r.Server.Objects(), r.Normalize, r.generated)
+		r.check("Finally", r.Finally)
+	})
+}
+
+// sleep returns after d, once all else that is due then has happened, or when the run ends.
+func (r *run) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+		r.turns.take(script, "")
+	case <-r.ctx.Done():
+	}
+}
+
+// check ends the run if an optional Actor fails.
+func (r *run) check(name string, actor Actor) {
+	if actor == nil || r.ctx.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, actorLimit)
+	defer cancel()
+	if err := r.call(ctx, name, actor, r.Server.Config()); err != nil {
+		r.end(fmt.Errorf("%s failed: %w", name, err))
+	}
+}
+
+// note adds a line to the history, unless the run has ended.
+func (r *run) note(text string) {
+	if r.ctx.Err() == nil {
+		r.locked(func() { r.out.history.add(text) })
+	}
+}

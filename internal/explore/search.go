@@ -1,0 +1,182 @@
+// Package explore is the engine behind informertest.Explore. It runs a scenario once
+// for each plan of faults, and compares each run with a clean one.
+//
+//	search -> plans -> run -> transport -> turns -> the server
+//
+// A [run] plays the steps, keeps the controller alive and injects the plan's faults in
+// the controller's transport. [turns] lets one request or event pass at a time, so that
+// a plan does the same whenever it is run.
+package explore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+
+	"github.com/reconq/reconq/internal/apiserver"
+)
+
+// An Actor is a client of the cluster.
+type Actor = func(context.Context, *rest.Config) error
+
+// A Scenario is informertest's, with its cluster made.
+type Scenario struct {
+	Server     *apiserver.Server
+	TakePanics func() []error
+
+	Controller, Always, Finally Actor
+	Steps                       []Actor
+	Normalize                   func(*unstructured.Unstructured) (keep bool)
+}
+
+// A Finding is a plan under which the controller goes wrong.
+type Finding struct {
+	Plan string
+	Err  error
+}
+
+// A search is one exploration of a scenario.
+type search struct {
+	t *testing.T
+	// build is called in each run's bubble, with the bubble's T.
+	build func(*testing.T) Scenario
+	settings
+
+	unordered bool            // Requests do not take turns, since that has stalled a run.
+	names     map[string]bool // of the objects that the first clean run wrote
+	clean     *outcome
+	tried     map[string]*outcome // by the plan's ID
+	dropped   int
+	findings  []Finding
+	causes    map[string]bool // the texts of the failures that findings has
+}
+
+// Search returns one finding for each way in which the controller fails. The error says
+// why the scenario cannot be explored.
+func Search(t *testing.T, build func(*testing.T) Scenario) ([]Finding, error) {
+	t.Helper()
+	settings, err := readSettings()
+	if err != nil {
+		return nil, err
+	}
+	s := &search{t: t, build: build, settings: settings, tried: map[string]*outcome{}, causes: map[string]bool{}}
+	if err := s.runClean(); err != nil || len(s.findings) > 0 {
+		return s.findings, err
+	}
+	if s.replay != "" {
+		err = s.runOnly(s.replay)
+	} else {
+		s.runAll()
+	}
+	return s.findings, err
+}
+
+// runClean makes the run that all others are compared with, and checks that it repeats.
+func (s *search) runClean() error {
+	var runs [2]*outcome
+	for i := range runs {
+		out := s.execute(nil)
+		if out.dropped() {
+			return fmt.Errorf("with no faults, %w\n\n%s", out.err, out.history)
+		}
+		if out.err != nil {
+			s.report(nil, out)
+			return nil
+		}
+		runs[i] = out
+		if i == 0 {
+			s.names = out.names
+		}
+	}
+	if diff := compare(runs[0].state, runs[1].state); diff != "" {
+		return errors.New("two runs with no faults end differently. Have Scenario.Normalize leave out what may vary:" + diff)
+	}
+	s.clean = runs[1]
+	return nil
+}
+
+// runAll tries every single fault. It then tries pairs of a fault that did no harm, and
+// one that comes later in that fault's run.
+func (s *search) runAll() {
+	s.t.Helper()
+	var pairs []plan
+	for _, first := range faultsOf(s.clean) {
+		if out := s.examine(plan{first}); out.err == nil {
+			pairs = append(pairs, pairsOf(first, out)...)
+		}
+	}
+	singles := len(s.tried)
+	for _, pair := range sample(pairs, s.seed, s.pairs) {
+		s.examine(pair)
+	}
+	s.t.Logf("informertest: tried %d single faults and %d pairs with seed %d, and dropped %d plans in which a step failed",
+		singles, min(s.pairs, len(pairs)), s.seed, s.dropped)
+}
+
+// runOnly finds the plan that has an ID as runAll would, and tries it alone.
+func (s *search) runOnly(id string) error {
+	candidates := []plan{nil}
+	for _, first := range faultsOf(s.clean) {
+		candidates = append(candidates, plan{first})
+		if first.begins(id) {
+			candidates = append(candidates, pairsOf(first, s.try(plan{first}))...)
+		}
+	}
+	i := slices.IndexFunc(candidates, func(p plan) bool { return p.id() == id })
+	if i < 0 {
+		return fmt.Errorf("%s=%s: this scenario has no such plan. It or its controller may have changed", planVariable, id)
+	}
+	s.examine(candidates[i])
+	return nil
+}
+
+// examine tries a plan, and reports its failure, if any, with the fewest faults that give one.
+func (s *search) examine(p plan) *outcome {
+	out := s.try(p)
+	if !out.failed() {
+		return out
+	}
+	if len(p) > 1 && s.replay == "" {
+		// The first fault of a pair is known to do no harm alone.
+		if alone := s.try(p[1:]); alone.failed() {
+			s.report(p[1:], alone)
+			return out
+		}
+	}
+	s.report(p, out)
+	return out
+}
+
+// try runs a plan, unless it has been run before, and judges it by the clean run.
+func (s *search) try(p plan) *outcome {
+	if out := s.tried[p.id()]; out != nil {
+		return out
+	}
+	out := s.execute(p)
+	if out.err == nil {
+		out.err = out.judge(s.clean)
+	}
+	if out.dropped() {
+		s.dropped++
+	}
+	out.state = nil // It is large, and only the clean run's is needed again.
+	s.tried[p.id()] = out
+	return out
+}
+
+// report adds a finding, unless an earlier plan has failed in the same way.
+func (s *search) report(p plan, out *outcome) {
+	if s.causes[out.err.Error()] {
+		return
+	}
+	s.causes[out.err.Error()] = true
+	s.findings = append(s.findings, Finding{
+		Plan: p.String(),
+		Err:  fmt.Errorf("%w\n\n%s\n\nTo replay it alone, with the controller's log:\n    %s", out.err, out.history, replayCommand(s.t, p)),
+	})
+}

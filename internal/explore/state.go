@@ -1,0 +1,113 @@
+package explore
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/reconq/reconq/internal/apiserver"
+)
+
+// A state is a cluster's objects at the end of a run.
+type state struct {
+	objects []*unstructured.Unstructured
+	names   *strings.Replacer // hides the generated ends of names
+}
+
+// generatedNames maps each name that the server has generated to its prefix.
+type generatedNames map[string]string
+
+func (g generatedNames) add(objects []apiserver.Stored) {
+	for _, stored := range objects {
+		if prefix, ok := stored.GeneratedPrefix(); ok {
+			g[stored.Object.GetName()] = prefix
+		}
+	}
+}
+
+func newState(objects []apiserver.Stored, normalize func(*unstructured.Unstructured) bool, generated generatedNames) *state {
+	var replacements []string
+	for name, prefix := range generated {
+		replacements = append(replacements, name, prefix+"*")
+	}
+	s := &state{names: strings.NewReplacer(replacements...)}
+	for _, stored := range objects {
+		obj, keep := stored.Object, !ignored(stored.Resource)
+		if keep && normalize != nil {
+			obj = obj.DeepCopy()
+			keep = normalize(obj)
+		}
+		if keep {
+			s.objects = append(s.objects, obj)
+		}
+	}
+	return s
+}
+
+var (
+	// ignoredFields differ between correct runs, wherever in an object they are.
+	ignoredFields = []string{"resourceVersion", "generation", "observedGeneration", "uid", "managedFields"}
+	// unorderedFields are lists whose order depends only on which write came first.
+	unorderedFields = []string{"conditions", "finalizers", "ownerReferences"}
+
+	uidPattern  = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	timePattern = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
+)
+
+// scrub hides the UIDs, times and generated names in a text.
+func (s *state) scrub(text string) string {
+	return timePattern.ReplaceAllLiteralString(uidPattern.ReplaceAllLiteralString(s.names.Replace(text), "(uid)"), "(time)")
+}
+
+// title returns a text such as "Deployment.apps shop/web". Objects with generated names may share one.
+func (s *state) title(obj *unstructured.Unstructured) string {
+	return obj.GroupVersionKind().GroupKind().String() + " " + s.scrub(path.Join(obj.GetNamespace(), obj.GetName()))
+}
+
+// fields maps the path of each value that is compared to its JSON. An empty map or list is
+// the same as none.
+type fields map[string]string
+
+func (s *state) fieldsOf(value any) fields {
+	f := fields{}
+	s.flatten(f, "", value)
+	return f
+}
+
+func (s *state) flatten(into fields, at string, value any) {
+	switch value := value.(type) {
+	case nil:
+	case map[string]any:
+		for name, child := range value {
+			if list, ok := child.([]any); ok && slices.Contains(unorderedFields, name) {
+				child = s.sorted(list)
+			}
+			if !slices.Contains(ignoredFields, name) {
+				s.flatten(into, at+"."+s.scrub(name), child)
+			}
+		}
+	case []any:
+		for i, item := range value {
+			s.flatten(into, fmt.Sprintf("%s[%d]", at, i), item)
+		}
+	case string:
+		into[at] = fmt.Sprintf("%q", s.scrub(value))
+	default:
+		text, _ := json.Marshal(value) // What Normalize may have put here is compared as far as it encodes.
+		into[at] = string(text)
+	}
+}
+
+// sorted orders conditions by their type, and other items by all that they hold.
+func (s *state) sorted(list []any) []any {
+	order := func(item any) string {
+		f := s.fieldsOf(item)
+		return fmt.Sprint(f[".type"], f)
+	}
+	return slices.SortedFunc(slices.Values(list), func(a, b any) int { return strings.Compare(order(a), order(b)) })
+}
