@@ -92,15 +92,9 @@ func (p *program) run(ctx context.Context, app *App) error {
 	if err != nil {
 		return err
 	}
-	workers, servers := slices.Clone(app.added), slices.Clone(app.served)
+	workers, servers := app.added, app.served
 	if leader != nil {
 		workers = []informer.Runner{leader}
-	}
-	if p.settings.OnSync != nil {
-		workers = append(workers, informer.RunnerFunc(func(context.Context) error {
-			p.settings.OnSync(slices.Concat(app.added, app.served))
-			return nil
-		}))
 	}
 	// The monitor is made even if it is not served, so that a test finds a clash of names.
 	handler := monitor.New(monitor.Config{

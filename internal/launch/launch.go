@@ -12,8 +12,6 @@ import (
 	"syscall"
 
 	"k8s.io/klog/v2"
-
-	"github.com/reconq/reconq/informer"
 )
 
 // Settings are what reconq.Run does beyond its arguments. The zero value is a plain Run.
@@ -22,9 +20,6 @@ type Settings struct {
 	LeaderElect    bool
 	LeaseNamespace string
 	Namespaces     []string
-
-	// OnSync, if set, is told the runners that were added, once the caches have synced.
-	OnSync func([]informer.Runner)
 }
 
 type settingsKey struct{}
