@@ -1,5 +1,5 @@
 // Package reconq is a library for Kubernetes controllers, in which the obvious
-// short controller is also the correct one. This package holds only the overview.
+// short controller is also the correct one. This package makes a whole program of one.
 //
 // A controller watches objects, turns their changes into keys, and reconciles
 // one key at a time:
@@ -8,32 +8,34 @@
 //
 // In code:
 //
-//	client, err := informer.NewClient(cfg)
-//	if err != nil {
-//		return err
-//	}
-//	pods := informer.New[*corev1.Pod](client)
-//	q := queue.New("pods", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
-//		pod, err := pods.Get(key)
-//		if pod == nil {
-//			return err // nil if it was deleted
-//		}
-//		_, err = pods.Modify(ctx, pod, func(pod *corev1.Pod) {
-//			metav1.SetMetaDataLabel(&pod.ObjectMeta, "seen", "true")
-//		})
-//		return err // an error is retried, with backoff
-//	}))
-//	pods.AddEventHandler(handler.ObjectHandler(q.AddObject))
-//	return client.Run(ctx, q)
+//	func main() { reconq.Main("marker", setup) }
 //
-// Constructors start nothing and send no request. Run fills the caches, then starts
-// the queues, and returns once its goroutines have ended, or with an error if one of
-// your functions does not. Logs go to the context's logger.
+//	func setup(app *reconq.App) error {
+//		pods := informer.New[*corev1.Pod](app.Client)
+//		q := queue.New("pods", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+//			pod, err := pods.Get(key)
+//			if pod == nil {
+//				return err // nil if it was deleted
+//			}
+//			_, err = pods.Modify(ctx, pod, func(pod *corev1.Pod) {
+//				metav1.SetMetaDataLabel(&pod.ObjectMeta, "seen", "true")
+//			})
+//			return err // an error is retried, with backoff
+//		}))
+//		pods.AddEventHandler(handler.ObjectHandler(q.AddObject))
+//		app.Add(q)
+//		return nil
+//	}
+//
+// [Main] adds the flags, signals, leader election, metrics and probes, and [Run] runs the
+// same setup without them. Constructors start nothing and send no request. Once setup has
+// returned, the caches are filled and then the queues start. Logs go to klog, or to the
+// logger of Run's context.
 //
 // # Packages
 //
-// Informers and queues are each usable alone, beside client-go or
-// controller-runtime.
+// Informers and queues are each usable alone, without this package, beside
+// client-go or controller-runtime.
 //
 //   - [github.com/reconq/reconq/informer]: typed, filtered caches that show their
 //     own client's writes at once, and safe ways to write.

@@ -33,13 +33,31 @@ func Path(tb testing.TB, elem ...string) string {
 	return filepath.Join(root, filepath.Join(elem...))
 }
 
-// Build compiles an example, and returns the path of its binary. The binary is
-// kept under .tools, so that it is linked again only after a change.
+// Examples returns the examples' names.
+func Examples(tb testing.TB) (names []string) {
+	tb.Helper()
+	mains, err := filepath.Glob(Path(tb, "examples", "*", "main.go"))
+	if err != nil || len(mains) == 0 {
+		tb.Fatalf("found no examples: %v", err)
+	}
+	for _, main := range mains {
+		names = append(names, filepath.Base(filepath.Dir(main)))
+	}
+	return names
+}
+
+// Build compiles an example, and returns the path of its binary.
 func Build(tb testing.TB, example string) string {
 	tb.Helper()
-	root := Path(tb)
-	binary := filepath.Join(root, ".tools", "examples", example)
-	Exec(tb, "go", "build", "-C", root, "-buildvcs=false", "-o", binary, "./examples/"+example)
+	return BuildFolder(tb, Path(tb, "examples", example))
+}
+
+// BuildFolder compiles the program in a folder, and returns the path of its binary. The binary
+// is kept under .tools by the folder's name, so that it is linked again only after a change.
+func BuildFolder(tb testing.TB, folder string) string {
+	tb.Helper()
+	binary := Path(tb, ".tools", "examples", filepath.Base(folder))
+	Exec(tb, "go", "build", "-C", folder, "-buildvcs=false", "-o", binary, ".")
 	return binary
 }
 

@@ -1,0 +1,54 @@
+// Sites is the operator of docs/operators.md. It runs a Deployment for each Site.
+package main
+
+import (
+	"context"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
+)
+
+func main() { reconq.Main("sites", setup, informer.WithScheme(newScheme())) }
+
+func setup(app *reconq.App) error {
+	sites := informer.New[*Site](app.Client)
+	deployments := informer.NewChildren[*appsv1.Deployment](app.Client, "sites")
+	q := queue.New("sites", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+		site, err := sites.Get(key)
+		if site == nil {
+			return err // nil if it was deleted: the garbage collector takes its Deployment
+		}
+		d, err := deployments.Ensure(ctx, site, deploymentFor(site)) // creates, repairs and subscribes
+		if err != nil {
+			app.Events.Eventf(site, nil, corev1.EventTypeWarning, "NotDeployed", "Deploy", "%.200v", err)
+			return err
+		}
+		_, err = sites.ModifyStatus(ctx, site, func(s *Site) { s.Status.Ready = d.Status.ReadyReplicas })
+		return err
+	}))
+	sites.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	app.Add(q)
+	return nil
+}
+
+func deploymentFor(site *Site) *appsv1.Deployment {
+	labels := map[string]string{"example.com/site": site.Name}
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Name: site.Name},
+		Spec: appsv1.DeploymentSpec{
+			Replicas: &site.Spec.Replicas,
+			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: labels},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "web", Image: site.Spec.Image}}},
+			},
+		},
+	}
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
+)
+
+var blog = types.NamespacedName{Namespace: "default", Name: "blog"}
+
+func newSite() *Site {
+	site := &Site{ObjectMeta: metav1.ObjectMeta{Namespace: blog.Namespace, Name: blog.Name}}
+	site.Spec.Image, site.Spec.Replicas = "web:1", 2
+	return site
+}
+
+// start runs the operator with only its own rights, on a cluster that has one Site.
+func start(t *testing.T, opts ...informertest.Option) *informertest.Cluster {
+	cluster := informertest.NewCluster(t, append(opts, informertest.WithScheme(newScheme()),
+		informertest.WithFiles("crd.yaml", "rbac.yaml"), informertest.WithObjects(newSite()))...)
+	account := cluster.ConfigAs("reconq-examples", "sites")
+	cluster.Start(func(ctx context.Context) error {
+		return reconq.Run(ctx, account, "sites", setup, informer.WithScheme(newScheme()))
+	})
+	return cluster
+}
+
+func TestADeletedDeploymentComesBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := start(t)
+		cluster.Settle()
+		deployments := kubernetes.NewForConfigOrDie(cluster.Config()).AppsV1().Deployments("default")
+		if err := deployments.Delete(t.Context(), "blog", metav1.DeleteOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		cluster.Settle()
+		d, err := deployments.Get(t.Context(), "blog", metav1.GetOptions{})
+		if err != nil || *d.Spec.Replicas != 2 {
+			t.Errorf("got %v and %v, want a Deployment with 2 replicas", d, err)
+		}
+	})
+}
+
+func TestASiteShowsHowManyReplicasAreReady(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := start(t)
+		cluster.Settle()
+		cluster.TakeWrites()
+		_, err := kubernetes.NewForConfigOrDie(cluster.Config()).AppsV1().Deployments("default").Patch(t.Context(), "blog",
+			types.MergePatchType, []byte(`{"status":{"replicas":2,"readyReplicas":1}}`), metav1.PatchOptions{}, "status")
+		cluster.Settle()
+		site, getErr := informer.NewWriter[*Site](cluster.Client()).GetLive(t.Context(), blog)
+		if err := errors.Join(err, getErr); err != nil {
+			t.Fatal(err)
+		}
+		want := []string{"patch deployments/status default/blog", "patch sites/status default/blog"}
+		if writes := cluster.TakeWrites(); site.Status.Ready != 1 || !slices.Equal(writes, want) {
+			t.Errorf("%d are ready after the writes %q, want 1 after %q", site.Status.Ready, writes, want)
+		}
+	})
+}
+
+func TestAStrangersDeploymentIsReportedInAnEvent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stranger := &appsv1.Deployment{ObjectMeta: newSite().ObjectMeta, Spec: deploymentFor(newSite()).Spec}
+		cluster := start(t, informertest.WithObjects(stranger))
+		failures := cluster.SettleFailing()
+		synctest.Wait()
+		events, err := kubernetes.NewForConfigOrDie(cluster.Config()).EventsV1().Events("default").List(t.Context(), metav1.ListOptions{})
+		if err != nil || len(failures) != 1 || len(events.Items) == 0 {
+			t.Fatalf("got the failures %v, the Events %v and %v", failures, events, err)
+		}
+		if e := events.Items[0]; e.Regarding.Kind != "Site" || !strings.Contains(e.Note, "default/blog") {
+			t.Errorf("the Event is about a %s, and says %q", e.Regarding.Kind, e.Note)
+		}
+	})
+}
