@@ -1,19 +1,14 @@
-// Package deploy_test checks the examples' Deployment as far as is possible with
-// no kubelet and no container engine.
+// Package deploy_test checks the manifests of the examples and of the manual's operator, as far
+// as is possible with no kubelet and no container engine.
 package deploy_test
 
 import (
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
+	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,102 +17,122 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
-const example, namespace = "csrsigner", harness.ExampleNamespace
+const namespace, node = harness.ExampleNamespace, "node-1"
 
-func TestTheDeployment(t *testing.T) {
-	s := harness.Start(t, harness.Listing)
+func TestEveryManifest(t *testing.T) {
+	t.Parallel()
+	s := harness.Start(t, harness.Streaming)
 	kube := kubernetes.NewForConfigOrDie(s.Config())
-	ca := t.TempDir()
-	cert, key := filepath.Join(ca, corev1.TLSCertKey), filepath.Join(ca, corev1.TLSPrivateKeyKey)
-	harness.Exec(t, "openssl", "req", "-x509", "-nodes", "-subj", "/CN=ca", "-newkey", "ed25519", "-out", cert, "-keyout", key)
+	_, err := kube.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, metav1.CreateOptions{})
+	must(t, err)
+	s.Kubectl(t, "create", "namespace", restricted)
+	s.Kubectl(t, "label", "namespace", restricted, "pod-security.kubernetes.io/enforce=restricted")
+	s.Kubectl(t, "create", "serviceaccount", "default", "--namespace", restricted)
 
-	s.Kubectl(t, "apply", "-f", harness.Path(t, "examples", example, "rbac.yaml"))
-	s.Kubectl(t, "label", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
-	s.Kubectl(t, "apply", "--validate=strict", "--warnings-as-errors", "-f", harness.Path(t, "examples", "deployment.yaml"))
-	deployment, err := kube.AppsV1().Deployments(namespace).Get(t.Context(), example, metav1.GetOptions{})
+	folders := []string{sitesFolder(t)}
+	for _, name := range harness.Examples(t) {
+		folders = append(folders, harness.Path(t, "examples", name))
+	}
+	for _, folder := range folders {
+		name := filepath.Base(folder)
+		t.Run(name, func(t *testing.T) {
+			apply(t, s, folder, "crd.yaml", "rbac.yaml", "deploy.yaml")
+			pod, replicas := workload(t, kube, name)
+			if want := "reconq-" + name + ":dev"; pod.Containers[0].Image != want {
+				t.Errorf("the image is %s, want %s", pod.Containers[0].Image, want)
+			}
+			checkSecurity(t, kube, *pod.DeepCopy())
+			k := kubelet{t, kube, pod, harness.BuildFolder(t, folder), harness.Kubeconfig(t, s.Account(t, namespace, pod.ServiceAccountName))}
+			checkReplicas(t, k, replicas)
+		})
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
-
-	t.Run("its Pods meet the restricted security standard", func(t *testing.T) {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: example}, Spec: *deployment.Spec.Template.Spec.DeepCopy()}
-		admit := func() error {
-			_, err := kube.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-			return err
-		}
-		if err := admit(); err != nil {
-			t.Error(err)
-		}
-		pod.Spec.SecurityContext = nil
-		if err := admit(); !apierrors.IsForbidden(err) {
-			t.Errorf("a Pod that may run as root gives %v, so the standard is not enforced", err)
-		}
-	})
-
-	t.Run("its replicas pass their probes and take turns to lead", func(t *testing.T) {
-		account := harness.Kubeconfig(t, s.Account(t, namespace, deployment.Spec.Template.Spec.ServiceAccountName))
-		for _, r := range startReplicas(t, deployment, account, ca) {
-			r.await(t, "/metrics", `leader_election_master_status{name="`+example+`"} 1`)
-			r.Stop()
-			if strings.Contains(r.Log(), "forbidden") {
-				t.Error("a replica lacks a right")
-			}
-		}
-		if holder := s.Kubectl(t, "get", "lease", example, "-n", namespace, "-o", "jsonpath={.spec.holderIdentity}"); holder != "" {
-			t.Errorf("the Lease is still held by %s", holder)
-		}
-	})
 }
 
-type replica struct {
-	*harness.Process
-	url string
+// apply applies a folder's files strictly. Only crd.yaml may be missing.
+func apply(t *testing.T, s *harness.Server, folder string, files ...string) {
+	t.Helper()
+	args := []string{"apply", "--validate=strict", "--warnings-as-errors"}
+	for _, file := range files {
+		path := filepath.Join(folder, file)
+		_, err := os.Stat(path)
+		if err == nil || file != "crd.yaml" {
+			args = append(args, "-f", path)
+		}
+	}
+	s.Kubectl(t, args...)
 }
 
-// startReplicas plays the kubelet. It returns the leader first.
-func startReplicas(t *testing.T, d *appsv1.Deployment, kubeconfig, volume string) (replicas []replica) {
-	binary := harness.Build(t, example)
-	c := d.Spec.Template.Spec.Containers[0]
-	port := c.Ports[0]
-	listen := fmt.Sprintf("-listen=:%d", port.ContainerPort)
-	if !slices.Contains(c.Args, listen) {
-		t.Fatalf("the arguments %q lack %s", c.Args, listen)
+// workload returns the Pod of the named Deployment or DaemonSet, and how many to run.
+func workload(t *testing.T, kube kubernetes.Interface, name string) (pod corev1.PodSpec, replicas int) {
+	t.Helper()
+	deployment, err := kube.AppsV1().Deployments(namespace).Get(t.Context(), name, metav1.GetOptions{})
+	if !apierrors.IsNotFound(err) {
+		must(t, err)
+		return deployment.Spec.Template.Spec, int(*deployment.Spec.Replicas)
 	}
-	local := strings.NewReplacer(listen, "-listen=127.0.0.1:0", "="+c.VolumeMounts[0].MountPath, "="+volume)
-	args := []string{"-kubeconfig", kubeconfig}
-	for _, arg := range c.Args {
-		args = append(args, local.Replace(arg))
-	}
+	daemons, err := kube.AppsV1().DaemonSets(namespace).Get(t.Context(), name, metav1.GetOptions{})
+	must(t, err)
+	return daemons.Spec.Template.Spec, 1
+}
 
-	for range *d.Spec.Replicas {
-		r := replica{Process: harness.Run(t, binary, args...)}
-		r.WaitForLog("Serving the monitor")
-		r.url = regexp.MustCompile(`url="(.*?)"`).FindStringSubmatch(r.Log())[1]
-		for _, probe := range []*corev1.Probe{c.LivenessProbe, c.ReadinessProbe} {
-			if got := probe.HTTPGet.Port.String(); got != port.Name {
-				t.Fatalf("a probe names the port %s, want %s", got, port.Name)
-			}
-			r.await(t, probe.HTTPGet.Path, "ok")
+// restricted is a namespace that enforces the Pod security standard of that name.
+const restricted = "restricted"
+
+// checkSecurity allows a Pod one thing beyond the restricted standard: a folder on its node,
+// and being root in order to write there.
+func checkSecurity(t *testing.T, kube kubernetes.Interface, pod corev1.PodSpec) {
+	t.Helper()
+	for i, v := range pod.Volumes {
+		if v.HostPath != nil {
+			pod.Volumes[i].VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+			pod.SecurityContext.RunAsNonRoot, pod.SecurityContext.RunAsUser = new(true), nil
 		}
-		if replicas = append(replicas, r); len(replicas) == 1 {
+	}
+	pod.ServiceAccountName, pod.DeprecatedServiceAccount = "", ""
+	admit := func() error {
+		_, err := kube.CoreV1().Pods(restricted).Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: pod},
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	must(t, admit())
+	pod.SecurityContext = nil
+	if err := admit(); !apierrors.IsForbidden(err) {
+		t.Errorf("a Pod that may run as root gives %v, so the standard is not enforced", err)
+	}
+}
+
+// checkReplicas has the replicas pass their probes, take turns to lead, and stop cleanly.
+func checkReplicas(t *testing.T, k kubelet, n int) {
+	t.Helper()
+	elected := slices.Contains(k.pod.Containers[0].Args, "-leader-elect")
+	var replicas []*harness.Process
+	for i := range n {
+		replicas = append(replicas, k.start(i))
+		if elected {
+			replicas[0].WaitForLog("acquired lease")
+		}
+	}
+	for _, r := range replicas {
+		if elected {
 			r.WaitForLog("acquired lease")
 		}
+		r.Stop()
+		if strings.Contains(r.Log(), "forbidden") {
+			t.Error("a replica lacks a right")
+		}
 	}
-	return replicas
-}
-
-func (r replica) await(t *testing.T, path, text string) {
-	t.Helper()
-	harness.Eventually(t, path+" shows "+text, func() error {
-		resp, err := http.Get(r.url + path)
-		if err != nil {
-			return err
+	leases, err := k.kube.CoordinationV1().Leases(namespace).List(t.Context(), metav1.ListOptions{})
+	must(t, err)
+	for _, l := range leases.Items {
+		if holder := l.Spec.HolderIdentity; l.Name == k.pod.ServiceAccountName && holder != nil && *holder != "" {
+			t.Errorf("the Lease is still held by %s", *holder)
 		}
-		defer resp.Body.Close()
-		body, err := io.ReadAll(resp.Body)
-		if resp.StatusCode != http.StatusOK || !strings.Contains(string(body), text) {
-			return errors.Join(fmt.Errorf("%s: %.200s", resp.Status, body), err)
-		}
-		return nil
-	})
+	}
 }
