@@ -2,7 +2,7 @@
 version: "2"
 
 run:
-  build-tags: [soak]
+  build-tags: [soak, upgrade]
 
 linters:
   default: standard # errcheck, govet, ineffassign, staticcheck, unused
