@@ -41,6 +41,11 @@ func (j *journal) held(res *resource) bool {
 	return false
 }
 
+// LetWatchesLast makes idle time cheap for clients: watches opened from now on have few
+// bookmarks, and ignore a long timeout, which clients pick at random. A held watch still ends
+// on time, since its client would otherwise find it silent.
+func (s *Server) LetWatchesLast() { s.journal.lastingWatches.Store(true) }
+
 // CutWatches ends the open watches of the named resources, or of all, dropping
 // what they have not yet sent. Clients can resume where they were.
 func (s *Server) CutWatches(resources ...string) {

@@ -18,9 +18,10 @@ const history = 1000
 
 // A journal has the objects, their recent changes and the open watches.
 type journal struct {
-	probe  *probe.Probe
-	ids    identities
-	closed atomic.Bool
+	probe          *probe.Probe
+	ids            identities
+	closed         atomic.Bool
+	lastingWatches atomic.Bool // set by Server.LetWatchesLast
 	// opaque is set over a fake clientset: versions are not numbers, and
 	// objects do not carry them.
 	opaque bool

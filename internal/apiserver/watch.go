@@ -13,6 +13,9 @@ import (
 const (
 	bookmarkInterval = time.Minute
 	defaultTimeout   = 30 * time.Minute
+	// lastingInterval is the time between the bookmarks of a lasting watch. It is the shortest
+	// timeout that informers ask for, so none of them takes the watch for a silent one.
+	lastingInterval = 5 * time.Minute
 )
 
 // A watcher is an open watch, and the body of its response. It has no goroutine:
@@ -21,6 +24,7 @@ type watcher struct {
 	journal  *journal
 	req      *request
 	deadline time.Time
+	lasting  bool // It goes on past its deadline, unless it is held.
 	wake     chan struct{}
 	done     chan struct{} // closed by Close
 	unread   []byte        // the rest of a frame; Read's alone
@@ -41,15 +45,24 @@ func newWatcher(j *journal, req *request) *watcher {
 	if seconds := req.listOptions.TimeoutSeconds; seconds != nil && *seconds > 0 {
 		timeout = time.Duration(min(*seconds, math.MaxInt32)) * time.Second
 	}
-	now := time.Now()
-	return &watcher{
-		journal:      j,
-		req:          req,
-		deadline:     now.Add(timeout),
-		nextBookmark: now.Add(bookmarkInterval),
-		wake:         make(chan struct{}, 1),
-		done:         make(chan struct{}),
+	w := &watcher{
+		journal:  j,
+		req:      req,
+		deadline: time.Now().Add(timeout),
+		lasting:  j.lastingWatches.Load() && timeout >= lastingInterval,
+		wake:     make(chan struct{}, 1),
+		done:     make(chan struct{}),
 	}
+	w.scheduleBookmark()
+	return w
+}
+
+func (w *watcher) scheduleBookmark() {
+	interval := bookmarkInterval
+	if w.lasting {
+		interval = lastingInterval
+	}
+	w.nextBookmark = time.Now().Add(interval)
 }
 
 // start queues what the request asks for of the past, and opens the watch. The
@@ -213,16 +226,19 @@ func (w *watcher) next() (event watch.Event, wait time.Duration, err error) {
 	}
 	now := time.Now()
 	if !now.Before(w.nextBookmark) {
-		w.nextBookmark = now.Add(bookmarkInterval)
+		w.scheduleBookmark()
 		if w.req.listOptions.AllowWatchBookmarks && w.after <= w.journal.version {
 			w.send(watch.Bookmark, w.bookmark(w.journal.version))
 		}
 	}
+	held := w.journal.held(w.req.res)
 	switch {
 	case len(w.urgent) > 0:
 		event = shift(&w.urgent)
-	case len(w.pending) > 0 && !w.journal.held(w.req.res):
+	case len(w.pending) > 0 && !held:
 		event = shift(&w.pending)
+	case w.lasting && !held && !w.ending:
+		wait = w.nextBookmark.Sub(now)
 	case len(w.pending) == 0 && w.ending, !now.Before(w.deadline):
 		w.cut()
 		err = io.EOF

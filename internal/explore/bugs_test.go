@@ -48,7 +48,7 @@ var bugs = map[string]struct {
 }
 
 func builder(scenario func(*cloud, bool) informertest.Scenario, buggy bool) func() informertest.Scenario {
-	return func() informertest.Scenario { return scenario(&cloud{names: map[string]string{}}, buggy) }
+	return func() informertest.Scenario { return scenario(newCloud(), buggy) }
 }
 
 func TestEachBugIsFoundWithItsFewestFaults(t *testing.T) {

@@ -68,15 +68,17 @@ func errOf[T any](_ T, err error) error { return err }
 // A cloud has buckets, whose names need not differ.
 type cloud struct {
 	mu    sync.Mutex
-	made  int
+	made  map[string]int    // by name
 	names map[string]string // by ID
 }
+
+func newCloud() *cloud { return &cloud{made: map[string]int{}, names: map[string]string{}} }
 
 func (c *cloud) create(name string) (id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.made++
-	id = fmt.Sprint(name, "-", c.made)
+	c.made[name]++
+	id = fmt.Sprint(name, "-", c.made[name])
 	c.names[id] = name
 	return id
 }

@@ -43,7 +43,7 @@ type run struct {
 	step      int
 	stepVisit visit         // of the current step's start
 	seen      map[point]int // how often each write has been made, under a point with no nth
-	held      []*hold
+	held      []hold
 	generated generatedNames
 	active    time.Time // when the controller last wrote or started
 	lifted    time.Time // when the last hour began
@@ -67,6 +67,7 @@ func (r *run) play(t *testing.T, scenario Scenario) {
 	r.seen, r.generated = map[point]int{}, generatedNames{}
 	r.out.watched, r.out.names = map[string]bool{}, map[string]bool{}
 	r.generated.add(r.Server.Objects())
+	r.Server.LetWatchesLast()
 	go func() { r.end(r.turns.serve(r.ctx)) }()
 
 	c := &controller{run: r}
@@ -138,7 +139,7 @@ func (r *run) playStep(i int, step Actor) {
 func (r *run) finishStep() {
 	r.settle()
 	ended := false
-	r.locked(func() { ended = r.endHolds(func(h *hold) bool { return h.through <= r.step }) })
+	r.locked(func() { ended = r.endDueHolds() })
 	if ended {
 		r.settle()
 	}

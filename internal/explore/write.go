@@ -3,7 +3,6 @@ package explore
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"syscall"
 	"time"
 
@@ -13,8 +12,6 @@ import (
 const (
 	// maxRepeats is how many of a step's writes with one text are points. Any more come from a timer or a retry.
 	maxRepeats = 5
-	// maxHeldWrites ends a hold, since a correct controller may fight the garbage collector until it hears of a delete.
-	maxHeldWrites = 100
 	// A clean run may have maxCleanWrites. Another may have three times as many as the clean one had, and spareWrites more.
 	maxCleanWrites, spareWrites = 2000, 400
 )
@@ -105,8 +102,7 @@ func (r *run) reach(p point) (v visit, struck fault) {
 		switch {
 		case f.at != p:
 		case f.holds():
-			r.out.history.add("  ! the watch of " + f.resource + " is held")
-			r.held = append(r.held, &hold{fault: f, release: r.Server.HoldWatches(f.resource), since: r.out.writes})
+			r.beginHold(f)
 		default:
 			struck = f
 		}
@@ -121,35 +117,11 @@ func (r *run) countWrite() {
 	if late := &r.out.lateWrites; !r.lifted.IsZero() {
 		late[min(int(time.Since(r.lifted)/(lastHour/3)), len(late)-1)]++
 	}
-	r.endHolds(func(h *hold) bool { return r.out.writes-h.since >= maxHeldWrites })
+	r.releaseLongHolds()
 	switch {
 	case r.clean == nil && r.out.writes > maxCleanWrites:
 		r.end(fmt.Errorf("%w, or are more than the %d that can be explored", errEndless, maxCleanWrites))
 	case r.clean != nil && r.out.writes > 3*r.clean.writes+spareWrites:
 		r.end(errEndless)
 	}
-}
-
-// A hold keeps back the events of one resource.
-type hold struct {
-	fault
-	release func()
-	since   int // how many writes there had been when it began
-}
-
-// endHolds reports whether any was due.
-func (r *run) endHolds(due func(*hold) bool) bool {
-	before := len(r.held)
-	r.held = slices.DeleteFunc(r.held, func(h *hold) bool {
-		if !due(h) || r.ctx.Err() != nil {
-			return false
-		}
-		r.out.history.add("  ! the watch of " + h.resource + " " + h.ending())
-		if h.kind == holdThenExpire {
-			r.Server.ExpireWatches(h.resource)
-		}
-		h.release()
-		return true
-	})
-	return len(r.held) < before
 }

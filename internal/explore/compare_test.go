@@ -1,0 +1,55 @@
+package explore
+
+import (
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/reconq/reconq/internal/apiserver"
+)
+
+// stateOf returns the state with a YAML list's objects.
+func stateOf(t *testing.T, text string) *state {
+	t.Helper()
+	var contents []map[string]any
+	if err := yaml.Unmarshal([]byte("["+text+"]"), &contents); err != nil {
+		t.Fatal(err)
+	}
+	var objects []apiserver.Stored
+	for _, content := range contents {
+		objects = append(objects, apiserver.Stored{Object: &unstructured.Unstructured{Object: content}})
+	}
+	generated := generatedNames{}
+	generated.add(objects)
+	return newState(objects, nil, generated)
+}
+
+func TestOnlyDifferencesThatMatterAreShown(t *testing.T) {
+	const a = "{kind: Pod, metadata: {name: a}"
+	generated := func(suffix, rest string) string {
+		return "{kind: Pod, metadata: {name: web-" + suffix + ", generateName: web-}, " + rest + "}"
+	}
+	for _, c := range []struct{ want, got, diff string }{
+		{a + ", status: {observedGeneration: 1, ref: {uid: x, resourceVersion: '1'}}}", a + ", status: {observedGeneration: 2}}", ""},
+		{a + ", since: 'from 2000-01-01T00:00:00Z'}", a + ", since: 'from 2000-01-01T00:07:00.5+01:00'}", ""},
+		{a + ", conditions: [{type: A, status: x}, {type: B}]}", a + ", conditions: [{type: B}, {type: A, status: x}]}", ""},
+		{a + ", conditions: [{type: A, status: z}, {type: B, status: m}]}", a + ", conditions: [{type: B, status: m}, {type: A, status: b}]}",
+			`Pod a: .conditions[0].status is "b", want "z"`},
+		{a + ", args: [p, q]}", a + ", args: [q, p]}", `Pod a: .args[0] is "q", want "p"; Pod a: .args[1] is "p", want "q"`},
+		{a + ", replicas: 0}", a + "}", "Pod a: .replicas is absent, want 0"},
+		{a + "}", "{kind: Pod, metadata: {name: b}}", "Pod a is missing; Pod b should not exist"},
+		{generated("bbbbb", "zone: 1, host: web-bbbbb") + "," + generated("ccccc", "zone: 2"),
+			generated("ddddd", "zone: 2") + "," + generated("fffff", "zone: 1, host: web-fffff"), ""},
+		{generated("bbbbb", "zone: 1") + "," + generated("ccccc", "zone: 2"), generated("ddddd", "zone: 2") + "," + generated("fffff", "zone: 3"),
+			"Pod web-*: .zone is 3, want 1"},
+		{"{kind: Secret, metadata: {name: a}, data: {key: aHVudGVy}}", "{kind: Secret, metadata: {name: a}, data: {key: c2VjcmV0}}",
+			"Secret a: .data.key differs"},
+	} {
+		diff := compare(stateOf(t, c.want), stateOf(t, c.got))
+		if diff = strings.TrimPrefix(strings.ReplaceAll(diff, "\n    ", "; "), "; "); diff != c.diff {
+			t.Errorf("%s\nand %s\n got %s\nwant %s", c.want, c.got, diff, c.diff)
+		}
+	}
+}

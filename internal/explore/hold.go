@@ -1,0 +1,54 @@
+package explore
+
+import "slices"
+
+// maxHeldWrites ends a hold, since a correct controller may fight the garbage collector until
+// it hears of a delete.
+const maxHeldWrites = 100
+
+// A hold keeps back the events of one resource.
+type hold struct {
+	fault
+	release func()
+	since   int // how many writes there had been when it began
+}
+
+// beginHold is called with the run's lock held, as is the rest of this file.
+func (r *run) beginHold(f fault) {
+	r.out.history.add("  ! the watch of " + f.resource + " is held")
+	r.held = append(r.held, hold{fault: f, release: r.Server.HoldWatches(f.resource), since: r.out.writes})
+}
+
+// endDueHolds reports whether any hold was to end with the current step.
+func (r *run) endDueHolds() bool {
+	before := len(r.held)
+	r.held = slices.DeleteFunc(r.held, func(h hold) bool {
+		due := h.through <= r.step && r.ctx.Err() == nil
+		if due {
+			r.endHold(h)
+		}
+		return due
+	})
+	return len(r.held) < before
+}
+
+// releaseLongHolds never lets a watch expire. The list that follows an expiry comes after a
+// delay, and a loop of writes may let no time pass.
+func (r *run) releaseLongHolds() {
+	r.held = slices.DeleteFunc(r.held, func(h hold) bool {
+		long := r.out.writes-h.since >= maxHeldWrites
+		if long {
+			h.kind = holdThenRelease
+			r.endHold(h)
+		}
+		return long
+	})
+}
+
+func (r *run) endHold(h hold) {
+	r.out.history.add("  ! the watch of " + h.resource + " " + h.ending())
+	if h.kind == holdThenExpire {
+		r.Server.ExpireWatches(h.resource)
+	}
+	h.release()
+}
