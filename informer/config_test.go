@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -100,6 +102,19 @@ func TestDynamicAndMetadataClientsWritesShowAtOnce(t *testing.T) {
 			Patch(w.Context(), name, types.MergePatchType, []byte(`{"metadata":{"labels":{"k":"x"}}}`), metav1.PatchOptions{}))
 		w.equal(must(headers.Get(key(name))).Labels, map[string]string{"k": "x"})
 		w.equal(show(typed.Get(key(name))), name+"=2") // Metadata does not replace the whole object.
+	})
+}
+
+func TestAWriteThatIsAnsweredWithAnotherKindShowsAtOnce(t *testing.T) {
+	inEachEncoding(t, func(w *world, contentType string) {
+		ctx, other := w.Context(), w.clientset(contentType).CoreV1().ReplicationControllers("ns")
+		controllers := watch(w, informer.Filter[*corev1.ReplicationController]{})
+		w.start()
+		defer w.HoldWatches()()
+		name := metav1.ObjectMeta{Namespace: "ns", Name: "a"}
+		must(other.Create(ctx, &corev1.ReplicationController{ObjectMeta: name}, metav1.CreateOptions{}))
+		must(other.UpdateScale(ctx, "a", &autoscalingv1.Scale{ObjectMeta: name, Spec: autoscalingv1.ScaleSpec{Replicas: 3}}, metav1.UpdateOptions{}))
+		w.equal(must(controllers.Get(key("a"))).Spec.Replicas, new(int32(3)))
 	})
 }
 

@@ -79,8 +79,7 @@ func TestTheReleasesProgramsPrintTheSame(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "overlay.json")
 	check(t, os.WriteFile(path, data, 0o600))
 
-	// The quickstart's other test compares it with the README.
-	out := harness.Exec(t, "go", append([]string{"-C", root, "test", "-count=1", "-vet=off", "-v", "-overlay", path, "-skip", "README"}, packages...)...)
+	out := harness.Exec(t, "go", append([]string{"-C", root, "test", "-count=1", "-vet=off", "-v", "-overlay", path, "-run", "^Example|TestAConfigMapGetsItsCount"}, packages...)...)
 	want := strings.Count(harness.Exec(t, "grep", "-rh", "--include=example_test.go", "// Output:", release), "\n") + 1
 	if got := strings.Count(out, "--- PASS: Example"); got != want {
 		t.Errorf("%d of the release's %d Examples have run:\n%s", got, want, out)
