@@ -135,13 +135,12 @@ func (r *run) playStep(i int, step Actor) {
 	r.out.stepTimes = append(r.out.stepTimes, time.Since(start))
 }
 
-// finishStep lets the controller settle, before and after the end of any hold that is due.
+// finishStep lets the controller settle, and again after the end of any hold that is due.
+// The writes that follow may begin another.
 func (r *run) finishStep() {
-	r.settle()
-	ended := false
-	r.locked(func() { ended = r.endDueHolds() })
-	if ended {
+	for ended := true; ended; {
 		r.settle()
+		r.locked(func() { ended = r.endDueHolds() })
 	}
 }
 
