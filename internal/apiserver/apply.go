@@ -9,11 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/applyconfigurations"
-	"k8s.io/kube-openapi/pkg/validation/spec"
 )
 
 // apply is server-side apply. It creates the object if old is nil.
@@ -43,6 +41,7 @@ func (s *store) merge(req *request, old, config *object) (*object, error) {
 	if err != nil {
 		return nil, badRequest("the applied object is not a %s: %v", req.res.kind.Kind, err)
 	}
+	obj, _ = req.res.prune(obj) // the field manager has refused unknown fields
 	if err := req.claim(obj); err != nil {
 		return nil, err
 	}
@@ -95,46 +94,17 @@ func recordUpdate(req *request, old, obj *object) *object {
 
 func fieldManager(req *request) (*managedfields.FieldManager, error) {
 	res := req.res
-	converter, err := res.converter()
+	m, err := res.model()
 	if err != nil {
 		return nil, err
 	}
 	scheme := unstructuredScheme{res}
-	return managedfields.NewDefaultCRDFieldManager(converter, scheme, scheme, scheme, res.kind, res.GroupVersion(), req.subresource, nil)
+	return managedfields.NewDefaultCRDFieldManager(m.converter, scheme, scheme, scheme, res.kind, res.GroupVersion(), req.subresource, nil)
 }
 
-var builtInConverter = sync.OnceValues(func() (managedfields.TypeConverter, error) {
-	return applyconfigurations.NewTypeConverter(builtInScheme()), nil
+var builtInModel = sync.OnceValues(func() (*model, error) {
+	return &model{converter: applyconfigurations.NewTypeConverter(builtInScheme())}, nil
 })
-
-// metadataSchema says how the lists and maps of ObjectMeta merge.
-const metadataSchema = `{"type": "object", "properties": {
-	"labels":      {"type": "object", "additionalProperties": {"type": "string"}},
-	"annotations": {"type": "object", "additionalProperties": {"type": "string"}},
-	"finalizers":  {"type": "array", "x-kubernetes-list-type": "set", "items": {"type": "string"}},
-	"ownerReferences": {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["uid"],
-		"items": {"type": "object", "x-kubernetes-map-type": "atomic", "properties": {"uid": {"type": "string"}}}}}}`
-
-// customConverter merges a custom resource as the OpenAPI schemas of its versions
-// say. Where they are silent, maps merge by key and lists are replaced whole.
-func customConverter(schemas map[schema.GroupVersionKind]any) func() (managedfields.TypeConverter, error) {
-	return sync.OnceValues(func() (managedfields.TypeConverter, error) {
-		models := map[string]*spec.Schema{}
-		for kind, openAPI := range schemas {
-			var root, metadata spec.Schema
-			data, err := json.Marshal(openAPI)
-			if err := errors.Join(err, json.Unmarshal(data, &root), json.Unmarshal([]byte(metadataSchema), &metadata)); err != nil {
-				return nil, err
-			}
-			root.Typed("object", "").SetProperty("metadata", metadata)
-			root.AddExtension("x-kubernetes-group-version-kind", []any{
-				map[string]any{"group": kind.Group, "version": kind.Version, "kind": kind.Kind},
-			})
-			models[kind.Version] = &root
-		}
-		return managedfields.NewTypeConverter(models, true)
-	})
-}
 
 // unstructuredScheme is what a field manager needs of a scheme, for objects whose
 // versions differ in name alone.

@@ -17,13 +17,16 @@ import (
 // The resources that have rules of their own.
 var (
 	budgets         = schema.GroupResource{Group: "policy", Resource: "poddisruptionbudgets"}
+	configMaps      = schema.GroupResource{Resource: "configmaps"}
 	crds            = schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}
 	csrs            = schema.GroupResource{Group: "certificates.k8s.io", Resource: "certificatesigningrequests"}
 	deployments     = schema.GroupResource{Group: "apps", Resource: "deployments"}
+	jobs            = schema.GroupResource{Group: "batch", Resource: "jobs"}
 	namespaces      = schema.GroupResource{Resource: "namespaces"}
 	nodes           = schema.GroupResource{Resource: "nodes"}
 	pods            = schema.GroupResource{Resource: "pods"}
 	secrets         = schema.GroupResource{Resource: "secrets"}
+	services        = schema.GroupResource{Resource: "services"}
 	serviceAccounts = schema.GroupResource{Resource: "serviceaccounts"}
 
 	clusterRoleBindings = rbacv1.Resource("clusterrolebindings")
@@ -51,6 +54,8 @@ const (
 	notStored               // a create is a question, such as a TokenReview
 	scalable                // it has a scale subresource
 	extension               // it is built in, but client-go has no Go type for it
+	anyName                 // its name need only fit in a URL
+	anyFinalizer            // its finalizers need no domain
 )
 
 func (t traits) has(trait traits) bool { return t&trait != 0 }
@@ -76,6 +81,9 @@ var kindsWith = map[traits][]string{
 	returnsDeleted: strings.Fields(`CSIDriver CSINode DeviceClass PersistentVolume PersistentVolumeClaim Pod
 		PodTemplate ResourceClaim ResourceClaimTemplate ResourceQuota ResourceSlice Service ServiceAccount
 		StorageClass VolumeAttachment`),
+	anyName: strings.Fields(`CSIDriver CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
+		IPAddress LeaseCandidate PodDisruptionBudget Role RoleBinding`),
+	anyFinalizer:     strings.Fields(`Event`),
 	scalable:         {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"},
 	orphansByDefault: {"Job", "ReplicationController"},
 	notStored: strings.Fields(`LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectReview
@@ -117,7 +125,7 @@ var builtIns = sync.OnceValue(func() map[schema.GroupVersionResource]*resource {
 	crd := newCustom(Resource{Kind: crdKind, ClusterScoped: true, Status: true})
 	crd.traits |= extension
 	apiService := newCustom(Resource{Kind: apiServiceKind, ClusterScoped: true, Status: true})
-	apiService.traits = extension | needsVersion
+	apiService.traits = extension | needsVersion | anyName
 	served := map[schema.GroupVersionResource]*resource{crd.GroupVersionResource: crd, apiService.GroupVersionResource: apiService}
 
 	for kind, goType := range builtInScheme().AllKnownTypes() {
@@ -140,7 +148,7 @@ func newBuiltIn(kind schema.GroupVersionKind) *resource {
 		listKind:             kind.Kind + "List",
 		typed:                true,
 		fields:               map[string]string{},
-		converter:            builtInConverter,
+		model:                builtInModel,
 	}
 	for trait, kinds := range kindsWith {
 		if slices.Contains(kinds, kind.Kind) {

@@ -5,12 +5,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/managedfields"
 )
 
 // A Resource is one version of a custom resource, or an alpha or beta version of
@@ -36,7 +35,7 @@ type resource struct {
 	scale      *scalePaths       // nil if it has no scale subresource
 	typed      bool              // it has a Go type in client-go, and so speaks protobuf
 	fields     map[string]string // field selector labels, and the paths that they read
-	converter  func() (managedfields.TypeConverter, error)
+	model      func() (*model, error)
 }
 
 // storage names the resource's table. The versions of a custom resource share
@@ -48,8 +47,9 @@ func (r *resource) storage() schema.GroupVersionResource {
 	return r.GroupResource().WithVersion("")
 }
 
-// view returns a stored object as this version shows it.
+// view returns a stored object as this version, and its schema, show it.
 func (r *resource) view(obj *object) *object {
+	obj, _ = r.prune(obj)
 	if apiVersion := r.GroupVersion().String(); obj.GetAPIVersion() != apiVersion {
 		obj = editable(obj)
 		obj.SetAPIVersion(apiVersion)
@@ -61,15 +61,32 @@ func (r *resource) is(other schema.GroupResource) bool { return r.GroupResource(
 
 // newCustom describes a custom resource that has no OpenAPI schema.
 func newCustom(r Resource) *resource {
-	guess, _ := meta.UnsafeGuessKindToResource(r.Kind)
 	return &resource{
-		GroupVersionResource: r.Kind.GroupVersion().WithResource(cmp.Or(r.Plural, guess.Resource)),
+		GroupVersionResource: r.Kind.GroupVersion().WithResource(cmp.Or(r.Plural, pluralOf(r.Kind.Kind))),
 		traits:               hasGeneration | needsVersion,
 		kind:                 r.Kind,
 		listKind:             r.Kind.Kind + "List",
 		namespaced:           !r.ClusterScoped,
 		status:               r.Status,
-		converter:            customConverter(map[schema.GroupVersionKind]any{r.Kind: nil}),
+		model:                customModel(r.Kind.GroupKind(), map[string]any{r.Kind.Version: nil}),
+	}
+}
+
+// pluralOf returns the regular English plural of a kind, in lower case.
+func pluralOf(kind string) string {
+	name := strings.ToLower(kind)
+	endsIn := func(suffixes ...string) bool {
+		return slices.ContainsFunc(suffixes, func(s string) bool { return strings.HasSuffix(name, s) })
+	}
+	switch {
+	case endsIn("endpoints"):
+		return name
+	case endsIn("s", "x", "z", "ch", "sh"):
+		return name + "es"
+	case endsIn("y") && !endsIn("ay", "ey", "oy", "uy"):
+		return strings.TrimSuffix(name, "y") + "ies"
+	default:
+		return name + "s"
 	}
 }
 

@@ -21,7 +21,8 @@ func (s *store) containers(res *resource, k key) []ref {
 		{table: s.tables[crds.WithVersion("")], key: key{Name: res.GroupResource().String()}},
 	}
 	return slices.DeleteFunc(candidates, func(at ref) bool {
-		return at.table == nil || at.get() == nil || !deleting(at.get())
+		return at.table == nil || at.get() == nil || !deleting(at.get()) ||
+			s.live[at.get().GetUID()] != at // it is a fake clientset's
 	})
 }
 

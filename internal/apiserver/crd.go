@@ -27,7 +27,7 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 	case kind == "" || plural == "" || strings.Contains(plural, "."):
 		problem = field.Required(path.Child("names"), "kind and a plural with no dot are required")
 	case crd.GetName() != plural+"."+group:
-		problem = field.Invalid(field.NewPath("metadata", "name"), crd.GetName(), `must be spec.names.plural+"."+spec.group`)
+		problem = field.Invalid(metadataPath.Child("name"), crd.GetName(), `must be spec.names.plural+"."+spec.group`)
 	case scope != "Namespaced" && scope != "Cluster":
 		problem = field.NotSupported(path.Child("scope"), scope, []string{"Cluster", "Namespaced"})
 	case len(versions) == 0, slices.ContainsFunc(versions, func(v any) bool { return get[string](v, "name") == "" }):
@@ -38,10 +38,11 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 	}
 
 	var served []*resource
-	schemas := map[schema.GroupVersionKind]any{}
+	schemas := map[string]any{} // the loop fills it before anything uses the model
+	model := customModel(schema.GroupKind{Group: group, Kind: kind}, schemas)
 	for _, v := range versions {
 		gvk := schema.GroupVersionKind{Group: group, Version: get[string](v, "name"), Kind: kind}
-		schemas[gvk] = get[any](v, "schema", "openAPIV3Schema")
+		schemas[gvk.Version] = get[any](v, "schema", "openAPIV3Schema")
 		if !get[bool](v, "served") {
 			continue
 		}
@@ -51,7 +52,7 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 			ClusterScoped: scope == "Cluster",
 			Status:        get[any](v, "subresources", "status") != nil,
 		})
-		custom.converter = customConverter(schemas)
+		custom.model = model
 		custom.listKind = cmp.Or(get[string](spec, "names", "listKind"), custom.listKind)
 		if scale := get[any](v, "subresources", "scale"); scale != nil {
 			custom.scale = newScalePaths(get[string](scale, "specReplicasPath"), get[string](scale, "statusReplicasPath"), get[string](scale, "labelSelectorPath"))

@@ -3,14 +3,11 @@ package apiserver
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/client-go/rest"
 )
 
 func (s *store) create(req *request, obj *object) (*object, error) {
@@ -18,7 +15,7 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	if req.verb == verbCreate && obj.GetResourceVersion() != "" && !req.dryRun() {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
-	if err := s.checkRights(req, nil, obj); err != nil {
+	if err := req.checkRights(nil, obj); err != nil {
 		return nil, err
 	}
 	obj.SetUID("")
@@ -44,7 +41,7 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	if !req.dryRun() {
 		s.commit(at, obj)
 	}
-	return obj, nil
+	return res.view(obj), nil
 }
 
 func (s *store) seed(seed seed) error {
@@ -61,7 +58,7 @@ func (s *store) seed(seed seed) error {
 }
 
 // prepareNew fills in what obj lacks of what a server gives a new object, and
-// checks that its place is free.
+// checks that it is valid and that its place is free.
 func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 	t := s.table(res)
 	if prefix := obj.GetGenerateName(); prefix != "" && obj.GetName() == "" {
@@ -69,19 +66,15 @@ func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 			obj.SetName(generateName(prefix))
 		}
 	}
-	name, namePath := obj.GetName(), field.NewPath("metadata", "name")
-	if name == "" {
-		return ref{}, invalid(res, name, field.Required(namePath, "name or generateName is required"))
-	}
-	if problems := rest.IsValidPathSegmentName(name); len(problems) > 0 {
-		return ref{}, invalid(res, name, field.Invalid(namePath, name, strings.Join(problems, ", ")))
-	}
 	if err := prepareKind(res, obj); err != nil {
+		return ref{}, err
+	}
+	if err := res.check(nil, obj); err != nil {
 		return ref{}, err
 	}
 	at := ref{table: t, key: keyOf(obj)}
 	if at.get() != nil {
-		return ref{}, apierrors.NewAlreadyExists(res.GroupResource(), name)
+		return ref{}, apierrors.NewAlreadyExists(res.GroupResource(), obj.GetName())
 	}
 
 	if obj.GetUID() == "" {

@@ -10,6 +10,7 @@ import (
 	jsonserializer "k8s.io/apimachinery/pkg/runtime/serializer/json"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/util/json"
+	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 )
 
@@ -19,10 +20,10 @@ func (c *catalog) decodeBody(req *request, data []byte, mediaType string) (obj *
 	switch {
 	case mediaType == runtime.ContentTypeYAML:
 		if data, err = yaml.YAMLToJSON(data); err == nil {
-			obj, err = decodeJSON(data, res.kind, req.strict())
+			obj, err = req.decode(data)
 		}
 	case mediaType == runtime.ContentTypeJSON:
-		obj, err = decodeJSON(data, res.kind, req.strict())
+		obj, err = req.decode(data)
 	case mediaType == runtime.ContentTypeProtobuf && res.typed:
 		obj, err = decodeProtobuf(data, builtInScheme())
 	case mediaType == runtime.ContentTypeProtobuf && res.has(extension) && c.scheme.Recognizes(res.kind):
@@ -31,7 +32,7 @@ func (c *catalog) decodeBody(req *request, data []byte, mediaType string) (obj *
 		return nil, unsupportedMedia(mediaType, res)
 	}
 	if err != nil {
-		return nil, badRequest("the body cannot be handled as a %s: %v", res.kind.Kind, err)
+		return nil, badRequest("%s in version %q cannot be handled as a %[1]s: %[3]v", res.kind.Kind, res.kind.Version, err)
 	}
 	if req.subresource == subEviction && obj.GetAPIVersion() == "policy/v1beta1" { // servers still take it
 		obj.SetAPIVersion(res.kind.GroupVersion().String())
@@ -54,31 +55,62 @@ func decodeProtobuf(data []byte, scheme *runtime.Scheme) (*object, error) {
 	return toObject(typed, *kind)
 }
 
-// decodeJSON returns an object in its stored form. A built-in one passes through
-// its Go type, which checks it and drops unknown fields, or refuses them if
-// strict. Of a custom one only the metadata does.
-func decodeJSON(data []byte, kind schema.GroupVersionKind, strict bool) (*object, error) {
-	if scheme := builtInScheme(); scheme.Recognizes(kind) {
-		options := jsonserializer.SerializerOptions{Strict: strict}
-		decoder := jsonserializer.NewSerializerWithOptions(jsonserializer.DefaultMetaFactory, scheme, scheme, options)
-		typed, actual, err := decoder.Decode(data, &kind, nil)
-		if err != nil {
-			return nil, err
-		}
-		return toObject(typed, *actual)
+// decodeJSON returns an object in its stored form, and an error for each unknown or
+// repeated field that it dropped. A built-in object passes through its Go type, which
+// checks it. Of a custom one only the metadata does.
+func decodeJSON(data []byte, kind schema.GroupVersionKind) (_ *object, dropped []error, err error) {
+	scheme := builtInScheme()
+	if !scheme.Recognizes(kind) {
+		return decodeCustom(data)
 	}
+	decoder := jsonserializer.NewSerializerWithOptions(jsonserializer.DefaultMetaFactory, scheme, scheme, jsonserializer.SerializerOptions{Strict: true})
+	typed, actual, err := decoder.Decode(data, &kind, nil)
+	if strict, ok := runtime.AsStrictDecodingError(err); ok {
+		dropped = strict.Errors()
+	} else if err != nil {
+		return nil, nil, err
+	}
+	obj, err := toObject(typed, *actual)
+	return obj, dropped, err
+}
 
+func decodeCustom(data []byte) (_ *object, dropped []error, err error) {
 	obj := &object{}
+	if dropped, err = strictjson.UnmarshalStrict(data, &obj.Object, strictjson.DisallowDuplicateFields); err != nil {
+		return nil, nil, err
+	}
+	if obj.GetKind() == "" || obj.GetAPIVersion() == "" {
+		return nil, nil, errors.New("apiVersion or kind is missing")
+	}
+	if data, err = json.Marshal(map[string]any{"metadata": obj.Object["metadata"]}); err != nil {
+		return nil, nil, err
+	}
 	var head metav1.PartialObjectMetadata
-	if err := errors.Join(json.Unmarshal(data, &obj.Object), json.Unmarshal(data, &head)); err != nil {
+	unknown, err := strictjson.UnmarshalStrict(data, &head, strictjson.DisallowUnknownFields)
+	if err != nil {
+		return nil, nil, err
+	}
+	obj.Object["metadata"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&head.ObjectMeta)
+	return obj, append(dropped, unknown...), err
+}
+
+// decode reads the JSON of the object that a request would store. The fields that it
+// drops are warnings, an error or nothing, as the request asks.
+func (r *request) decode(data []byte) (*object, error) {
+	res := r.content()
+	obj, dropped, err := decodeJSON(data, res.kind)
+	if err != nil {
 		return nil, err
 	}
-	if head.Kind == "" || head.APIVersion == "" {
-		return nil, errors.New("apiVersion or kind is missing")
+	obj, unknown := res.prune(obj)
+	dropped = append(dropped, unknown...)
+	switch validation := r.writeOptions.FieldValidation; {
+	case validation == metav1.FieldValidationStrict && len(dropped) > 0:
+		return nil, runtime.NewStrictDecodingError(dropped)
+	case validation != metav1.FieldValidationIgnore:
+		r.warnings = dropped
 	}
-	metadata, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&head.ObjectMeta)
-	obj.Object["metadata"] = metadata
-	return obj, err
+	return obj, nil
 }
 
 // normalize returns a copy of obj in its stored form.
@@ -87,7 +119,8 @@ func normalize(obj *object) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decodeJSON(data, obj.GroupVersionKind(), false)
+	obj, _, err = decodeJSON(data, obj.GroupVersionKind())
+	return obj, err
 }
 
 func decodeDeleteOptions(data []byte, mediaType string, into *metav1.DeleteOptions) (err error) {

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
@@ -140,6 +141,15 @@ func (f format) failure(err error) *http.Response {
 		resp.Header.Set("Retry-After", strconv.Itoa(int(details.RetryAfterSeconds)))
 	}
 	return resp
+}
+
+func addWarnings(header http.Header, warnings []error) {
+	for _, warning := range warnings {
+		// As on a real server, text that cannot go in a header is left out.
+		if value, err := utilnet.NewWarningHeader(299, "-", warning.Error()); err == nil {
+			header.Add("Warning", value)
+		}
+	}
 }
 
 func plainText(code int, err error) *http.Response {

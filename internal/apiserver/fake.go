@@ -83,14 +83,15 @@ func (f *fakeBackend) seed(s seed) error {
 	return f.client.Tracker().Create(s.res.GroupVersionResource, native, s.obj.GetNamespace())
 }
 
-func (f *fakeBackend) policy() (*policy, error) {
-	return newPolicy(func(res *resource) ([]*object, error) {
-		list, err := f.client.Tracker().List(res.GroupVersionResource, res.kind, metav1.NamespaceAll)
-		if err != nil {
-			return nil, err
-		}
-		return listItems(list, res)
-	})
+func (f *fakeBackend) policy() (*policy, error) { return newPolicy(f.tracked) }
+
+// tracked returns the fake's objects of a resource, without an action.
+func (f *fakeBackend) tracked(res *resource) ([]*object, error) {
+	list, err := f.client.Tracker().List(res.GroupVersionResource, res.kind, metav1.NamespaceAll)
+	if err != nil {
+		return nil, err
+	}
+	return listItems(list, res)
 }
 
 // native returns obj as a typed client would pass it to the fake.
@@ -171,7 +172,14 @@ func (f *fakeBackend) do(req *request) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	result, err := f.client.Invokes(action, nil)
+	var unanswered runtime.Object // what Invokes returns if no reactor takes the action
+	if req.verb == verbDeleteCollection {
+		unanswered = &metav1.Status{Status: metav1.StatusSuccess}
+	}
+	result, err := f.client.Invokes(action, unanswered)
+	if err == nil && unanswered != nil && result == unanswered {
+		err = f.deleteCollection(req)
+	}
 	f.flush()
 	if err != nil {
 		return nil, err
@@ -191,6 +199,23 @@ func (f *fakeBackend) do(req *request) (runtime.Object, error) {
 		kind = req.res.kind
 	}
 	return toObject(result, kind)
+}
+
+// deleteCollection does what the fake's own reactor does not.
+func (f *fakeBackend) deleteCollection(req *request) error {
+	items, err := f.tracked(req.res)
+	if err != nil {
+		return err
+	}
+	for _, obj := range items {
+		if req.selector.matches(obj) {
+			if err := f.client.Tracker().Delete(req.res.GroupVersionResource, obj.GetNamespace(), obj.GetName()); err != nil {
+				return err
+			}
+			f.flush()
+		}
+	}
+	return nil
 }
 
 func (f *fakeBackend) action(req *request) (k8stesting.Action, error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,6 +31,9 @@ func (s *Server) Fail(f Fault) (lift func(), err error) {
 	if f.Verb != "" && !slices.Contains(verbs, f.Verb) {
 		return nil, fmt.Errorf("fault: verb %q is not one of %v", f.Verb, verbs)
 	}
+	if err := s.checkServed(f.Resource); f.Resource != "" && err != nil {
+		return nil, fmt.Errorf("fault: %w", err)
+	}
 	if f.Times < 0 {
 		return nil, fmt.Errorf("fault: Times is negative: %d", f.Times)
 	}
@@ -37,6 +41,16 @@ func (s *Server) Fail(f Fault) (lift func(), err error) {
 		f.Err = apierrors.NewInternalError(errors.New("injected fault"))
 	}
 	return s.faults.add(&f), nil
+}
+
+// checkServed returns an error unless name is a plural or a subresource that is served.
+func (s *Server) checkServed(name string) error {
+	plural, sub, _ := strings.Cut(name, "/")
+	_, isStore := s.backend.(*store) // a fake's reactors may answer any subresource
+	if len(s.catalog.all(func(r *resource) bool { return r.Resource == plural && (!isStore || r.verbs(sub) != nil) })) == 0 {
+		return fmt.Errorf("the resource %q is not served", name)
+	}
+	return nil
 }
 
 type faults struct {

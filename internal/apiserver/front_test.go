@@ -91,7 +91,7 @@ func TestAFaultFailsWhatItMatchesForACountOrUntilLifted(t *testing.T) {
 	var writes []string
 	opts := apiserver.Options{OnWrite: func(w apiserver.Write) { writes = append(writes, w.String()) }}
 	serve(t, opts, func(t *testing.T, f *fixture) {
-		must(f.Fail(apiserver.Fault{Resource: "configmaps/status"}))
+		must(f.Fail(apiserver.Fault{Resource: "pods/status"}))
 		must(f.Fail(apiserver.Fault{Namespace: "other"}))
 		must(f.Fail(apiserver.Fault{Verb: "create", Resource: "configmaps", Name: "b", Times: 2}))
 		f.add("a")

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/utils/lru"
@@ -117,7 +118,10 @@ func parseDocument(source string, document json.RawMessage) (seeds []seed, err e
 	}
 	var items []json.RawMessage
 	if !strings.HasSuffix(head.Kind, "List") || json.Unmarshal(head.Items, &items) != nil {
-		obj, err := decodeJSON(document, schema.FromAPIVersionAndKind(head.APIVersion, head.Kind), true)
+		obj, dropped, err := decodeJSON(document, schema.FromAPIVersionAndKind(head.APIVersion, head.Kind))
+		if len(dropped) > 0 {
+			err = runtime.NewStrictDecodingError(dropped)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}

@@ -39,7 +39,7 @@ func patchObject(req *request, old *object) (*object, error) {
 	if data, err = patchJSON(req, data); err != nil {
 		return nil, err
 	}
-	obj, err := decodeJSON(data, res.kind, req.strict())
+	obj, err := req.decode(data)
 	if err != nil {
 		return nil, invalid(res, req.name, field.Invalid(field.NewPath("patch"), field.OmitValueType{}, err.Error()))
 	}

@@ -87,6 +87,9 @@ func (p *policy) check(u user, a action) error {
 
 // rulesOf returns what a user may do in a namespace, or in all if it is "".
 func (p *policy) rulesOf(u user, namespace string) (rules []rbacv1.PolicyRule, missingRoles []error) {
+	if u.isAdmin() {
+		return everything, nil
+	}
 	for _, b := range p.bindings {
 		names := func(s rbacv1.Subject) bool { return isSubject(u, s, b.Namespace) }
 		if b.Namespace != "" && b.Namespace != namespace || !slices.ContainsFunc(b.Subjects, names) {

@@ -57,6 +57,7 @@ type request struct {
 	format format
 	agent  string // the default field manager
 	user   user
+	policy *policy // nil if the administrator makes the request
 
 	verb                string
 	group               string
@@ -73,15 +74,13 @@ type request struct {
 	patch     []byte
 	patchType types.PatchType
 
-	created bool // set by the backend if an update or an apply made the object
+	created  bool // set by the backend if an update or an apply made the object
+	warnings []error
 }
 
 func (r *request) key() key     { return key{Namespace: r.namespace, Name: r.name} }
 func (r *request) writes() bool { return slices.Contains(writeVerbs, r.verb) }
 func (r *request) dryRun() bool { return len(r.writeOptions.DryRun)+len(r.deleteOptions.DryRun) > 0 }
-func (r *request) strict() bool {
-	return r.writeOptions.FieldValidation == metav1.FieldValidationStrict
-}
 
 // writesStatus reports whether the request is to a subresource that sets only the status.
 func (r *request) writesStatus() bool {

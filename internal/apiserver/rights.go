@@ -31,31 +31,28 @@ func (r *request) action() action {
 
 // checkRights asks for the rights that a write needs beyond its verb, which depend
 // on what it would store. old is nil for a new object.
-func (s *store) checkRights(req *request, old, obj *object) error {
-	if req.user.isAdmin() {
+func (r *request) checkRights(old, obj *object) error {
+	p := r.policy
+	if p == nil {
 		return nil
 	}
-	p, err := s.policyLocked()
-	if err != nil {
-		return err
-	}
-	if old == nil && req.verb != verbCreate {
-		create := req.action()
+	if old == nil && r.verb != verbCreate {
+		create := r.action()
 		create.verb = verbCreate
-		if err := p.check(req.user, create); err != nil {
+		if err := p.check(r.user, create); err != nil {
 			return err
 		}
 	}
-	if old != nil && onlyCollectorFieldsDiffer(old, obj) {
+	if r.res.Group == rbacv1.GroupName && old != nil && onlyCollectorFieldsDiffer(old, obj) {
 		return nil
 	}
-	switch req.res.GroupResource() {
+	switch r.res.GroupResource() {
 	case roles, clusterRoles:
-		return p.checkRole(req, old, obj)
+		return p.checkRole(r, old, obj)
 	case roleBindings, clusterRoleBindings:
-		return p.checkBinding(req, obj)
+		return p.checkBinding(r, obj)
 	case csrs:
-		return p.checkSigner(req, old, obj)
+		return p.checkSigner(r, old, obj)
 	default:
 		return nil
 	}

@@ -15,10 +15,11 @@ import (
 
 // A seed is an object that exists from the start.
 type seed struct {
-	source   string  // where the user gave it, for errors
-	obj      *object // editable, and in its stored form
-	fromFile bool
-	res      *resource // set by resolve
+	source     string  // where the user gave it, for errors
+	obj        *object // editable, and in its stored form
+	fromFile   bool
+	zeroStatus bool      // it was given as a Go type, with no status set
+	res        *resource // set by resolve
 }
 
 // A seedID is what tells seeds apart.
@@ -42,7 +43,7 @@ func (s *Server) populate(files []string, objects []runtime.Object) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", source, err)
 		}
-		seeds = append(seeds, seed{source: source, obj: obj})
+		seeds = append(seeds, seed{source: source, obj: obj, zeroStatus: hasZeroStatus(given)})
 	}
 	var definitions, others []seed
 	for _, seed := range seeds {
@@ -80,7 +81,7 @@ func (s *Server) storeSeeds(seeds []seed) error {
 	return nil
 }
 
-// resolve finds the seed's resource, and fits its namespace to that, as kubectl does.
+// resolve finds the seed's resource, and fits the object to its scope and schema.
 func (s *seed) resolve(c *catalog) error {
 	kind := s.obj.GroupVersionKind()
 	found := c.all(func(r *resource) bool { return r.kind == kind })
@@ -93,7 +94,19 @@ func (s *seed) resolve(c *catalog) error {
 	} else {
 		s.obj.SetNamespace("")
 	}
+	if s.zeroStatus && s.res.status && s.res.schema() != nil {
+		delete(s.obj.Object, "status") // as a create would; the zeros may well be invalid
+	}
+	var dropped []error
+	if s.obj, dropped = s.res.prune(s.obj); s.fromFile && len(dropped) > 0 {
+		return runtime.NewStrictDecodingError(dropped)
+	}
 	return nil
+}
+
+func hasZeroStatus(obj runtime.Object) bool {
+	v := reflect.ValueOf(obj).Elem()
+	return v.Kind() == reflect.Struct && v.FieldByName("Status").IsValid() && v.FieldByName("Status").IsZero()
 }
 
 // linkOwners completes each owner reference that names a seed but has no UID.

@@ -37,7 +37,7 @@ type Options struct {
 	Objects []runtime.Object
 	// Files are manifests, or folders of them, whose objects also exist from the start.
 	Files []string
-	// Fake, if set, holds the objects and answers the requests.
+	// Fake, if set, holds the objects and answers the requests, for the kinds that it knows.
 	Fake k8stesting.FakeClient
 	// NoStreamingLists refuses them, as a server without the feature does.
 	NoStreamingLists bool
@@ -81,7 +81,7 @@ func New(opts Options) (*Server, error) {
 	}
 	s := &Server{catalog: catalog, journal: newJournal(), onWrite: opts.OnWrite}
 	if opts.Fake != nil {
-		s.backend = newFakeBackend(opts.Fake, catalog, s.journal)
+		s.backend = &splitBackend{fakeBackend: newFakeBackend(opts.Fake, catalog, s.journal), store: newStore(catalog, s.journal)}
 	} else {
 		s.backend = newStore(catalog, s.journal)
 		s.streaming = !opts.NoStreamingLists
@@ -139,6 +139,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	resp, err := s.answer(req, r.Header, malformed)
 	if resp != nil {
 		resp.Request = r
+		addWarnings(resp.Header, req.warnings)
 	}
 	if s.onWrite != nil && req.writes() {
 		s.onWrite(describeWrite(arrival, req, resp))
@@ -154,10 +155,7 @@ func (s *Server) answer(req *request, header http.Header, malformed error) (*htt
 		return nil, err
 	}
 	if err == nil {
-		req.user, err = s.authenticate(header)
-	}
-	if err == nil && req.verb != verbDiscovery {
-		err = s.authorize(req.user, req.action())
+		err = s.authorize(req, header)
 	}
 	if err == nil {
 		err = malformed

@@ -48,13 +48,9 @@ func newStore(c *catalog, j *journal) *store {
 func (s *store) flush() {}
 func (s *store) close() {}
 
-func (s *store) policy() (*policy, error) {
+func (s *store) policy() (_ *policy, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.policyLocked()
-}
-
-func (s *store) policyLocked() (_ *policy, err error) {
 	if s.rbac == nil {
 		s.rbac, err = newPolicy(func(res *resource) ([]*object, error) {
 			return s.table(res).selectAt(s.version, selectAll(res, ""))
@@ -137,6 +133,9 @@ func (s *store) do(req *request) (runtime.Object, error) {
 
 // commit stores obj, or deletes if it is nil, and notes what may follow from it.
 func (s *store) commit(at ref, obj *object) {
+	if s.opaque && obj != nil { // beside a fake clientset, the journal sets no versions
+		obj.SetResourceVersion(s.formatVersion(s.version + 1))
+	}
 	c := s.record(at.table, at.key, obj)
 	s.trackOwners(at, c)
 	if at.table.res.Group == roles.Group {

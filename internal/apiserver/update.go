@@ -27,7 +27,10 @@ func (s *store) update(req *request, old, obj *object) (*object, error) {
 	if err := keepSystemFields(res, old, obj); err != nil {
 		return nil, err
 	}
-	if err := s.checkRights(req, old, obj); err != nil {
+	if err := req.checkRights(old, obj); err != nil {
+		return nil, err
+	}
+	if err := res.check(old, obj); err != nil {
 		return nil, err
 	}
 	obj = recordUpdate(req, old, obj)
@@ -54,7 +57,7 @@ func checkIdentity(req *request, old, obj *object) error {
 	case uid != "" && uid != old.GetUID() && (req.verb == verbUpdate || req.subresource == subScale):
 		return conflict(res, req.name, "Precondition failed: UID in precondition: %s, UID in object meta: %s", uid, old.GetUID())
 	case version == "" && res.has(needsVersion):
-		return invalid(res, req.name, field.Invalid(field.NewPath("metadata", "resourceVersion"), 0, "must be specified for an update"))
+		return invalid(res, req.name, field.Invalid(metadataPath.Child("resourceVersion"), 0, "must be specified for an update"))
 	case version != "" && version != old.GetResourceVersion():
 		return conflict(res, req.name, "the object has been modified; please apply your changes to the latest version and try again")
 	default:
@@ -94,14 +97,13 @@ func keepSystemFields(res *resource, old, obj *object) error {
 		obj.SetGeneration(old.GetGeneration() + 1)
 	}
 
-	metadata := field.NewPath("metadata")
-	errs := apivalidation.ValidateImmutableField(obj.GetUID(), old.GetUID(), metadata.Child("uid"))
+	errs := apivalidation.ValidateImmutableField(obj.GetUID(), old.GetUID(), metadataPath.Child("uid"))
 	if deleting(old) {
 		obj.SetDeletionTimestamp(old.GetDeletionTimestamp())
 		obj.SetDeletionGracePeriodSeconds(old.GetDeletionGracePeriodSeconds())
-		errs = append(errs, apivalidation.ValidateNoNewFinalizers(obj.GetFinalizers(), old.GetFinalizers(), metadata.Child("finalizers"))...)
+		errs = append(errs, apivalidation.ValidateNoNewFinalizers(obj.GetFinalizers(), old.GetFinalizers(), metadataPath.Child("finalizers"))...)
 	} else {
-		errs = append(errs, apivalidation.ValidateImmutableField(obj.GetDeletionTimestamp(), (*metav1.Time)(nil), metadata.Child("deletionTimestamp"))...)
+		errs = append(errs, apivalidation.ValidateImmutableField(obj.GetDeletionTimestamp(), (*metav1.Time)(nil), metadataPath.Child("deletionTimestamp"))...)
 	}
 	if len(errs) > 0 {
 		return invalid(res, obj.GetName(), errs...)

@@ -53,41 +53,46 @@ func (s *Server) ConfigAs(namespace, account string) *rest.Config {
 	return cfg
 }
 
-// authenticate returns the service account whose token a request has, or else the
-// administrator. If that user may impersonate another, and asks to, it returns the other.
-func (s *Server) authenticate(header http.Header) (user, error) {
+// authorize notes who makes a request, and returns a 403 unless they may. That is the
+// service account whose token it has, or else the administrator, or whom those impersonate.
+func (s *Server) authorize(req *request, header http.Header) (err error) {
 	caller := admin
 	token, _, _ := strings.Cut(strings.TrimPrefix(header.Get("Authorization"), "Bearer "), tokenSeparator)
 	if strings.HasPrefix(token, accountPrefix) {
 		caller = newUser(token, nil)
 	}
 	name, groups := header.Get(authenticationv1.ImpersonateUserHeader), header.Values(authenticationv1.ImpersonateGroupHeader)
-	if name == "" {
-		return caller, nil
+	req.user = caller
+	if name != "" {
+		req.user = newUser(name, groups)
 	}
-	needs := []action{{verb: "impersonate", resource: "users", name: name}}
-	if namespace, account, isAccount := splitAccountName(name); isAccount {
-		needs[0] = action{verb: "impersonate", resource: serviceAccounts.Resource, namespace: namespace, name: account}
-	}
-	for _, group := range groups {
-		needs = append(needs, action{verb: "impersonate", resource: "groups", name: group})
-	}
-	return newUser(name, groups), s.authorize(caller, needs...)
-}
-
-// authorize returns a 403 unless the user may do all the actions.
-func (s *Server) authorize(u user, actions ...action) error {
-	if u.isAdmin() {
+	if caller.isAdmin() && req.user.isAdmin() {
 		return nil
 	}
-	p, err := s.backend.policy()
-	if err != nil {
+	if req.policy, err = s.backend.policy(); err != nil {
 		return err
 	}
-	for _, a := range actions {
-		if err := p.check(u, a); err != nil {
+	for _, a := range impersonation(name, groups) {
+		if err := req.policy.check(caller, a); err != nil {
 			return err
 		}
 	}
-	return nil
+	if req.verb == verbDiscovery {
+		return nil
+	}
+	return req.policy.check(req.user, req.action())
+}
+
+// impersonation returns the rights that it takes to act as a user, or none for "".
+func impersonation(name string, groups []string) (needs []action) {
+	const verb = "impersonate"
+	if namespace, account, isAccount := splitAccountName(name); isAccount {
+		needs = append(needs, action{verb: verb, resource: serviceAccounts.Resource, namespace: namespace, name: account})
+	} else if name != "" {
+		needs = append(needs, action{verb: verb, resource: "users", name: name})
+	}
+	for _, group := range groups {
+		needs = append(needs, action{verb: verb, resource: "groups", name: group})
+	}
+	return needs
 }
