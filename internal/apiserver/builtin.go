@@ -81,9 +81,11 @@ var kindsWith = map[traits][]string{
 	returnsDeleted: strings.Fields(`CSIDriver CSINode DeviceClass PersistentVolume PersistentVolumeClaim Pod
 		PodTemplate ResourceClaim ResourceClaimTemplate ResourceQuota ResourceSlice Service ServiceAccount
 		StorageClass VolumeAttachment`),
-	anyName: strings.Fields(`CSIDriver CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
+	anyName: strings.Fields(`CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
 		IPAddress LeaseCandidate PodDisruptionBudget Role RoleBinding`),
-	anyFinalizer:     strings.Fields(`Event`),
+	anyFinalizer:     strings.Fields(`Event Lease LeaseCandidate MutatingAdmissionPolicy MutatingAdmissionPolicyBinding
+		MutatingWebhookConfiguration PodDisruptionBudget RuntimeClass ValidatingAdmissionPolicy
+		ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration`),
 	scalable:         {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"},
 	orphansByDefault: {"Job", "ReplicationController"},
 	notStored: strings.Fields(`LocalSubjectAccessReview SelfSubjectAccessReview SelfSubjectReview

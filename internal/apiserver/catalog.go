@@ -50,6 +50,11 @@ func (r *resource) storage() schema.GroupVersionResource {
 // view returns a stored object as this version, and its schema, show it.
 func (r *resource) view(obj *object) *object {
 	obj, _ = r.prune(obj)
+	return r.relabel(obj)
+}
+
+// relabel returns obj with this version's apiVersion, which is all the conversion there is.
+func (r *resource) relabel(obj *object) *object {
 	if apiVersion := r.GroupVersion().String(); obj.GetAPIVersion() != apiVersion {
 		obj = editable(obj)
 		obj.SetAPIVersion(apiVersion)

@@ -229,8 +229,8 @@ func (r *request) parseBody(from *http.Request, c *catalog) error {
 		if r.name == "" {
 			r.name = r.body.GetName()
 		}
-		if r.subresource == subToken && r.body.GetName() == "" {
-			r.body.SetName(r.name)
+		if r.subresource == subToken { // a TokenRequest need not be named
+			return nil
 		}
 		return r.claim(r.body)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,7 +36,7 @@ func (s *store) scale(req *request, obj *object) (_ *object, err error) {
 		return nil, err
 	}
 	if !req.res.typed && get[any](obj.Object, req.res.scale.spec...) == nil {
-		return nil, fmt.Errorf("the spec replicas field %q does not exist", "."+strings.Join(req.res.scale.spec, "."))
+		return nil, apierrors.NewInternalError(fmt.Errorf("the spec replicas field %q does not exist", "."+strings.Join(req.res.scale.spec, ".")))
 	}
 	return req.res.scaleOf(obj)
 }

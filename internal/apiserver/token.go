@@ -20,6 +20,9 @@ const (
 // random suffix. It works as a client's bearer token, and never expires.
 func issueToken(req *request, account *object) (*object, error) {
 	t := as[authenticationv1.TokenRequest](req.body)
+	if t.Name != "" && t.Name != req.name {
+		return nil, invalid(req.content(), req.name, field.Invalid(metadataPath.Child("name"), t.Name, "must match the service account name if specified"))
+	}
 	if t.UID != "" && t.UID != account.GetUID() {
 		return nil, conflict(req.res, req.name, "the UID in the token request (%s) does not match the UID of the service account (%s)", t.UID, account.GetUID())
 	}
@@ -34,7 +37,7 @@ func issueToken(req *request, account *object) (*object, error) {
 	if len(t.Spec.Audiences) == 0 {
 		t.Spec.Audiences = []string{"https://kubernetes.default.svc"}
 	}
-	t.CreationTimestamp = metav1.Now()
+	t.Namespace, t.Name, t.CreationTimestamp = req.namespace, req.name, metav1.Now()
 	t.Status = authenticationv1.TokenRequestStatus{
 		Token:               accountName(req.namespace, req.name) + tokenSeparator + rand.String(16),
 		ExpirationTimestamp: metav1.NewTime(t.CreationTimestamp.Add(time.Duration(seconds) * time.Second)),

@@ -34,8 +34,10 @@ func (s *store) update(req *request, old, obj *object) (*object, error) {
 		return nil, err
 	}
 	obj = recordUpdate(req, old, obj)
-	if !req.dryRun() && !reflect.DeepEqual(old.Object, obj.Object) {
-		s.replace(ref{table: s.table(res), key: req.key()}, obj)
+	// What is stored may lack defaults that old shows, and then any update writes them.
+	at := ref{table: s.table(res), key: req.key()}
+	if !req.dryRun() && !reflect.DeepEqual(res.relabel(at.get()).Object, obj.Object) {
+		s.replace(at, obj)
 	}
 	return obj, nil
 }

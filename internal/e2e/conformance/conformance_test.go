@@ -14,10 +14,12 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
-var scenarios = []struct {
+type scenario struct {
 	name string
 	play func(*session)
-}{
+}
+
+var scenarios = []scenario{
 	{"create", create},
 	{"update", update},
 	{"patch", patch},
@@ -35,11 +37,28 @@ var scenarios = []struct {
 	{"metadata", metadataOnly},
 	{"bad paths", badPaths},
 	{"kinds", kinds},
+	{"scale", scale},
+	{"token", token},
+	{"binding", binding},
+	{"disruption budget", disruptionBudget},
+}
+
+// rules are the scenarios that depend on neither the encoding nor the server's mode.
+var rules = []scenario{
+	{"APIService", apiService},
+	{"schema", customSchema},
+	{"unknown fields", unknownFields},
+	{"conversion webhook", conversionWebhook},
+	{"names", names},
+	{"invalid metadata", metadata},
+	{"immutable fields", immutableFields},
+	{"event selectors", eventSelectors},
+	{"special rights", specialRights},
 }
 
 func TestTheClusterAnswersAsARealServerDoes(t *testing.T) {
 	harness.EachMode(t, func(t *testing.T, server *harness.Server) {
-		c := &comparison{real: server.Config()}
+		c := &comparison{real: realServer{server}}
 		for _, scenario := range scenarios {
 			for _, format := range []string{jsonType, protobufType} {
 				t.Run(scenario.name+" in "+format[strings.LastIndexAny(format, "/.")+1:], func(t *testing.T) {
@@ -57,31 +76,53 @@ func TestTheClusterAnswersAsARealServerDoes(t *testing.T) {
 		if strings.HasSuffix(t.Name(), string(harness.Streaming)) {
 			t.Run("streaming list", func(t *testing.T) { c.compare(t, protobufType, streamingList) })
 			t.Run("eviction", func(t *testing.T) { c.compare(t, protobufType, eviction) })
+			for _, rule := range rules {
+				t.Run(rule.name, func(t *testing.T) { c.compare(t, jsonType, rule.play) })
+			}
+			for seed := range *rbacSeeds {
+				t.Run(fmt.Sprint("RBAC seed ", seed), func(t *testing.T) {
+					c.compare(t, jsonType, func(s *session) { randomRights(s, seed) })
+				})
+			}
 		}
 	})
 }
 
+// An apiServer is the real server or the test cluster.
+type apiServer interface {
+	Config() *rest.Config
+	ConfigAs(namespace, account string) *rest.Config
+}
+
+type realServer struct{ *harness.Server }
+
+func (s realServer) ConfigAs(namespace, account string) *rest.Config {
+	cfg := s.Config()
+	cfg.Impersonate.UserName = "system:serviceaccount:" + namespace + ":" + account
+	return cfg
+}
+
 // A comparison gives each scenario a namespace of its own on one real server.
 type comparison struct {
-	real *rest.Config
+	real apiServer
 	runs int
 }
 
 func (c *comparison) compare(t *testing.T, format string, play func(*session)) {
 	t.Helper()
 	c.runs++
-	observe := func(cfg *rest.Config) []string {
-		s := newSession(t, cfg, fmt.Sprint("run-", c.runs), format)
+	observe := func(server apiServer) []string {
+		s := newSession(t, server, fmt.Sprint("run-", c.runs), format)
 		play(s)
 		return s.seen
 	}
-	want, got := observe(c.real), observe(informertest.NewCluster(t).Config())
+	want, got := observe(c.real), observe(informertest.NewCluster(t))
 	if len(want) == 0 {
 		t.Fatal("the scenario observed nothing")
 	}
 	for i := range min(len(want), len(got)) {
 		if want[i] != got[i] {
-			t.Fatalf("observation %d (-real +cluster):\n%s", i, cmp.Diff(strings.Split(want[i], "\n"), strings.Split(got[i], "\n")))
+			t.Errorf("observation %d (-real +cluster):\n%s", i, cmp.Diff(strings.Split(want[i], "\n"), strings.Split(got[i], "\n")))
 		}
 	}
 	if len(want) != len(got) {

@@ -19,8 +19,21 @@ const (
 	claim    = "accessModes: [ReadWriteOnce], "
 )
 
-// samples are the least that a real server accepts of each kind.
-var samples = []struct{ apiVersion, kind, path, fields string }{
+// A sample is the least that a real server accepts of a kind.
+type sample struct{ apiVersion, kind, path, fields string }
+
+func (k sample) url() string {
+	if k.apiVersion == "v1" {
+		return "/api/v1/" + k.path
+	}
+	return "/apis/" + k.apiVersion + "/" + k.path
+}
+
+func (k sample) with(metadata string) string {
+	return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {%s}, %s}", k.apiVersion, k.kind, metadata, k.fields)
+}
+
+var samples = []sample{
 	{"v1", "Endpoints", "namespaces/$NS/endpoints", ""},
 	{"v1", "LimitRange", "namespaces/$NS/limitranges", ""},
 	{"v1", "Node", "nodes", ""},
@@ -61,11 +74,7 @@ var samples = []struct{ apiVersion, kind, path, fields string }{
 func kinds(s *session) {
 	s.only = []string{"kind", "metadata.generation"}
 	for _, k := range samples {
-		path := "/apis/" + k.apiVersion + "/" + k.path
-		if k.apiVersion == "v1" {
-			path = "/api/v1/" + k.path
-		}
-		body := fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: $NS}, %s}", k.apiVersion, k.kind, k.fields)
+		path, body := k.url(), k.with("name: $NS")
 		s.put(path+"/$NS", "%s", body)
 		s.post(path, "%s", body)
 		s.put(path+"/$NS", "%s", body)
@@ -74,17 +83,17 @@ func kinds(s *session) {
 }
 
 // compareDiscovery checks that the cluster has every stable resource of the real
-// server, which is older, with the same kind, scope and status subresource.
+// server, which is older, with the same kind, scope and served subresources.
 func compareDiscovery(t *testing.T, server *rest.Config) {
 	describe := func(cfg *rest.Config) (found []string) {
 		_, lists, err := discovery.NewDiscoveryClientForConfigOrDie(cfg).ServerGroupsAndResources()
 		check(err)
 		for _, list := range lists {
-			if strings.HasPrefix(list.GroupVersion, "example.") || strings.HasPrefix(list.GroupVersion, "apiregistration.") {
+			if strings.Contains(list.GroupVersion, "example.") {
 				continue
 			}
 			for _, r := range list.APIResources {
-				if _, sub, _ := strings.Cut(r.Name, "/"); r.Name != "bindings" && (sub == "" || sub == "status") {
+				if _, sub, _ := strings.Cut(r.Name, "/"); r.Name != "bindings" && slices.Contains([]string{"", "approval", "binding", "eviction", "scale", "status", "token"}, sub) {
 					found = append(found, fmt.Sprint(list.GroupVersion, " ", r.Name, " ", r.Kind, " namespaced:", r.Namespaced))
 				}
 			}

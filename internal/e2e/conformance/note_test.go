@@ -18,7 +18,10 @@ func (s *session) note(what string, answer *object) {
 	obj := answer.DeepCopy().Object
 	switch {
 	case obj["kind"] == "Status":
-		obj = pick(obj, "kind", "status", "code", "reason", "details.uid")
+		obj = pick(obj, "kind", "status", "code", "reason", "details.uid", "details.retryAfterSeconds")
+		if s.explain {
+			obj["fields"] = refusedFields(answer)
+		}
 		if obj["status"] == "Success" || obj["reason"] == "NotFound" {
 			obj["details"] = pick(answer.Object, "details.name", "details.group", "details.kind")
 		}
@@ -32,6 +35,19 @@ func (s *session) note(what string, answer *object) {
 		obj = pick(obj, s.only...)
 	}
 	s.seen = append(s.seen, what+"\n"+string(must(yaml.Marshal(s.scrub("", obj)))))
+}
+
+// refusedFields returns the distinct fields that the causes of a Status name.
+// Versions of Kubernetes differ in whether they number an owner reference.
+func refusedFields(status *object) (fields []string) {
+	causes, _, _ := unstructured.NestedSlice(status.Object, "details", "causes")
+	for _, cause := range causes {
+		if field, _ := cause.(map[string]any)["field"].(string); field != "" && field != "<nil>" {
+			fields = append(fields, strings.Replace(strings.TrimPrefix(field, "."), "ownerReferences[0]", "ownerReferences", 1))
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
 }
 
 func pick(obj map[string]any, paths ...string) map[string]any {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -87,6 +88,7 @@ type object = unstructured.Unstructured
 type session struct {
 	t         *testing.T
 	client    *http.Client
+	configAs  func(namespace, account string) *rest.Config
 	host      string
 	namespace string
 	format    string // for built-in types
@@ -94,23 +96,32 @@ type session struct {
 	// only, if set, lists the dotted paths to note of each object. It is for
 	// kinds that a real server fills with defaults.
 	only []string
+	// explain notes the fields that a refusal names.
+	explain bool
 
-	aliases map[string]string
-	seen    []string
+	warnings []string // of the last answer
+	aliases  map[string]string
+	seen     []string
 }
 
-func newSession(t *testing.T, cfg *rest.Config, namespace, format string) *session {
+func newSession(t *testing.T, server apiServer, namespace, format string) *session {
+	cfg := server.Config()
 	s := &session{
-		t: t, client: must(rest.HTTPClientFor(cfg)), host: strings.TrimSuffix(cfg.Host, "/"),
+		t: t, configAs: server.ConfigAs, client: must(rest.HTTPClientFor(cfg)), host: strings.TrimSuffix(cfg.Host, "/"),
 		namespace: namespace, format: format, accept: format + "," + jsonType,
 	}
 	s.aliases = map[string]string{}
 	s.post("/api/v1/namespaces", "{apiVersion: v1, kind: Namespace, metadata: {name: $NS}}")
-	s.post("/api/v1/namespaces/$NS/serviceaccounts", "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
-	s.post(crds, widgetCRD)
-	s.await(widgets, http.StatusOK)
+	s.post(accounts, "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}")
+	s.install(widgetCRD, widgets)
 	s.aliases, s.seen = map[string]string{}, nil
 	return s
+}
+
+// install creates a CRD unless an earlier session has, and waits until it serves path.
+func (s *session) install(crd, path string) {
+	s.exchange(http.MethodPost, crds, "", crd)
+	s.await(path, http.StatusOK)
 }
 
 func (s *session) get(path string) *object { return s.do(http.MethodGet, path, "", "") }
@@ -135,7 +146,7 @@ func (s *session) delete(path, options string, args ...any) *object {
 func (s *session) do(method, path, contentType, body string) *object {
 	code, obj := s.exchange(method, path, contentType, body)
 	path, _, _ = strings.Cut(path, "?") // a query may hold versions and tokens
-	s.note(fmt.Sprint(method, " ", path, ": ", code), obj)
+	s.note(fmt.Sprint(method, " ", path, ": ", code, s.warnings), obj)
 	return obj
 }
 
@@ -152,7 +163,10 @@ func (s *session) await(path string, want int) {
 func (s *session) exchange(method, path, contentType, body string) (int, *object) {
 	resp := s.send(method, path, contentType, body)
 	defer resp.Body.Close()
-	return resp.StatusCode, decode(mediaType(resp), must(io.ReadAll(resp.Body)))
+	obj := decodeBody(resp)
+	// A real server has other warnings too, such as those of deprecations.
+	s.warnings = slices.DeleteFunc(resp.Header.Values("Warning"), func(w string) bool { return !strings.Contains(w, "unknown field") })
+	return resp.StatusCode, obj
 }
 
 func (s *session) send(method, path, contentType, body string) *http.Response {
@@ -164,7 +178,7 @@ func (s *session) send(method, path, contentType, body string) *http.Response {
 	if contentType == "" {
 		contentType = jsonType
 		typed, _, err := serializer.NewCodecFactory(scheme).UniversalDeserializer().Decode(data, nil, nil)
-		if err == nil && s.format == protobufType && !strings.HasPrefix(path, widgets) {
+		if err == nil && s.format == protobufType && !strings.HasPrefix(path, "/apis/example.com/") {
 			contentType, data = protobufType, must(runtime.Encode(protobuf.NewSerializer(scheme, scheme), typed))
 		}
 	}
@@ -176,6 +190,10 @@ func (s *session) send(method, path, contentType, body string) *http.Response {
 func mediaType(resp *http.Response) string {
 	name, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	return name
+}
+
+func decodeBody(resp *http.Response) *object {
+	return decode(mediaType(resp), must(io.ReadAll(resp.Body)))
 }
 
 // decode adds the field "encoding" to what it returns.

@@ -12,14 +12,14 @@ func create(s *session) {
 		s.post(r.path, "{%s, metadata: {name: b, labels: 7}}", r.kind)
 		s.post(r.path, "{apiVersion: v1, kind: Secret, metadata: {name: b}}")
 	}
-	s.post("/api/v1/namespaces/$NS/secrets", "{apiVersion: v1, kind: Secret, metadata: {name: a}, type: Opaque, data: {a: YQ==}}")
+	s.post(secrets, "{apiVersion: v1, kind: Secret, metadata: {name: a}, type: Opaque, data: {a: YQ==}}")
 	s.do("POST", configMaps, jsonType, "{metadata: {name: no-kind}, unknown: 1}")
 	s.do("POST", configMaps+"?fieldValidation=Strict", jsonType, "{metadata: {name: strict}, unknown: 1}")
 	s.do("POST", configMaps, "text/plain", "{}")
 
 	s.only = []string{"metadata.generateName", "metadata.uid", "data", "stringData"}
 	s.post(configMaps, "{%s, metadata: {generateName: web-}}", configMapKind)
-	s.post("/api/v1/namespaces/$NS/secrets", "{apiVersion: v1, kind: Secret, metadata: {name: b}, stringData: {k: v}}")
+	s.post(secrets, "{apiVersion: v1, kind: Secret, metadata: {name: b}, stringData: {k: v}}")
 }
 
 func update(s *session) {
@@ -96,6 +96,7 @@ func applyCustom(s *session) {
 func dryRun(s *session) {
 	for _, r := range both {
 		s.post(r.path+"?dryRun=All", "{%s, metadata: {name: a}}", r.kind)
+		s.post(r.path+"?dryRun=All", "{%s, metadata: {name: a, resourceVersion: '5'}}", r.kind)
 		s.post(r.path+"?dryRun=Some", "{%s, metadata: {name: a}}", r.kind)
 		s.post(r.path, "{%s, metadata: {name: a}}", r.kind)
 		s.patch(r.path+"/a?dryRun=All", mergePatch, "{data: {k: v}}")
@@ -114,7 +115,6 @@ func status(s *session) {
 	s.patch(widgets+"/a", mergePatch, "{status: null}")
 	s.get(widgets + "/a/status")
 
-	const deployments = "/apis/apps/v1/namespaces/$NS/deployments"
 	s.post(deployments, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 1, %s}, status: {replicas: 1}}", workload)
 	s.patch(deployments+"/a/status", mergePatch, "{metadata: {labels: {k: v}}, spec: {replicas: 2}, status: {replicas: 2}}")
 	s.patch(deployments+"/a", mergePatch, "{spec: {replicas: 3}, status: {replicas: 3}}")
