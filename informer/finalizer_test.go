@@ -69,6 +69,17 @@ func TestAnIncompleteFinalizerIsRefused(t *testing.T) {
 	})
 }
 
+func TestACustomObjectsFinalizerNeedsNoPath(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.install(true)
+		all, ctx := informer.NewWriter[*Widget](w.client), w.Context()
+		none := func(context.Context, *Widget) error { return nil }
+		widget := must(all.Create(ctx, &Widget{ObjectMeta: newMap("a", "").ObjectMeta}))
+		w.ok(all.Finalize(ctx, widget, informer.Finalizer[*Widget]{Name: "finalizers.example.com", Work: none, CleanUp: none}))
+		w.equal(must(all.GetLive(ctx, key("a"))).Finalizers, []string{"finalizers.example.com"})
+	})
+}
+
 func TestFinalizeAddsNoFinalizerThatCouldBeStranded(t *testing.T) {
 	type podFilter = informer.Filter[*corev1.Pod]
 	inOneMode(t, func(w *world) {
@@ -79,7 +90,7 @@ func TestFinalizeAddsNoFinalizerThatCouldBeStranded(t *testing.T) {
 				return nil
 			}
 		}
-		f := informer.Finalizer[*corev1.Pod]{Name: "finalizers.example.com", Work: note("work"), CleanUp: note("clean up")}
+		f := informer.Finalizer[*corev1.Pod]{Name: "example.com/f", Work: note("work"), CleanUp: note("clean up")}
 		for i, c := range []struct {
 			filter  podFilter
 			refusal string

@@ -6,8 +6,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 func (s *store) create(req *request, obj *object) (*object, error) {
@@ -61,9 +60,9 @@ func (s *store) seed(seed seed) error {
 // checks that it is valid and that its place is free.
 func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 	t := s.table(res)
-	if prefix := obj.GetGenerateName(); prefix != "" && obj.GetName() == "" {
+	if obj.GetGenerateName() != "" && obj.GetName() == "" {
 		for obj.GetName() == "" || t.objects[keyOf(obj)] != nil {
-			obj.SetName(generateName(prefix))
+			obj.SetName(generateName(&s.ids, obj))
 		}
 	}
 	if err := prepareKind(res, obj); err != nil {
@@ -78,7 +77,7 @@ func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 	}
 
 	if obj.GetUID() == "" {
-		obj.SetUID(uuid.NewUUID())
+		obj.SetUID(s.ids.uid(obj))
 	} else if other, taken := s.live[obj.GetUID()]; taken && other.table == t {
 		return ref{}, fmt.Errorf("%s has the same UID as %s", at.key, other.key)
 	}
@@ -94,9 +93,9 @@ func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 	return at, nil
 }
 
-func generateName(prefix string) string {
-	const suffix, longest = 5, 63
-	return prefix[:min(len(prefix), longest-suffix)] + rand.String(suffix)
+func generateName(ids *identities, obj *object) string {
+	prefix := obj.GetGenerateName()
+	return prefix[:min(len(prefix), validation.DNS1123LabelMaxLength-suffixLength)] + ids.suffix(obj)
 }
 
 // blank returns an object of the resource with nothing set.

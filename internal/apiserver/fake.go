@@ -235,8 +235,8 @@ func (f *fakeBackend) action(req *request) (k8stesting.Action, error) {
 		return k8stesting.NewDeleteCollectionActionWithOptions(gvr, ns, req.deleteOptions, req.listOptions), nil
 	}
 
-	if prefix := req.body.GetGenerateName(); name == "" && prefix != "" {
-		req.name = generateName(prefix) // or the fake would store it under ""
+	if name == "" && req.body.GetGenerateName() != "" {
+		req.name = generateName(&f.journal.ids, req.body) // or the fake would store it under ""
 		req.body.SetName(req.name)
 	}
 	obj, err := f.native(req.body)

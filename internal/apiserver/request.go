@@ -190,6 +190,8 @@ func (r *request) resolve(c *catalog, gv schema.GroupVersion) error {
 		return notServed(gv.Group)
 	case slices.Contains(r.path, ""), !r.res.namespaced && r.namespace != "":
 		return errNoResource
+	case r.res.namespaced && r.namespace == "" && !r.res.typed && r.writes():
+		return errNoPage
 	case r.res.namespaced && r.namespace == "" && r.name != "":
 		return errNoResource
 	case r.res.namespaced && r.namespace == "" && r.writes():

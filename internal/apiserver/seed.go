@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/uuid"
 )
 
 // A seed is an object that exists from the start.
@@ -71,7 +70,7 @@ func (s *Server) storeSeeds(seeds []seed) error {
 	// As with kubectl apply, a manifest gives way to a later one for the same object.
 	seeds = slices.DeleteFunc(seeds, func(s seed) bool { return s.fromFile && s.obj.GetName() != "" && last[s.id()] != s.obj })
 	for _, seed := range seeds {
-		linkOwners(seed.obj, last)
+		s.linkOwners(seed.obj, last)
 	}
 	for _, seed := range seeds {
 		if err := s.backend.seed(seed); err != nil {
@@ -110,16 +109,19 @@ func hasZeroStatus(obj runtime.Object) bool {
 }
 
 // linkOwners completes each owner reference that names a seed but has no UID.
-func linkOwners(obj *object, seeds map[seedID]*object) {
+func (s *Server) linkOwners(obj *object, seeds map[seedID]*object) {
 	refs := obj.GetOwnerReferences()
 	for i, ref := range refs {
 		kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
 		owner := cmp.Or(seeds[seedID{kind, key{Namespace: obj.GetNamespace(), Name: ref.Name}}], seeds[seedID{kind, key{Name: ref.Name}}])
-		if ref.UID == "" && owner != nil {
-			refs[i].UID = cmp.Or(owner.GetUID(), uuid.NewUUID())
-			owner.SetUID(refs[i].UID)
-			obj.SetOwnerReferences(refs)
+		if ref.UID != "" || owner == nil {
+			continue
 		}
+		if owner.GetUID() == "" {
+			owner.SetUID(s.journal.ids.uid(owner))
+		}
+		refs[i].UID = owner.GetUID()
+		obj.SetOwnerReferences(refs)
 	}
 }
 

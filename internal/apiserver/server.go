@@ -41,6 +41,8 @@ type Options struct {
 	Fake k8stesting.FakeClient
 	// NoStreamingLists refuses them, as a server without the feature does.
 	NoStreamingLists bool
+	// Repeatable makes UIDs and generated names the same in each server that is sent the same requests.
+	Repeatable bool
 	// OnWrite is called after each request to write, on the caller's goroutine.
 	OnWrite func(Write)
 }
@@ -80,6 +82,7 @@ func New(opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{catalog: catalog, journal: newJournal(), onWrite: opts.OnWrite}
+	s.journal.ids.repeatable = opts.Repeatable
 	if opts.Fake != nil {
 		s.backend = &splitBackend{fakeBackend: newFakeBackend(opts.Fake, catalog, s.journal), store: newStore(catalog, s.journal)}
 	} else {

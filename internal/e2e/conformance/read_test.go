@@ -76,6 +76,7 @@ func badPaths(s *session) {
 	} {
 		s.get(path)
 	}
+	s.post("/apis/example.com/v1/widgets", "{%s, metadata: {name: a}}", widgetKind)
 	s.post("/api/v1/configmaps", "{%s, metadata: {name: b}}", configMapKind)
 	s.post(configMaps+"/b", "{%s, metadata: {name: b}}", configMapKind)
 	s.put(configMaps, "{%s, metadata: {name: b}}", configMapKind)
