@@ -145,7 +145,6 @@ func (s *session) delete(path, options string, args ...any) *object {
 // do sends a body that is given as YAML, and notes and returns the answer.
 func (s *session) do(method, path, contentType, body string) *object {
 	code, obj := s.exchange(method, path, contentType, body)
-	if code == 500 { s.t.Log("ZZ", obj.Object["message"]) }
 	path, _, _ = strings.Cut(path, "?") // a query may hold versions and tokens
 	s.note(fmt.Sprint(method, " ", path, ": ", code, s.warnings), obj)
 	return obj

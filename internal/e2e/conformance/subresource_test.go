@@ -15,7 +15,7 @@ func scale(s *session) {
 		{deployments, "apiVersion: apps/v1, kind: Deployment, spec: {" + workload + "}"},
 		{"/apis/apps/v1/namespaces/$NS/statefulsets", "apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 0, " + workload + "}"},
 		{"/api/v1/namespaces/$NS/replicationcontrollers", "apiVersion: v1, kind: ReplicationController, spec: {selector: {k: v}, template: {metadata: {labels: {k: v}}, spec: {" + podSpec + "}}}"},
-		{parts, partKind + ", spec: {size: S}"},
+		{parts, partKind + ", spec: {size: S, replicas: 1}"},
 	} {
 		a := r.path + "/a"
 		s.only = []string{"kind", "metadata.name", "metadata.uid", "metadata.resourceVersion", "metadata.generation", "spec.replicas", "status.selector"}
@@ -35,6 +35,8 @@ func scale(s *session) {
 		s.patch(a+"?fieldManager=other", applyPatch, "{apiVersion: %s, kind: %s, metadata: {name: a}, spec: {replicas: 6}}", created.GetAPIVersion(), created.GetKind())
 		s.get(a)
 	}
+	s.post(parts, "{%s, metadata: {name: b}, spec: {size: S}}", partKind)
+	s.get(parts + "/b/scale")
 	s.post(configMaps, "{%s, metadata: {name: a}}", configMapKind)
 	s.get(configMaps + "/a/scale")
 }
