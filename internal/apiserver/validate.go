@@ -1,6 +1,8 @@
 package apiserver
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -19,7 +21,7 @@ var metadataPath = field.NewPath("metadata")
 func (r *resource) check(old, obj *object) error {
 	var errs field.ErrorList
 	if r.typed {
-		errs = slices.Concat(validateData(r, obj), validateTemplate(r, obj))
+		errs = slices.Concat(validateData(r, obj), validateTemplate(r, obj), validatePorts(r, obj))
 	} else if _, err := r.model(); err != nil {
 		return err
 	}
@@ -114,6 +116,31 @@ func validateTemplate(res *resource, obj *object) field.ErrorList {
 	selector := get[map[string]any](obj.Object, "spec", "selector")
 	if selector != nil && !selects(as[metav1.LabelSelector](&object{Object: selector}), podLabels) {
 		errs = append(errs, field.Invalid(path, podLabels, "`selector` does not match template `labels`"))
+	}
+	return errs
+}
+
+// validatePorts checks that a Service's ports can be told apart, by name and by number.
+func validatePorts(res *resource, obj *object) (errs field.ErrorList) {
+	if !res.is(services) {
+		return nil
+	}
+	ports := as[corev1.Service](obj).Spec.Ports
+	names, numbers := map[string]bool{}, map[string]bool{}
+	for i, port := range ports {
+		path, number := field.NewPath("spec", "ports").Index(i), fmt.Sprint(port.Port, "/", cmp.Or(port.Protocol, corev1.ProtocolTCP))
+		switch problems := validation.IsDNS1123Label(port.Name); {
+		case port.Name == "" && len(ports) > 1:
+			errs = append(errs, field.Required(path.Child("name"), ""))
+		case port.Name != "" && len(problems) > 0:
+			errs = append(errs, field.Invalid(path.Child("name"), port.Name, problems[0]))
+		case names[port.Name]:
+			errs = append(errs, field.Duplicate(path.Child("name"), port.Name))
+		}
+		if numbers[number] {
+			errs = append(errs, field.Duplicate(path, number))
+		}
+		names[port.Name], numbers[number] = true, true
 	}
 	return errs
 }

@@ -50,7 +50,7 @@ var rules = []scenario{
 	{"unknown fields", unknownFields},
 	{"conversion webhook", conversionWebhook},
 	{"names", names},
-	{"invalid metadata", metadata},
+	{"invalid values", invalidValues},
 	{"immutable fields", immutableFields},
 	{"event selectors", eventSelectors},
 	{"special rights", specialRights},

@@ -34,7 +34,7 @@ func names(s *session) {
 	}
 }
 
-func metadata(s *session) {
+func invalidValues(s *session) {
 	const owner = "{apiVersion: v1, kind: K, name: a, controller: true, uid: "
 	s.only, s.explain = []string{"kind"}, true
 	for _, r := range both {
@@ -48,6 +48,12 @@ func metadata(s *session) {
 			s.post(r.path, "{%s, metadata: {name: b, %s}}", r.kind, fields)
 			s.patch(r.path+"/a", mergePatch, "{metadata: {%s}}", fields)
 		}
+	}
+	for _, ports := range []string{
+		"{port: 1}, {port: 2, name: a}", "{port: 1, name: a}, {port: 2, name: a}", "{port: 1, name: A}",
+		"{port: 1, name: a}, {port: 1, name: b, protocol: TCP}", "{port: 1, name: a}, {port: 1, name: b, protocol: UDP}",
+	} {
+		s.post("/api/v1/namespaces/$NS/services?dryRun=All", "{apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [%s]}}", ports)
 	}
 	s.explain = false
 	s.post(configMaps, "{%s, metadata: {name: c}, data: {a/b: v}}", configMapKind)
