@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"testing/synctest"
@@ -18,7 +19,7 @@ import (
 	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 	k8stesting "k8s.io/client-go/testing"
 
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -62,7 +63,9 @@ func rigOn(t *testing.T, cluster *informertest.Cluster) rig {
 
 // start runs a signer that has only the rights in rbac.yaml.
 func (r rig) start() (stop func()) {
-	return demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "csrsigner"), "csrsigner", r.options.setup)
+	return r.Start(func(ctx context.Context) error {
+		return reconq.Run(ctx, r.ConfigAs("reconq-examples", "csrsigner"), "csrsigner", r.options.setup)
+	})
 }
 
 func (r rig) get(name string) *request {

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq"
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
@@ -192,9 +191,9 @@ func TestAddressesFollowThePod(t *testing.T) {
 func TestAMetricCountsEventsByType(t *testing.T) {
 	test(t, func(r rig) {
 		metrics := prometheus.NewRegistry()
-		demotest.Run(r.Cluster, r.account(), "podenroller", func(app *reconq.App) error {
+		r.startWith(func(app *reconq.App) error {
 			app.Metrics = metrics
-			return wire(app, "here", r.plane)
+			return r.setup(app)
 		})
 		r.expect("add web#1") // the updates are the annotation, a label and the deletionTimestamp
 		r.patchWeb(`{"metadata": {"labels": {"a": "b"}}}`)
@@ -241,8 +240,7 @@ func TestAShadowRunLeavesTheDataPlaneAlone(t *testing.T) {
 	test(t, func(r rig) {
 		must(0, r.plane.stateFile.Add(r.t.Context(), db))
 		var changes atomic.Int32
-		setup := func(app *reconq.App) error { return wire(app, "here", r.plane) }
-		demotest.Run(r.Cluster, r.account(), "podenroller", setup, informer.WithShadow(func(informer.Change) { changes.Add(1) }))
+		r.startWith(r.setup, informer.WithShadow(func(informer.Change) { changes.Add(1) }))
 		r.expect()
 		if changes.Load() != 1 {
 			r.t.Errorf("%d changes were reported, want web's annotation", changes.Load())

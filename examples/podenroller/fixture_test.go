@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq"
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -104,7 +104,13 @@ func testOn(t *testing.T, objects informertest.Option, f func(rig)) {
 func (r rig) account() *rest.Config { return r.ConfigAs("reconq-examples", "podenroller") }
 
 func (r rig) start() (stop func()) {
-	return demotest.Run(r.Cluster, r.account(), "podenroller", func(app *reconq.App) error { return wire(app, "here", r.plane) })
+	return r.startWith(r.setup)
+}
+
+func (r rig) setup(app *reconq.App) error { return wire(app, "here", r.plane) }
+
+func (r rig) startWith(setup func(*reconq.App) error, opts ...informer.ClientOption) (stop func()) {
+	return r.Start(func(ctx context.Context) error { return reconq.Run(ctx, r.account(), "podenroller", setup, opts...) })
 }
 
 func (r rig) patchWeb(patch string, subresources ...string) {

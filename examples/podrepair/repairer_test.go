@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,7 +15,6 @@ import (
 	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
 
 	"github.com/reconq/reconq"
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -70,7 +70,9 @@ func (r rig) start(action string) (stop func()) {
 }
 
 func (r rig) startWith(o options) (stop func()) {
-	return demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "podrepair"), "podrepair", o.setup)
+	return r.Start(func(ctx context.Context) error {
+		return reconq.Run(ctx, r.ConfigAs("reconq-examples", "podrepair"), "podrepair", o.setup)
+	})
 }
 
 func (r rig) web() *corev1.Pod { return must(r.pods.Get(r.t.Context(), "web", metav1.GetOptions{})) }

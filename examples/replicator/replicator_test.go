@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -52,7 +53,9 @@ func run(t *testing.T, objects []runtime.Object, test func(rig), files ...string
 	synctest.Test(t, func(t *testing.T) {
 		cluster := informertest.NewCluster(t, informertest.WithFiles(append(files, "rbac.yaml")...), informertest.WithObjects(objects...))
 		o := options{namespaces: replicate + "=true"}
-		demotest.Run(cluster, cluster.ConfigAs("reconq-examples", "replicator"), "replicator", o.setup)
+		cluster.Start(func(ctx context.Context) error {
+			return reconq.Run(ctx, cluster.ConfigAs("reconq-examples", "replicator"), "replicator", o.setup)
+		})
 		cluster.Settle()
 		test(rig{cluster, t, coreclient.NewForConfigOrDie(cluster.Config())})
 	})

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -51,7 +52,9 @@ func test(t *testing.T, f func(rig), objects ...runtime.Object) {
 
 func (r rig) start() {
 	o := options{excludeNamespaces: "kube-system, private"}
-	demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "serviceexport"), "serviceexport", o.setup)
+	r.Start(func(ctx context.Context) error {
+		return reconq.Run(ctx, r.ConfigAs("reconq-examples", "serviceexport"), "serviceexport", o.setup)
+	})
 }
 
 func (r rig) install() { must(0, installCRD(r.t.Context(), r.user)) }

@@ -10,14 +10,13 @@ import (
 	"k8s.io/klog/v2"
 )
 
-const readPeriod = time.Second
-
 // A bundleFile follows the certificates in a file while it runs.
 //
 // It polls. Notifications are tied to an inode, so they miss a symlink that is
 // swapped in another folder, a folder that is replaced, and a network's changes.
 type bundleFile struct {
 	path      string
+	period    time.Duration
 	listeners []func()
 	current   atomic.Pointer[[]byte]
 }
@@ -54,6 +53,6 @@ func (b *bundleFile) Run(ctx context.Context) error {
 				f()
 			}
 		}
-	}, readPeriod)
+	}, b.period)
 	return nil
 }

@@ -49,7 +49,7 @@ func (o *options) story(ctx context.Context, d *demo.Demo) error {
 
 	d.Say("The file is damaged, and then someone clears the webhook's bundle.")
 	err = os.WriteFile(o.caBundle, []byte("-----BEGIN CERTIFICATE-----\n"), 0o600)
-	time.Sleep(readPeriod * 3 / 2)
+	time.Sleep(o.readPeriod * 3 / 2)
 	if err := errors.Join(err, clearBundle(), awaitTrust(ctx, d, "summer CA")); err != nil || !d.StaysUp {
 		return err
 	}

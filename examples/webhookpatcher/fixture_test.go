@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	admissionclient "k8s.io/client-go/kubernetes/typed/admissionregistration/v1"
 
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -77,10 +78,12 @@ func newRig(t *testing.T, cluster *informertest.Cluster) rig {
 }
 
 // start runs a patcher for the revision "blue", with only the rights in rbac.yaml.
-func (r rig) start(path string) { r.startWith(options{path, "blue", ""}) }
+func (r rig) start(path string) { r.startWith(options{path, "blue", "", time.Second}) }
 
 func (r rig) startWith(o options) {
-	demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "webhookpatcher"), "webhookpatcher", o.setup)
+	r.Start(func(ctx context.Context) error {
+		return reconq.Run(ctx, r.ConfigAs("reconq-examples", "webhookpatcher"), "webhookpatcher", o.setup)
+	})
 }
 
 func (r rig) clearBundle() {

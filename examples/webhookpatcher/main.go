@@ -7,7 +7,7 @@
 // reconq.example.com/revision with its revision. If one also holds someone else's
 // webhooks, name your own with -webhook-suffix.
 //
-// The file, of up to 1 MiB, is read every second, so it may be a mounted Secret;
+// The file, of up to 1 MiB, is read every -read-period, so it may be a mounted Secret;
 // otherwise replace it by a rename, so that half of it is never seen. Only its
 // certificates are published, as plain PEM: never a key, a comment or a certificate
 // that is commented out with #. A block that is damaged, or of another kind such as
@@ -21,6 +21,7 @@ package main
 
 import (
 	"flag"
+	"time"
 
 	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/examples/internal/demo"
@@ -31,6 +32,7 @@ func main() {
 	flag.StringVar(&o.caBundle, "ca-bundle", "", "PEM `file` with the certificates that the API server is to trust")
 	flag.StringVar(&o.revision, "revision", "default", "patch the configurations whose label "+revisionLabel+" has this `value`")
 	flag.StringVar(&o.suffix, "webhook-suffix", "", "patch only the webhooks whose names are in this `domain` (default: all)")
+	flag.DurationVar(&o.readPeriod, "read-period", time.Second, "how often the file is read")
 	demo.Main("webhookpatcher", o.setup, o.story)
 	reconq.Main("webhookpatcher", o.setup)
 }

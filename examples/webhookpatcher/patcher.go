@@ -37,7 +37,10 @@ type configuration interface {
 	informer.Object
 }
 
-type options struct{ caBundle, revision, suffix string }
+type options struct {
+	caBundle, revision, suffix string
+	readPeriod                 time.Duration
+}
 
 func (o *options) setup(app *reconq.App) error {
 	selector, err := labels.ValidatedSelectorFromSet(labels.Set{revisionLabel: o.revision})
@@ -47,13 +50,16 @@ func (o *options) setup(app *reconq.App) error {
 	if problems := validation.IsDNS1123Subdomain(strings.TrimPrefix(o.suffix, ".")); o.suffix != "" && len(problems) > 0 {
 		return reconq.FlagErrorf("-webhook-suffix %q is not a domain: %s", o.suffix, strings.Join(problems, "; "))
 	}
+	if o.readPeriod <= 0 {
+		return reconq.FlagErrorf("-read-period %v is not positive", o.readPeriod)
+	}
 	if o.caBundle == "" {
 		return reconq.FlagErrorf("-ca-bundle is required")
 	}
 	if _, err := readBundle(o.caBundle); err != nil {
 		return fmt.Errorf("-ca-bundle: %w", err)
 	}
-	file := &bundleFile{path: o.caBundle}
+	file := &bundleFile{path: o.caBundle, period: o.readPeriod}
 	app.Add(
 		file,
 		newPatcher("mutating", app.Client, selector, file, func(c *mutating, bundle []byte) {

@@ -55,7 +55,7 @@ func TestASuffixSparesSomeoneElsesWebhooks(t *testing.T) {
 	}
 	for _, suffix := range []string{"ours.example.com", ".ours.example.com"} {
 		run(t, func(r rig) {
-			r.startWith(options{r.path(), "blue", suffix})
+			r.startWith(options{r.path(), "blue", suffix, time.Second})
 			time.Sleep(3 * time.Second)
 			expect := func(name string, config admissionv1.WebhookClientConfig) {
 				if got := string(config.CABundle); want[name] && got != string(r.bundle) || !want[name] && got != cert {
@@ -164,7 +164,7 @@ func TestItWorksOnAFakeClientset(t *testing.T) {
 func TestTheFileReportsAFaultOnceAndForgetsItsBundleBetweenTerms(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSecret(t)
-		file := &bundleFile{path: s.path()}
+		file := &bundleFile{path: s.path(), period: time.Second}
 		log := ktesting.NewLogger(t, ktesting.NewConfig(ktesting.BufferLogs(true)))
 		ctx, cancel := context.WithTimeout(klog.NewContext(t.Context(), log), time.Minute)
 		defer cancel()
@@ -184,10 +184,11 @@ func TestTheFileReportsAFaultOnceAndForgetsItsBundleBetweenTerms(t *testing.T) {
 func TestBadFlagsAreRefusedByName(t *testing.T) {
 	good := newSecret(t).path()
 	for o, want := range map[options]string{
-		{"", "blue", ""}:                "-ca-bundle is required",
-		{os.DevNull, "blue", ""}:        "no PEM block of type CERTIFICATE",
-		{good, "blue,a!=b", ""}:         "-revision: ",
-		{good, "blue", "*.example.com"}: "-webhook-suffix",
+		{"", "blue", "", time.Second}:                "-ca-bundle is required",
+		{os.DevNull, "blue", "", time.Second}:        "no PEM block of type CERTIFICATE",
+		{good, "blue,a!=b", "", time.Second}:         "-revision: ",
+		{good, "blue", "*.example.com", time.Second}: "-webhook-suffix",
+		{good, "blue", "", 0}:                        "-read-period",
 	} {
 		if err := o.setup(nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v, want %q", o, err, want)

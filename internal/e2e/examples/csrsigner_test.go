@@ -181,7 +181,7 @@ func TestASignerOnStandbyIsReadyAndTakesOver(t *testing.T) {
 	leader := s.RunExample(t, "csrsigner", flags...)
 	sign("first")
 	standby := s.RunExample(t, "csrsigner", flags...)
-	awaitPage(t, standby, "/readyz", "")
+	standby.AwaitPage("/readyz", "")
 	sign("second")
 	if log := standby.Log(); strings.Contains(log, "Issued") {
 		t.Errorf("the standby signed:\n%s", log)

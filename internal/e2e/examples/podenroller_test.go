@@ -82,8 +82,8 @@ func TestPodenrollerCatchesUpAfterACrashAndRefusesADamagedFile(t *testing.T) {
 	u.awaitEnrolled(file, "web")
 	u.kubectl("label", "namespace", "shop", enrol+"-")
 	u.awaitEnrolled(file, "")
-	awaitPage(t, agent, "/metrics", `podenroller_pod_events_total{type="Added"} 4`)
-	awaitPage(t, agent, "/metrics", `podenroller_pod_events_total{type="Deleted"} 1`)
+	agent.AwaitPage("/metrics", `podenroller_pod_events_total{type="Added"} 4`)
+	agent.AwaitPage("/metrics", `podenroller_pod_events_total{type="Deleted"} 1`)
 	stopWithinRights(t, agent)
 
 	if err := os.Truncate(file, 10); err != nil {

@@ -18,7 +18,7 @@ func TestServiceexportFollowsItsCRDPastATerminatingNamespace(t *testing.T) {
 	u.kubectl("create", "service", "clusterip", "web", "--tcp=80")
 	u.kubectl("create", "service", "externalname", "alias", "--external-name=example.com")
 	exporter := s.RunExample(t, "serviceexport", "-listen", "127.0.0.1:0")
-	awaitPage(t, exporter, "/readyz", "")
+	exporter.AwaitPage("/readyz", "")
 
 	crd := harness.Path(t, "examples", "serviceexport", "demo-crd.yaml")
 	install := func() {
@@ -36,7 +36,7 @@ func TestServiceexportFollowsItsCRDPastATerminatingNamespace(t *testing.T) {
 	stopWithinRights(t, exporter) // a refusal by the terminating namespace would be in its log
 
 	exporter = s.RunExample(t, "serviceexport", "-listen", "127.0.0.1:0", "-leader-elect")
-	awaitPage(t, exporter, "/readyz", "")
+	exporter.AwaitPage("/readyz", "")
 	u.kubectl("delete", "-f", crd)
 	install()
 	u.await("serviceexports", names, "web")
