@@ -108,7 +108,7 @@ func (s Scenario) prepare(t *testing.T) explore.Scenario {
 	if i := slices.IndexFunc(s.Steps, func(step Actor) bool { return step == nil }); i >= 0 {
 		t.Fatalf("informertest: step %d of the Scenario is nil", i+1)
 	}
-	cluster := newCluster(t, apiserver.Options{}, s.Cluster)
+	cluster := newCluster(t, apiserver.Options{Repeatable: true}, s.Cluster)
 	prepared := explore.Scenario{
 		Server: cluster.server, TakePanics: cluster.TakePanics,
 		Controller: s.Controller, Always: s.Always, Finally: s.Finally, Normalize: s.Normalize,

@@ -34,6 +34,7 @@ func TestOnlyDifferencesThatMatterAreShown(t *testing.T) {
 	for _, c := range []struct{ want, got, diff string }{
 		{a + ", status: {observedGeneration: 1, ref: {uid: x, resourceVersion: '1'}}}", a + ", status: {observedGeneration: 2}}", ""},
 		{a + ", since: 'from 2000-01-01T00:00:00Z'}", a + ", since: 'from 2000-01-01T00:07:00.5+01:00'}", ""},
+		{a + ", of: 'pvc-0a1b2c3d-0000-4000-8000-00000000000a'}", a + ", of: 'pvc-ffffffff-1111-4000-8000-00000000000b'}", ""},
 		{a + ", conditions: [{type: A, status: x}, {type: B}]}", a + ", conditions: [{type: B}, {type: A, status: x}]}", ""},
 		{a + ", conditions: [{type: A, status: z}, {type: B, status: m}]}", a + ", conditions: [{type: B, status: m}, {type: A, status: b}]}",
 			`Pod a: .conditions[0].status is "b", want "z"`},

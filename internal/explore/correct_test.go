@@ -3,6 +3,7 @@ package explore_test
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync"
@@ -63,11 +64,11 @@ var correct = map[string]informertest.Scenario{
 		}), queue.WithLoopDelay(0)),
 		Steps: steps(remove(bucket("a"))),
 	},
-	"one that copies a UID into a child with a generated name": {
+	"one that hashes a UID into a child with a generated name": {
 		Cluster: cluster(bucket("a")),
 		Controller: controller(whileItExists(func(ctx context.Context, o *operator, b *Bucket) error {
 			cm := configMap("")
-			cm.GenerateName, cm.Data = "keys-", map[string]string{"owner": "bucket " + string(b.UID)}
+			cm.GenerateName, cm.Data = "keys-", map[string]string{"owner": fmt.Sprintf("%x", sha256.Sum256([]byte(b.UID)))}
 			if live, err := o.maps.ListLive(ctx, "default", nil); len(live) > 0 || err != nil {
 				return err
 			}

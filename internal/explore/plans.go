@@ -14,11 +14,9 @@ type visit struct {
 	changed map[string]bool // the plurals in which the write or the step changed something
 }
 
-// faultsOf returns the faults that can strike at the points of a run. Their order does not
+// faultsAt returns the faults that can strike at some of a run's visits. Their order does not
 // depend on that of the run's writes. Short faults come before long ones of the same kind, so
 // the first plan that fails in some way is the simplest.
-func faultsOf(out *outcome) []fault { return faultsAt(out.visits, out) }
-
 func faultsAt(visits []visit, out *outcome) (faults []fault) {
 	lastStep := len(out.stepTimes)
 	for _, v := range visits {
@@ -33,7 +31,7 @@ func faultsAt(visits []visit, out *outcome) (faults []fault) {
 			}
 		}
 		// A hold that began before a point with no event would be the same as a later one.
-		for resource := range maps.Keys(v.changed) {
+		for resource := range v.changed {
 			if !out.watched[resource] {
 				continue
 			}

@@ -159,10 +159,8 @@ func (r *run) playLastHour() {
 	r.locked(func() { r.lifted = time.Now() })
 	r.note("the last hour")
 	r.sleep(lastHour)
-	r.locked(func() {
-		r.out.state = newState(r.Server.Objects(), r.Normalize, r.generated)
-		r.check("Finally", r.Finally)
-	})
+	r.locked(func() { r.out.state = newState(r.Server.Objects(), r.Normalize, r.generated) })
+	r.check("Finally", r.Finally)
 }
 
 // sleep returns after d, once all else that is due then has happened, or when the run ends.

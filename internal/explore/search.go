@@ -50,7 +50,6 @@ type search struct {
 	unordered bool            // Requests do not take turns, since that has stalled a run.
 	names     map[string]bool // of the objects that the first clean run wrote
 	clean     *outcome
-	tried     map[string]*outcome // by the plan's ID
 	dropped   int
 	findings  []Finding
 	causes    map[string]bool // the texts of the failures that findings has
@@ -64,7 +63,7 @@ func Search(t *testing.T, build func(*testing.T) Scenario) ([]Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &search{t: t, build: build, settings: settings, tried: map[string]*outcome{}, causes: map[string]bool{}}
+	s := &search{t: t, build: build, settings: settings, causes: map[string]bool{}}
 	if err := s.runClean(); err != nil || len(s.findings) > 0 {
 		return s.findings, err
 	}
@@ -104,59 +103,48 @@ func (s *search) runClean() error {
 // one that comes later in that fault's run.
 func (s *search) runAll() {
 	s.t.Helper()
+	singles, harmful := faultsAt(s.clean.visits, s.clean), map[fault]bool{}
 	var pairs []plan
-	for _, first := range faultsOf(s.clean) {
-		if out := s.examine(plan{first}); out.err == nil {
-			pairs = append(pairs, pairsOf(first, out)...)
+	for _, f := range singles {
+		switch out := s.try(plan{f}); {
+		case out.failed():
+			harmful[f] = true
+			s.report(plan{f}, out)
+		case !out.dropped():
+			pairs = sample(append(pairs, pairsOf(f, out)...), s.seed, s.pairs)
 		}
 	}
-	singles := len(s.tried)
-	for _, pair := range sample(pairs, s.seed, s.pairs) {
-		s.examine(pair)
+	for _, pair := range pairs {
+		// A pair whose second fault is harmful alone shrinks to that, which has been reported.
+		if out := s.try(pair); out.failed() && !harmful[pair[1]] {
+			s.report(pair, out)
+		}
 	}
 	s.t.Logf("informertest: tried %d single faults and %d pairs with seed %d, and dropped %d plans in which a step failed",
-		singles, min(s.pairs, len(pairs)), s.seed, s.dropped)
+		len(singles), len(pairs), s.seed, s.dropped)
 }
 
 // runOnly finds the plan that has an ID as runAll would, and tries it alone.
 func (s *search) runOnly(id string) error {
 	candidates := []plan{nil}
-	for _, first := range faultsOf(s.clean) {
-		candidates = append(candidates, plan{first})
-		if first.begins(id) {
-			candidates = append(candidates, pairsOf(first, s.try(plan{first}))...)
+	for _, f := range faultsAt(s.clean.visits, s.clean) {
+		candidates = append(candidates, plan{f})
+		if f.begins(id) {
+			candidates = append(candidates, pairsOf(f, s.try(plan{f}))...)
 		}
 	}
 	i := slices.IndexFunc(candidates, func(p plan) bool { return p.id() == id })
 	if i < 0 {
 		return fmt.Errorf("%s=%s: this scenario has no such plan. It or its controller may have changed", planVariable, id)
 	}
-	s.examine(candidates[i])
+	if out := s.try(candidates[i]); out.failed() {
+		s.report(candidates[i], out)
+	}
 	return nil
 }
 
-// examine tries a plan, and reports its failure, if any, with the fewest faults that give one.
-func (s *search) examine(p plan) *outcome {
-	out := s.try(p)
-	if !out.failed() {
-		return out
-	}
-	if len(p) > 1 && s.replay == "" {
-		// The first fault of a pair is known to do no harm alone.
-		if alone := s.try(p[1:]); alone.failed() {
-			s.report(p[1:], alone)
-			return out
-		}
-	}
-	s.report(p, out)
-	return out
-}
-
-// try runs a plan, unless it has been run before, and judges it by the clean run.
+// try runs a plan, and judges it by the clean run.
 func (s *search) try(p plan) *outcome {
-	if out := s.tried[p.id()]; out != nil {
-		return out
-	}
 	out := s.execute(p)
 	if out.err == nil {
 		out.err = out.judge(s.clean)
@@ -164,8 +152,6 @@ func (s *search) try(p plan) *outcome {
 	if out.dropped() {
 		s.dropped++
 	}
-	out.state = nil // It is large, and only the clean run's is needed again.
-	s.tried[p.id()] = out
 	return out
 }
 
