@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer"
@@ -84,6 +85,20 @@ func TestAStrangersDeploymentIsReportedInAnEvent(t *testing.T) {
 		}
 		if e := events.Items[0]; e.Regarding.Kind != "Site" || !strings.Contains(e.Note, "default/blog") {
 			t.Errorf("the Event is about a %s, and says %q", e.Regarding.Kind, e.Note)
+		}
+	})
+}
+
+func TestNoFaultChangesTheOutcome(t *testing.T) {
+	informertest.Explore(t, func() informertest.Scenario {
+		return informertest.Scenario{
+			Cluster: []informertest.Option{informertest.WithScheme(newScheme()), informertest.WithFiles("crd.yaml"), informertest.WithObjects(newSite())},
+			Controller: func(ctx context.Context, cfg *rest.Config) error {
+				return reconq.Run(ctx, cfg, "sites", setup, informer.WithScheme(newScheme()))
+			},
+			Steps: []informertest.Actor{func(ctx context.Context, cfg *rest.Config) error {
+				return kubernetes.NewForConfigOrDie(cfg).AppsV1().Deployments("default").Delete(ctx, "blog", metav1.DeleteOptions{})
+			}},
 		}
 	})
 }
