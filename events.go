@@ -3,10 +3,13 @@ package reconq
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.uber.org/atomic"
 	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	eventsclient "k8s.io/client-go/kubernetes/typed/events/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
@@ -30,36 +33,58 @@ const (
 	eventBurst      = 100
 )
 
-// startEvents starts client-go's broadcaster. It outlives ctx: stop lets it send what it
-// holds, and then ends it.
-func startEvents(ctx context.Context, cfg *rest.Config, client *informer.Client, name string) (recorder events.EventRecorder, stop func(), err error) {
+// An eventSender is client-go's broadcaster and recorder. It starts them at the first Event, so
+// that a program with none has nothing to wait for at its stop.
+type eventSender struct {
+	once     sync.Once
+	start    func()               // sets the next two
+	recorder events.EventRecorder // drops all Events, unless start has been called
+	end      func()
+}
+
+// newEventSender returns a sender that outlives ctx, until it is stopped. A shadow's sends nothing.
+func newEventSender(ctx context.Context, cfg *rest.Config, client *informer.Client, name string) (*eventSender, error) {
+	s := &eventSender{start: func() {}, recorder: &events.FakeRecorder{}, end: func() {}}
 	if client.IsShadow() {
-		return &events.FakeRecorder{}, func() {}, nil // With no channel, it drops them.
+		return s, nil
 	}
 	if cfg.QPS == 0 {
 		cfg = rest.CopyConfig(cfg)
 		cfg.QPS, cfg.Burst = eventsPerSecond, eventBurst
 	}
-	sender, err := eventsclient.NewForConfig(cfg)
+	api, err := eventsclient.NewForConfig(cfg)
 	if err != nil {
-		return nil, nil, fmt.Errorf("make the client for Events: %w", err)
+		return nil, fmt.Errorf("make the client for Events: %w", err)
 	}
-	sink := &countingSink{EventSink: &events.EventSinkImpl{Interface: sender}}
-	broadcaster := events.NewBroadcaster(sink)
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop = func() {
-		if !sink.flush() {
-			klog.FromContext(ctx).Info("Stopping with Events unsent", "waited", flushLimit)
+	s.start = func() {
+		logger := klog.FromContext(ctx)
+		sink := &countingSink{EventSink: &events.EventSinkImpl{Interface: api}}
+		broadcaster := events.NewBroadcaster(sink)
+		ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+		utilruntime.Must(broadcaster.StartRecordingToSinkWithContext(ctx)) // It fails only after Shutdown.
+		s.recorder = broadcaster.NewRecorder(client.Scheme(), name).WithLogger(logger)
+		s.end = func() {
+			sent := sink.flush()
+			if !sent {
+				logger.Info("Stopping with Events unsent", "waited", flushLimit)
+			}
+			cancel()
+			broadcaster.Shutdown()
 		}
-		cancel()
-		broadcaster.Shutdown()
 	}
-	err = broadcaster.StartRecordingToSinkWithContext(ctx)
-	if err != nil {
-		stop()
-		return nil, nil, fmt.Errorf("start recording Events: %w", err)
-	}
-	return broadcaster.NewRecorder(client.Scheme(), name).WithLogger(klog.FromContext(ctx)), stop, nil
+	return s, nil
+}
+
+// Eventf implements events.EventRecorder.
+func (s *eventSender) Eventf(regarding, related runtime.Object, eventType, reason, action, note string, args ...any) {
+	s.once.Do(s.start)
+	s.recorder.Eventf(regarding, related, eventType, reason, action, note, args...)
+}
+
+// stop lets the broadcaster send what it holds, and ends it. Later Events are dropped.
+func (s *eventSender) stop() {
+	s.once.Do(func() {})
+	s.end()
 }
 
 // A countingSink counts the requests that the broadcaster makes, which are creates and patches.

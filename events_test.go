@@ -64,7 +64,7 @@ func TestTheLastEventsAreSentBeforeRunReturns(t *testing.T) {
 }
 
 func TestEventsHoldUpTheStopForTwoSecondsAtMost(t *testing.T) {
-	for n, want := range map[int]time.Duration{0: 100 * time.Millisecond, 1: 2 * time.Second} {
+	for n, want := range map[int]time.Duration{0: 0, 1: 2 * time.Second} {
 		inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
 			events, took := recordAndEnd(t, cluster, slowed(cluster.Config(), time.Hour), n)
 			if len(events) != 0 || took != want {

@@ -69,13 +69,13 @@ func (p *program) setUpAndRun(ctx context.Context, setup func(*App) error, opts 
 	if err != nil {
 		return err
 	}
-	recorder, stopEvents, err := startEvents(ctx, p.config, client, p.name)
+	events, err := newEventSender(ctx, p.config, client, p.name)
 	if err != nil {
 		return err
 	}
-	defer stopEvents()
+	defer events.stop()
 
-	app := &App{Client: client, Events: recorder, Metrics: p.metrics, Lease: lease.Config{Namespace: p.settings.LeaseNamespace, Name: p.name}}
+	app := &App{Client: client, Events: events, Metrics: p.metrics, Lease: lease.Config{Namespace: p.settings.LeaseNamespace, Name: p.name}}
 	err = setup(app)
 	app.setUp = true
 	if err != nil {
