@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -92,7 +93,10 @@ func (c *child) encodeBody() (err error) {
 		return !slices.Contains([]string{"labels", "annotations", "finalizers", "ownerReferences"}, name)
 	})
 
-	hashed := maps.Clone(c.body)
+	// Without its owners' UIDs, a child has the same hash in every cluster and in every test.
+	hashed, hashedMetadata := maps.Clone(c.body), maps.Clone(metadata)
+	delete(hashedMetadata, "ownerReferences")
+	hashed["metadata"] = hashedMetadata
 	if c.resource.IsSecrets() { // With a hash, whoever may read the metadata could test guesses.
 		delete(hashed, "data")
 	}
@@ -109,7 +113,7 @@ func (c *child) encodeBody() (err error) {
 func (c *child) isCurrent(stored api.Object) bool {
 	entries := stored.GetManagedFields()
 	applied := slices.IndexFunc(entries, c.isApplied)
-	if applied < 0 || stored.GetAnnotations()[wantAnnotation] != c.hash || !hasSecretData(stored, c.want) {
+	if applied < 0 || stored.GetAnnotations()[wantAnnotation] != c.hash || !hasUnhashed(stored, c.want) {
 		return false
 	}
 	var content mergepatch.Document
@@ -131,8 +135,13 @@ func fieldsOf(e metav1.ManagedFieldsEntry) mergepatch.Document {
 	return set
 }
 
-// hasSecretData is true for any other type.
-func hasSecretData(stored, want api.Object) bool {
+// hasUnhashed reports whether stored has those of want's values that the hash leaves out.
+func hasUnhashed(stored, want api.Object) bool {
+	for _, ref := range want.GetOwnerReferences() {
+		if !slices.ContainsFunc(stored.GetOwnerReferences(), func(other metav1.OwnerReference) bool { return reflect.DeepEqual(ref, other) }) {
+			return false
+		}
+	}
 	secret, ok := want.(*corev1.Secret)
 	if !ok {
 		return true

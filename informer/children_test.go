@@ -117,8 +117,7 @@ func TestEnsureCreatesAMarkedChildAndThenSendsNothingEvenAfterARestart(t *testin
 func TestTheHashOfAChildIsAStoredFormat(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		f := newFamily[configMap](w)
-		f.owner.SetUID("1234")
-		w.equal(f.ensure(newMap("a", "1"), "PATCH").Annotations[wantHash], "663cce592dd6d480a96d043149e6c1e1")
+		w.equal(f.ensure(newMap("a", "1"), "PATCH").Annotations[wantHash], "dc6e7b0e722a21c9b5ba595d93781f5d")
 	})
 }
 
@@ -206,6 +205,44 @@ func TestASecretsDataIsComparedAndNeverHashed(t *testing.T) {
 		want.Data = nil
 		w.equal(f.ensure(want, "PATCH").Annotations[wantHash], hash)
 		w.equal(len(f.ensure(want, "").Data), 0)
+	})
+}
+
+func TestFurtherOwnersAreComparedToo(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		f, want := newFamily[configMap](w), newMap("a", "1")
+		for _, name := range []string{"second", "third"} {
+			want.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: name, UID: w.put(name, "").UID}}
+			f.ensure(want, "PATCH")
+			want.OwnerReferences[0].BlockOwnerDeletion = new(true)
+			w.equal(len(f.ensure(want, "PATCH").OwnerReferences), 2)
+			f.ensure(want, "")
+		}
+		w.equal(f.ensure(newMap("a", "1"), "PATCH").OwnerReferences, controllerRef(f.owner))
+	})
+}
+
+func TestEnsureTakesOutWhatKeepsItsApplyFromBeingValid(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		f := newFamily[*corev1.Service](w)
+		want := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80}}}}
+		ports := func(s *corev1.Service) (numbers []int32) {
+			for _, p := range s.Spec.Ports {
+				numbers = append(numbers, p.Port)
+			}
+			return slices.Sorted(slices.Values(numbers))
+		}
+		f.ensure(want, "PATCH")
+		const edit = `{"spec": {"ports": [{"name": "http", "port": 81}, {"name": "theirs", "port": 9090}]}}`
+		must(w.kube.CoreV1().Services("ns").Patch(w.Context(), "a", types.MergePatchType, []byte(edit), metav1.PatchOptions{}))
+		w.equal(ports(f.ensure(want, "PATCH GET PATCH PATCH PATCH")), []int32{80, 9090})
+		f.ensure(want, "")
+		want.Spec.Ports[0].Port = 8080
+		w.equal(ports(f.ensure(want, "PATCH")), []int32{8080, 9090})
+
+		want.Spec.Ports = append(want.Spec.Ports, corev1.ServicePort{Name: "http", Port: 8081})
+		w.equal(apierrors.IsInvalid(errorOf(f.Ensure(w.Context(), f.owner, want))), true)
+		w.equal(ports(must(w.kube.CoreV1().Services("ns").Get(w.Context(), "a", metav1.GetOptions{}))), []int32{8080, 9090})
 	})
 }
 
