@@ -47,7 +47,10 @@ type Cluster struct {
 // finalizers, selectors, paging, patches, server-side apply, CRDs and garbage
 // collection. It serves the stable version of every built-in resource.
 //
-// It does no defaulting, validation, admission or RBAC, and has no controllers or
+// It refuses what a real server refuses: a custom object that does not fit its CRD's
+// schema, invalid metadata, a change to an immutable field, and a request beyond the
+// rights of [Cluster.ConfigAs]. It evaluates no CEL, and neither defaults nor checks
+// most fields of built-in kinds. It has no admission webhooks, controllers or
 // kubelets: a Deployment makes no Pods, and a namespace need not exist to be used.
 // A request that it does not support gets a 501.
 //
@@ -65,6 +68,9 @@ func NewCluster(t testing.TB, opts ...Option) *Cluster {
 // or preconditions, a cache shows a write only when its event arrives, and a
 // reconciler's own writes look like anyone's. The fake also ignores finalizers and
 // owners, and does not keep status apart from spec. Use [NewCluster] to test those.
+//
+// Kinds that the clientset has no Go type for, such as CRDs and their objects, are held
+// beside it as [NewCluster] holds them. Its reactors and Actions do not see those.
 //
 // The clientset is not safe for adding reactors while requests are made: add them
 // before [Cluster.Run] or after [Cluster.Settle].

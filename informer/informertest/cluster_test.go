@@ -14,6 +14,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/informer"
@@ -73,6 +74,43 @@ func TestMistakesInTheSetUpAreNamed(t *testing.T) {
 	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, widget) }, "Widget is in no scheme")
 	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, widget, informertest.WithScheme(widgetScheme())) }, "Widget", "not served")
 	failsWith(t, func(t testing.TB) { informertest.NewCluster(t).Fail(informertest.Fault{Verb: "post"}) }, `"post"`)
+	for _, name := range []string{"pod", "configmaps/status"} {
+		failsWith(t, func(t testing.TB) { informertest.NewCluster(t).Fail(informertest.Fault{Resource: name}) }, name, "not served")
+	}
+	failsWith(t, func(t testing.TB) { informertest.NewCluster(t).HoldWatches("pod") }, `"pod" is not served`)
+}
+
+func TestAResourceHasItsUsualPlural(t *testing.T) {
+	for kind, plural := range map[string]string{"Gateway": "gateways", "Policy": "policies", "Sandbox": "sandboxes", "Class": "classes"} {
+		cluster := informertest.NewCluster(t, informertest.WithResource(informertest.Resource{Kind: widgetKind.GroupVersion().WithKind(kind)}))
+		served := must(kubernetes.NewForConfigOrDie(cluster.Config()).ServerResourcesForGroupVersion("example.com/v1"))
+		lines(t, []string{served.APIResources[0].Name}, plural)
+	}
+}
+
+func TestInitialObjectsGetANamespaceAndTheirOwnersUID(t *testing.T) {
+	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "owner"}}
+	child := configMap("child")
+	child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "owner"}}
+	maps := informer.NewWriter[*corev1.ConfigMap](informertest.NewCluster(t, informertest.WithObjects(child, owner)).Client())
+	check(maps.Delete(t.Context(), must(maps.GetLive(t.Context(), key("owner")))))
+	if must(maps.GetLive(t.Context(), key("child"))) != nil {
+		t.Error("the child outlived its owner")
+	}
+	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, informertest.WithObjects(child)) }, "child", "ownerReferences", "uid")
+}
+
+func TestAnInformerOfACustomResourceWorksBesideAFake(t *testing.T) {
+	cluster := informertest.FromFake(t, fake.NewClientset(), informertest.WithScheme(widgetScheme()), informertest.WithFiles("testdata/crd"))
+	client := cluster.Client()
+	widgets := informer.New[*Widget](client)
+	cluster.Run(client)
+	widget := must(widgets.Create(t.Context(), &Widget{ObjectMeta: configMap("a").ObjectMeta, Size: 1}))
+	must(widgets.Modify(t.Context(), widget, func(w *Widget) { w.Size = 2 }))
+	cluster.Settle()
+	if size := must(widgets.Get(key("a"))).Size; size != 2 {
+		t.Errorf("the size is %d, want 2", size)
+	}
 }
 
 func TestSchemesAddUp(t *testing.T) {

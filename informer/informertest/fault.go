@@ -10,7 +10,7 @@ type Fault struct {
 	// Apply send a patch.
 	Verb string
 	// Resource is a plural, such as "pods", which covers its subresources, or
-	// one subresource, such as "pods/status".
+	// one subresource, such as "pods/status". One that is not served fails the test.
 	Resource string
 	// Namespace and Name are those of the request, so a Namespace does not match
 	// a list of all namespaces.
@@ -39,13 +39,33 @@ func (c *Cluster) Fail(f Fault) (lift func()) {
 // all if none is named, so that caches fall behind. release delivers them in
 // order. The hold covers watches opened meanwhile, but delays no list.
 func (c *Cluster) HoldWatches(resources ...string) (release func()) {
+	c.t.Helper()
+	c.checkServed(resources)
 	return c.server.HoldWatches(resources...)
 }
 
 // CutWatches ends the open watches of the named resources, or of all, as a
 // dropped connection does. Clients resume where they were, and miss nothing.
-func (c *Cluster) CutWatches(resources ...string) { c.server.CutWatches(resources...) }
+func (c *Cluster) CutWatches(resources ...string) {
+	c.t.Helper()
+	c.checkServed(resources)
+	c.server.CutWatches(resources...)
+}
 
 // ExpireWatches ends the watches of the named resources, or of all, with 410 Gone,
 // so that clients have to list again. Events that were held are never delivered.
-func (c *Cluster) ExpireWatches(resources ...string) { c.server.ExpireWatches(resources...) }
+func (c *Cluster) ExpireWatches(resources ...string) {
+	c.t.Helper()
+	c.checkServed(resources)
+	c.server.ExpireWatches(resources...)
+}
+
+// checkServed fails the test for a misspelt resource, whose disruption would do nothing.
+func (c *Cluster) checkServed(resources []string) {
+	c.t.Helper()
+	for _, name := range resources {
+		if err := c.server.CheckServed(name); err != nil {
+			c.t.Errorf("informertest: %v", err)
+		}
+	}
+}

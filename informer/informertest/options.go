@@ -68,8 +68,9 @@ type Resource struct {
 	Status bool
 }
 
-// WithResource serves a custom resource without a CRD. Given only the Kind of an
-// alpha or beta built-in type, it serves that.
+// WithResource serves a custom resource without a CRD, and so with no schema: its
+// objects may hold anything. Given only the Kind of an alpha or beta built-in type, it
+// serves that.
 func WithResource(r Resource) Option {
 	return func(c *config) { c.Resources = append(c.Resources, apiserver.Resource(r)) }
 }

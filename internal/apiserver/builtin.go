@@ -83,7 +83,7 @@ var kindsWith = map[traits][]string{
 		StorageClass VolumeAttachment`),
 	anyName: strings.Fields(`CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle
 		IPAddress LeaseCandidate PodDisruptionBudget Role RoleBinding`),
-	anyFinalizer:     strings.Fields(`Event Lease LeaseCandidate MutatingAdmissionPolicy MutatingAdmissionPolicyBinding
+	anyFinalizer: strings.Fields(`Event Lease LeaseCandidate MutatingAdmissionPolicy MutatingAdmissionPolicyBinding
 		MutatingWebhookConfiguration PodDisruptionBudget RuntimeClass ValidatingAdmissionPolicy
 		ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration`),
 	scalable:         {"Deployment", "ReplicaSet", "ReplicationController", "StatefulSet"},

@@ -105,3 +105,31 @@ func TestTheFakeGetsAGeneratedNameAndNoDryRun(t *testing.T) {
 		equal(t, "stored", f.names(all), []string{created.Name})
 	})
 }
+
+func TestACRDIsServedBesideTheFake(t *testing.T) {
+	clientset, opts := fake.NewClientset(configMap("a")), holding(partCRD)
+	opts.Fake = clientset
+	serve(t, opts, func(t *testing.T, f *fixture) {
+		w := must(f.parts().Watch(t.Context(), all))
+		defer w.Stop()
+		invalid(t, errOf(f.parts().Create(t.Context(), part(""), create)), "spec.size")
+		a := must(f.parts().Create(t.Context(), part("size: S"), create))
+		a.SetLabels(map[string]string{"k": "v"})
+		must(f.parts().Update(t.Context(), a, update))
+		refused(t, 409, errOf(f.parts().Update(t.Context(), a, update)))
+		saw(t, w, "ADDED a", "MODIFIED a")
+		equal(t, "ConfigMaps", f.names(all), []string{"a"})
+		equal(t, "actions", len(clientset.Actions()), 1)
+	})
+}
+
+func TestDeleteCollectionOnTheFakeDeletesWhatItSelectsUnlessAReactorAnswers(t *testing.T) {
+	clientset := fake.NewClientset(configMap("a", labelled), configMap("b"))
+	serve(t, apiserver.Options{Fake: clientset}, func(t *testing.T, f *fixture) {
+		check(f.typed.CoreV1().ConfigMaps("other").DeleteCollection(t.Context(), remove, all))
+		check(f.maps.DeleteCollection(t.Context(), remove, metav1.ListOptions{LabelSelector: "k=a"}))
+		clientset.PrependReactor("delete-collection", "*", func(k8stesting.Action) (bool, runtime.Object, error) { return true, nil, nil })
+		check(f.maps.DeleteCollection(t.Context(), remove, all))
+		equal(t, "left", f.names(all), []string{"b"})
+	})
+}

@@ -31,7 +31,7 @@ func (s *Server) Fail(f Fault) (lift func(), err error) {
 	if f.Verb != "" && !slices.Contains(verbs, f.Verb) {
 		return nil, fmt.Errorf("fault: verb %q is not one of %v", f.Verb, verbs)
 	}
-	if err := s.checkServed(f.Resource); f.Resource != "" && err != nil {
+	if err := s.CheckServed(f.Resource); f.Resource != "" && err != nil {
 		return nil, fmt.Errorf("fault: %w", err)
 	}
 	if f.Times < 0 {
@@ -43,8 +43,8 @@ func (s *Server) Fail(f Fault) (lift func(), err error) {
 	return s.faults.add(&f), nil
 }
 
-// checkServed returns an error unless name is a plural or a subresource that is served.
-func (s *Server) checkServed(name string) error {
+// CheckServed returns an error unless name is a plural or a subresource that is served.
+func (s *Server) CheckServed(name string) error {
 	plural, sub, _ := strings.Cut(name, "/")
 	_, isStore := s.backend.(*store) // a fake's reactors may answer any subresource
 	if len(s.catalog.all(func(r *resource) bool { return r.Resource == plural && (!isStore || r.verbs(sub) != nil) })) == 0 {

@@ -2,6 +2,7 @@ package apiserver_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -61,6 +62,14 @@ var (
 	plain       apiserver.Options
 	withWidgets = apiserver.Options{Resources: []apiserver.Resource{widgetResource}}
 )
+
+// holding returns the options of a server that starts with the objects, given as YAML.
+func holding(objects ...string) (opts apiserver.Options) {
+	for _, text := range objects {
+		opts.Objects = append(opts.Objects, object(text))
+	}
+	return opts
+}
 
 // add creates a ConfigMap with the given edits.
 func (f *fixture) add(name string, edits ...func(*corev1.ConfigMap)) *corev1.ConfigMap {
@@ -155,5 +164,12 @@ func refused(t *testing.T, code int32, err error) {
 	t.Helper()
 	if status, ok := err.(apierrors.APIStatus); !ok || status.Status().Code != code { // it must not be wrapped
 		t.Errorf("got %v, want a %d", err, code)
+	}
+}
+
+func invalid(t *testing.T, err error, field string) {
+	t.Helper()
+	if !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), field+": ") {
+		t.Errorf("got %v, want a 422 about %s", err, field)
 	}
 }

@@ -2,6 +2,9 @@ package conformance
 
 import (
 	"context"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -9,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
@@ -35,6 +39,25 @@ func BenchmarkControllerTest(b *testing.B) {
 			t.end()
 		}
 	})
+	b.Run("informertest with RBAC and a CRD of 500 kB", func(b *testing.B) {
+		file := filepath.Join(b.TempDir(), "deploy.yaml")
+		check(os.WriteFile(file, []byte(mirrorRights+largeCRD(500_000)), 0o600))
+		test := func() {
+			t := &iteration{TB: b}
+			cluster := informertest.NewCluster(t, informertest.WithFiles(file))
+			client, admin := must(informer.NewClient(cluster.ConfigAs("default", "mirror"))), cluster.Client()
+			cluster.Run(client, newMirror(client))
+			createWidget(b, cluster)
+			createParent(b, admin)
+			cluster.Settle()
+			checkChild(b, admin)
+			t.end()
+		}
+		test() // The first in a process parses the CRD.
+		for b.Loop() {
+			test()
+		}
+	})
 	// It waits on an event, and kills the server, to charge envtest no more than it must.
 	b.Run("envtest", func(b *testing.B) {
 		for b.Loop() {
@@ -55,6 +78,41 @@ func BenchmarkControllerTest(b *testing.B) {
 			t.end()
 		}
 	})
+}
+
+const mirrorRights = `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: mirror}
+rules: [{apiGroups: [""], resources: [configmaps, secrets], verbs: [list, watch, create]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: mirror}
+roleRef: {kind: ClusterRole, name: mirror}
+subjects: [{kind: ServiceAccount, namespace: default, name: mirror}]
+---`
+
+// largeCRD returns widgetCRD with enough further fields in its spec to have the given size.
+func largeCRD(size int) string {
+	crd := []byte(widgetCRD)
+	for i := 0; len(crd) < size; i++ {
+		crd = fmt.Appendf(crd, `              field%d:
+                description: A group of settings, with a description of the length that a generated CRD gives to most of its fields.
+                type: object
+                properties:
+                  name: {type: string, maxLength: 63, pattern: '^[a-z]+$', description: The name of the thing that is referred to.}
+                  port: {type: integer, minimum: 1, default: 80, description: The port on which that thing listens.}
+`, i)
+	}
+	return string(crd)
+}
+
+func createWidget(b *testing.B, cluster *informertest.Cluster) {
+	var widget object
+	check(widget.UnmarshalJSON([]byte(`{"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "spec": {"field1": {"name": "a"}}}`)))
+	resource := dynamic.NewForConfigOrDie(cluster.Config()).Resource(widget.GroupVersionKind().GroupVersion().WithResource("widgets"))
+	must(resource.Namespace("default").Create(b.Context(), &widget, metav1.CreateOptions{}))
 }
 
 // The server makes the system namespace first, before it reports that it is ready.

@@ -1,0 +1,2 @@
+resources:
+- example.com_widgets.yaml
