@@ -75,6 +75,7 @@ func TestAFileGivesTheSameObjectsHoweverItWasSaved(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain": rendered, "BOM": "\ufeff" + rendered, "CRLF": strings.ReplaceAll(rendered, "\n", "\r\n"), "no final newline": strings.TrimSpace(rendered),
 		"UTF-16": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(rendered)), "JSON": asJSON + asJSON,
+		"CR": strings.ReplaceAll(rendered, "\n", "\r"),
 	} {
 		maps := informer.NewWriter[*corev1.ConfigMap](informertest.NewCluster(t, informertest.WithFiles(writeFile(t, text))).Client())
 		if got := must(maps.GetLive(t.Context(), key("a"))).Data["k"]; got != "café\n" {
@@ -100,7 +101,7 @@ func TestABadFileIsNamedWithItsDocument(t *testing.T) {
 		failsWith(t, func(t testing.TB) { informertest.NewCluster(t, informertest.WithFiles(path, "testdata/crd")) }, path+": document 2", cause)
 	}
 	empty := t.TempDir()
-	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, informertest.WithFiles(empty)) }, empty, "has no .yaml")
+	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, informertest.WithFiles(empty)) }, empty, "holds no object")
 	failsWith(t, func(t testing.TB) { informertest.NewCluster(t, informertest.WithFiles("missing.yaml")) }, "missing.yaml")
 }
 

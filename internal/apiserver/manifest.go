@@ -1,7 +1,6 @@
 package apiserver
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,12 +30,16 @@ func readManifests(paths []string) (seeds []seed, err error) {
 		if err != nil {
 			return nil, err
 		}
+		before := len(seeds)
 		for _, file := range files {
 			found, err := readManifest(file)
 			if err != nil {
 				return nil, err
 			}
 			seeds = append(seeds, found...)
+		}
+		if len(seeds) == before {
+			return nil, fmt.Errorf("%s holds no object in YAML or JSON", path)
 		}
 	}
 	return seeds, nil
@@ -58,9 +61,6 @@ func manifestFiles(path string) (files []string, err error) {
 			files = append(files, filepath.Join(path, entry.Name()))
 		}
 	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("the folder %s has no .yaml, .yml or .json manifest", path)
-	}
 	return files, nil
 }
 
@@ -69,12 +69,13 @@ func readManifest(file string) ([]seed, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, ok := parsedFiles.Get(string(data))
+	contents := string(data)
+	parsed, ok := parsedFiles.Get(contents)
 	if !ok {
-		if parsed, err = parseManifest(data); err != nil {
+		if parsed, err = parseManifest(contents); err != nil {
 			return nil, fmt.Errorf("%s: %w", file, err)
 		}
-		parsedFiles.Add(string(data), parsed)
+		parsedFiles.Add(contents, parsed)
 	}
 	seeds := slices.Clone(parsed.([]seed))
 	for i, s := range seeds {
@@ -83,9 +84,15 @@ func readManifest(file string) ([]seed, error) {
 	return seeds, nil
 }
 
-func parseManifest(data []byte) (seeds []seed, err error) {
-	text := transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(transform.Nop))
-	decoder := yaml.NewYAMLOrJSONDecoder(text, 4096)
+// lineEnds are those of YAML. The decoder splits documents only at a line feed.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func parseManifest(data string) (seeds []seed, err error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, err
+	}
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lineEnds.Replace(text)), 4096)
 	for n := 1; ; n++ {
 		var document json.RawMessage
 		err := decoder.Decode(&document)

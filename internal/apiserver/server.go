@@ -6,7 +6,7 @@
 //
 // The front parses requests, injects faults, checks rights, serves discovery and
 // encodes answers. The backend is either the package's own store, which follows a real
-// server's storage rules, or client-go's fake clientset. Both record changes in
+// server's rules, or client-go's fake clientset with a store beside it. Both record changes in
 // the journal, from which watches are served.
 //
 // Objects are unstructured inside, and never change once they are in the

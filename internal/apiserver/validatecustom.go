@@ -25,7 +25,6 @@ func validateCustom(res *resource, old, obj *object) field.ErrorList {
 	if len(errs) == 0 || old == nil {
 		return errs
 	}
-	// The errors' values are left out, since not every error has one.
 	before := map[string]bool{}
 	for _, err := range checkSchema(s, old) {
 		before[err.Field+err.Detail] = true
