@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
-	"github.com/reconq/reconq/examples/internal/app"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/internal/apiserver"
 )
@@ -24,8 +24,12 @@ import (
 //go:embed crd.yaml
 var crdYAML []byte
 
-func demo(ctx context.Context, d *app.Demo) error {
-	u, err := newUser(ctx, d.Config)
+func (o *options) story(ctx context.Context, d *demo.Demo) error {
+	o.shard = "" // The story's Gateway has none.
+	u, err := newUser(d.Config)
+	if err == nil {
+		err = u.installCRD(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -89,19 +93,26 @@ func newGateway() *Gateway {
 // A user works on the Gateway edge and its objects.
 type user struct {
 	kubernetes.Interface
+	client   *informer.Client
 	gateways *informer.Writer[*Gateway]
 }
 
-// newUser installs the CRD.
-func newUser(ctx context.Context, cfg *rest.Config) (user, error) {
-	var crd unstructured.Unstructured
+func newUser(cfg *rest.Config) (user, error) {
 	kube, err1 := kubernetes.NewForConfig(cfg)
 	client, err2 := informer.NewClient(cfg, informer.WithScheme(newScheme()))
-	if err := errors.Join(err1, err2, yaml.Unmarshal(crdYAML, &crd)); err != nil {
+	if err := errors.Join(err1, err2); err != nil {
 		return user{}, err
 	}
-	_, err := informer.NewWriter[*unstructured.Unstructured](client).Create(ctx, &crd)
-	return user{kube, informer.NewWriter[*Gateway](client)}, err
+	return user{kube, client, informer.NewWriter[*Gateway](client)}, nil
+}
+
+func (u user) installCRD(ctx context.Context) error {
+	var crd unstructured.Unstructured
+	if err := yaml.Unmarshal(crdYAML, &crd); err != nil {
+		return err
+	}
+	_, err := informer.NewWriter[*unstructured.Unstructured](u.client).Create(ctx, &crd)
+	return err
 }
 
 func (u user) create(ctx context.Context) error {

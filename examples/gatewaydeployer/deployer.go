@@ -3,29 +3,43 @@ package main
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/queue"
 )
 
-const (
-	finalizer        = "reconq.example.com/gateway-teardown"
-	ignoreAnnotation = "reconq.example.com/ignore-reconcile"
-)
-
 type deployer struct {
 	gateways    *informer.Informer[*Gateway]
-	accounts    children[*corev1.ServiceAccount]
-	deployments children[*appsv1.Deployment]
-	services    children[*corev1.Service]
+	accounts    *informer.Children[*corev1.ServiceAccount]
+	deployments *informer.Children[*appsv1.Deployment]
+	services    *informer.Children[*corev1.Service]
+}
+
+func (o *options) setup(app *reconq.App) error {
+	var filter informer.Filter[*Gateway]
+	if o.shard != "" {
+		filter.LabelSelector = shardLabel + "=" + o.shard
+		app.Lease.Name += "." + o.shard
+	}
+	d := &deployer{
+		gateways:    informer.NewFiltered(app.Client, filter),
+		accounts:    informer.NewChildren[*corev1.ServiceAccount](app.Client, name),
+		deployments: informer.NewChildren[*appsv1.Deployment](app.Client, name),
+		services:    informer.NewChildren[*corev1.Service](app.Client, name),
+	}
+	// Only a retry notices that someone else's object is out of the way, so the backoff is short.
+	q := queue.New("gateways", queue.WithReconciler(d.reconcile), queue.WithWorkers(4), queue.WithBackoff(10*time.Millisecond, 30*time.Second))
+	d.gateways.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	app.Add(q)
+	return nil
 }
 
 func (d *deployer) reconcile(ctx context.Context, key types.NamespacedName) error {
@@ -33,51 +47,46 @@ func (d *deployer) reconcile(ctx context.Context, key types.NamespacedName) erro
 	if gw == nil || gw.Annotations[ignoreAnnotation] == "true" && gw.DeletionTimestamp == nil {
 		return err
 	}
-	return d.gateways.Finalize(ctx, gw, informer.Finalizer[*Gateway]{Name: finalizer, Work: d.deploy, CleanUp: d.tearDown})
+	// A Gateway that leaves this shard is another's, which removes the same finalizer.
+	return d.gateways.Finalize(ctx, gw, informer.Finalizer[*Gateway]{Name: finalizer, Work: d.deploy, CleanUp: d.tearDown, HandedOver: true})
 }
 
 func (d *deployer) deploy(ctx context.Context, gw *Gateway) error {
 	deployment, err := d.converge(ctx, gw)
 	if apierrors.IsConflict(err) {
-		return err // a cache is behind, which is no news for the user
+		return err // A cache is behind, which is no news for the user.
 	}
-	_, statusErr := d.gateways.ModifyStatus(ctx, gw, func(gw *Gateway) { setStatus(gw, deployment, err) })
+	_, statusErr := d.gateways.ModifyStatus(ctx, gw, func(gw *Gateway) { gw.setStatus(deployment, err) })
 	return errors.Join(err, statusErr)
 }
 
 // converge makes each object before what needs it, and prunes it after.
 func (d *deployer) converge(ctx context.Context, gw *Gateway) (*appsv1.Deployment, error) {
 	if gw.Spec.ServiceAccountName == "" {
-		if _, err := apply(ctx, d.accounts, gw, accountFor(gw)); err != nil {
+		if _, err := d.accounts.Ensure(ctx, gw, accountFor(gw)); err != nil {
 			return nil, err
 		}
 	}
-	deployment, err := apply(ctx, d.deployments, gw, deploymentFor(gw))
+	deployment, err := d.deployments.Ensure(ctx, gw, deploymentFor(gw))
 	if err != nil {
 		return nil, err
 	}
-	if accountName(gw) != gw.Name {
-		err = d.accounts.prune(ctx, gw)
+	if len(gw.Spec.Ports) > 0 {
+		_, err = d.services.Ensure(ctx, gw, serviceFor(gw))
+	} else {
+		err = d.services.Prune(ctx, gw)
 	}
-	if len(gw.Spec.Ports) == 0 {
-		return deployment, errors.Join(err, d.services.prune(ctx, gw))
-	}
-	return deployment, errors.Join(err, d.applyService(ctx, gw))
+	return deployment, errors.Join(err, d.accounts.Prune(ctx, gw, accountName(gw)))
 }
 
 // tearDown deletes in order, which the garbage collector would not.
 func (d *deployer) tearDown(ctx context.Context, gw *Gateway) error {
-	if slices.Contains(gw.Finalizers, metav1.FinalizerOrphanDependents) {
-		return nil // kubectl delete --cascade=orphan
-	}
-	if err := d.services.prune(ctx, gw); err != nil {
+	if err := d.services.Prune(ctx, gw); err != nil {
 		return err
 	}
-	switch service, err := d.services.owned(ctx, gw); {
-	case err != nil:
-		return err
-	case service != nil: // a load balancer's finalizer holds it; its going usually wakes the key sooner
-		return queue.RequeueAfter(30 * time.Second)
+	// A load balancer's finalizer may hold the Service, whose going wakes the key.
+	if left, err := d.services.Fetch(ctx, gw); len(left) > 0 || err != nil {
+		return errors.Join(err, queue.RequeueAfter(30*time.Second))
 	}
-	return errors.Join(d.deployments.prune(ctx, gw), d.accounts.prune(ctx, gw))
+	return errors.Join(d.deployments.Prune(ctx, gw), d.accounts.Prune(ctx, gw))
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/reconq/reconq/informer/informertest"
 )
 
-func TestTheFinalizerComesFirstAndARestartChangesNothing(t *testing.T) {
+func TestTheFinalizerComesFirstAndARestartWritesNothing(t *testing.T) {
 	test(t, func(r rig) {
 		stop := r.start()
 		r.expect(deployed)
@@ -30,8 +30,8 @@ func TestTheFinalizerComesFirstAndARestartChangesNothing(t *testing.T) {
 		time.Sleep(time.Hour)
 		r.start()
 		r.expect(deployed)
-		if r.gateway().ResourceVersion != gw.ResourceVersion || r.deployment().ResourceVersion != deployment.ResourceVersion {
-			r.t.Errorf("something changed: %q", r.TakeWrites())
+		if writes := r.TakeWrites(); len(writes) > 0 {
+			r.t.Errorf("a restart wrote: %q", writes)
 		}
 	})
 }
@@ -51,7 +51,7 @@ func TestReadyFollowsTheRolloutOfEachGeneration(t *testing.T) {
 }
 
 func TestDriftIsRepaired(t *testing.T) {
-	for name, drift := range map[string]func(rig){
+	for what, drift := range map[string]func(rig){
 		"an image":   func(r rig) { must(0, r.setImage(r.t.Context(), "rogue")) },
 		"replicas":   func(r rig) { r.patchDeployment(`{"spec": {"replicas": 9}}`) },
 		"the labels": func(r rig) { r.patchDeployment(`{"metadata": {"labels": null}}`) },
@@ -64,12 +64,12 @@ func TestDriftIsRepaired(t *testing.T) {
 			must(0, r.CoreV1().ServiceAccounts("shop").Delete(r.t.Context(), "edge", metav1.DeleteOptions{}))
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(what, func(t *testing.T) {
 			testDeployed(t, func(r rig) {
 				drift(r)
 				r.expect(deployed)
 				gw, d := r.gateway(), r.deployment()
-				if *d.Spec.Replicas != 2 || d.Labels[managedByLabel] != manager || !metav1.IsControlledBy(d, gw) || len(gw.Finalizers) != 1 {
+				if *d.Spec.Replicas != 2 || d.Labels["app.kubernetes.io/managed-by"] != name || !metav1.IsControlledBy(d, gw) || len(gw.Finalizers) != 1 {
 					r.t.Errorf("finalizers %v, Deployment %+v", gw.Finalizers, d)
 				}
 			})
@@ -108,7 +108,7 @@ func TestAStrangersObjectIsReportedAndNeitherSeizedNorDeleted(t *testing.T) {
 		r.start()
 		time.Sleep(time.Minute)
 		r.expectNow("generation 1 is not Applied; ServiceAccount; Deployment of proxy:1; Service on 22")
-		if c := r.condition(applied); c.Message != "a Service named edge exists and is not this Gateway's" {
+		if c := r.condition(applied); c.Message != `ensuring services "shop/edge": it exists, and is not a child of Gateway edge` {
 			r.t.Errorf("Applied: %+v", c)
 		}
 		r.patchGateway(`{"spec": {"ports": null}}`)
@@ -122,14 +122,14 @@ func TestAStrangersObjectIsSafeBehindALaggingCache(t *testing.T) {
 	testDeployed(t, func(r rig) {
 		r.HoldWatches("services")
 		r.patchService(`{"metadata": {"labels": null, "ownerReferences": null}, "spec": {"type": "NodePort"}}`)
-		r.patchGateway(`{"spec": {"image": "proxy:2"}}`)
+		r.patchGateway(`{"spec": {"ports": [8080]}}`)
 		time.Sleep(time.Second)
 		service := must(r.CoreV1().Services("shop").Get(r.t.Context(), "edge", metav1.GetOptions{}))
 		if service.Spec.Type != corev1.ServiceTypeNodePort || len(service.OwnerReferences) > 0 {
 			r.t.Errorf("the Service was seized: %+v", service)
 		}
-		if c := r.condition(applied); c.Status != metav1.ConditionTrue {
-			r.t.Errorf("a conflict was reported: %+v", c)
+		if c := r.condition(applied); !strings.Contains(c.Message, "is not a child") {
+			r.t.Errorf("Applied: %+v", c)
 		}
 	})
 }
@@ -165,7 +165,7 @@ func TestAnIgnoredGatewayGetsNoWritesUntilTheAnnotationGoes(t *testing.T) {
 func TestThePodsOutlastTheServiceEvenOfAnIgnoredGateway(t *testing.T) {
 	testDeployed(t, func(r rig) {
 		r.patchService(`{"metadata": {"finalizers": ["example.com/load-balancer"]}}`)
-		r.Settle() // A delete of the Service as it was before would be a conflict.
+		r.Settle() // A delete of the Service as it was before would be sent twice.
 		r.patchGateway(`{"metadata": {"annotations": {"` + ignoreAnnotation + `": "true"}}}`)
 		must(0, r.gateways.Delete(r.t.Context(), newGateway()))
 		time.Sleep(time.Hour)
@@ -191,6 +191,39 @@ func TestOrphansAreKeptAndThenAdopted(t *testing.T) {
 			r.t.Errorf("owners: %v", d.OwnerReferences)
 		}
 	})
+}
+
+func TestARelabelledGatewayMovesToAnotherShardWithItsChildren(t *testing.T) {
+	test(t, func(r rig) {
+		moveTo := func(shard string) {
+			r.patchGateway(`{"metadata": {"labels": {"` + shardLabel + `": "` + shard + `"}}}`)
+		}
+		r.startShard("a")
+		r.expect("generation 0 is not Applied")
+		moveTo("a")
+		r.expect(deployed)
+		moveTo("b")
+		r.Settle()
+		must(0, r.setImage(r.t.Context(), "rogue"))
+		r.expect(strings.Replace(deployed, "proxy:1", "rogue", 1))
+
+		r.TakeWrites()
+		r.startShard("b")
+		r.expect(deployed)
+		if writes := r.TakeWrites(); !slices.Equal(writes, []string{"patch deployments shop/edge"}) {
+			r.t.Errorf("the new shard wrote: %q", writes)
+		}
+		must(0, r.gateways.Delete(r.t.Context(), newGateway()))
+		r.expect("nothing")
+	})
+}
+
+func TestAShardsNameCannotWidenItsSelector(t *testing.T) {
+	for _, shard := range []string{"", "A", "a,b", "a.b", strings.Repeat("a", 64)} {
+		if new(options).setShard(shard) == nil {
+			t.Errorf("%q was accepted", shard)
+		}
+	}
 }
 
 func TestACopyOfAGatewaySharesNothing(t *testing.T) {

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -30,20 +32,29 @@ type rig struct {
 	t *testing.T
 }
 
+var manifests = informertest.WithFiles("crd.yaml", "rbac.yaml")
+
+func newRig(t *testing.T, contents informertest.Option) rig {
+	cluster := informertest.NewCluster(t, informertest.WithScheme(newScheme()), manifests, contents)
+	return rig{cluster, must(newUser(cluster.Config())), t}
+}
+
 // test runs f on virtual time, on a cluster that has the CRD, the Gateway edge and the objects.
 func test(t *testing.T, f func(rig), objects ...runtime.Object) {
 	synctest.Test(t, func(t *testing.T) {
-		cluster := informertest.NewCluster(t, informertest.WithScheme(newScheme()), informertest.WithObjects(objects...))
-		r := rig{cluster, must(newUser(t.Context(), cluster.Config())), t}
+		r := newRig(t, informertest.WithObjects(objects...))
 		must(0, r.create(t.Context()))
 		r.TakeWrites()
 		f(r)
 	})
 }
 
-func (r rig) start() (stop func()) {
-	client := r.Client()
-	return r.Run(client, must(setup(client))...)
+func (r rig) start() (stop func()) { return r.startShard("") }
+
+// startShard runs the operator with only the rights of its rbac.yaml.
+func (r rig) startShard(shard string) (stop func()) {
+	o := options{shard: shard}
+	return demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", name), name, o.setup, informer.WithScheme(newScheme()))
 }
 
 // testDeployed is test, from the moment that the operator has deployed edge.

@@ -9,6 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
+// The operator's keys in a Gateway's metadata.
+const (
+	finalizer        = "reconq.example.com/gateway-teardown"
+	ignoreAnnotation = "reconq.example.com/ignore-reconcile"
+	shardLabel       = "reconq.example.com/shard"
+)
+
 var gatewayKind = schema.GroupVersionKind{Group: "reconq.example.com", Version: "v1alpha1", Kind: "Gateway"}
 
 // newScheme registers Gateway. Informers need no list type and no generated client.

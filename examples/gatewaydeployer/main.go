@@ -21,39 +21,40 @@
 // Whoever may create a Gateway can run any image as any ServiceAccount of its
 // namespace: grant that as you would the right to create Deployments.
 //
-// The example shows Go types for a CRD, server-side apply, owners, conditions and
-// Finalize. Try gatewaydeployer -demo.
+// With -shard NAME it serves only the Gateways that have the label reconq.example.com/shard=NAME,
+// under the Lease gatewaydeployer.NAME. See docs/sharding.md.
+//
+// The example shows Go types for a CRD, Children, conditions and Finalize. Try
+// gatewaydeployer -demo.
 package main
 
 import (
-	"time"
+	"errors"
+	"flag"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/reconq/reconq/examples/internal/app"
-	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/examples/internal/demo"
 	"github.com/reconq/reconq/informer"
-	"github.com/reconq/reconq/queue"
 )
 
+const name = "gatewaydeployer"
+
+type options struct{ shard string }
+
 func main() {
-	app.Main(app.Example{Name: manager, Setup: setup, Demo: demo, Scheme: newScheme()})
+	var o options
+	flag.Func("shard", "serve only the Gateways whose label "+shardLabel+" has this `name` (default: all)", o.setShard)
+	demo.Main(name, o.setup, o.story, informer.WithScheme(newScheme()))
+	reconq.Main(name, o.setup, informer.WithScheme(newScheme()))
 }
 
-func setup(client *informer.Client) ([]informer.Runner, error) {
-	d := &deployer{
-		gateways:    informer.New[*Gateway](client),
-		accounts:    newChildren[*corev1.ServiceAccount](client, "ServiceAccount"),
-		deployments: newChildren[*appsv1.Deployment](client, "Deployment"),
-		services:    newChildren[*corev1.Service](client, "Service"),
+// setShard refuses what cannot be both a label's value and a part of a Lease's name.
+func (o *options) setShard(shard string) error {
+	if problems := validation.IsDNS1123Label(shard); len(problems) > 0 {
+		return errors.New(problems[0])
 	}
-	// Only a retry notices that someone else's object is out of the way, so the backoff is short.
-	q := queue.New("gateways", queue.WithReconciler(d.reconcile), queue.WithWorkers(4), queue.WithBackoff(10*time.Millisecond, 30*time.Second))
-	d.gateways.AddEventHandler(handler.ObjectHandler(q.AddObject))
-	queueOwner := handler.Owner(q, gatewayKind.GroupKind())
-	d.accounts.AddEventHandler(queueOwner)
-	d.deployments.AddEventHandler(queueOwner)
-	d.services.AddEventHandler(queueOwner)
-	return []informer.Runner{q}, nil
+	o.shard = shard
+	return nil
 }

@@ -20,6 +20,9 @@ rules:
   - apiGroups: [reconq.example.com]
     resources: [gateways/status]
     verbs: [patch]
+  - apiGroups: [reconq.example.com]
+    resources: [gateways/finalizers]
+    verbs: [update] # some clusters demand it of whoever makes a child that foreground deletion waits for
   - apiGroups: [""]
     resources: [services, serviceaccounts]
     verbs: [get, list, watch, create, patch, delete] # an apply that creates needs both create and patch
@@ -47,7 +50,7 @@ rules:
     verbs: [create] # cannot be limited by name
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [gatewaydeployer]
+    resourceNames: [gatewaydeployer, gatewaydeployer.a, gatewaydeployer.b, gatewaydeployer.c] # one for each -shard
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -15,12 +15,12 @@ const (
 )
 
 // setStatus records how applying went. The deployment is needed only if err is nil.
-// An unchanged outcome leaves gw as it was, so that nothing is written.
-func setStatus(gw *Gateway, deployment *appsv1.Deployment, err error) {
-	gw.Status.ObservedGeneration = gw.Generation
+// An unchanged outcome leaves g as it was, so that nothing is written.
+func (g *Gateway) setStatus(deployment *appsv1.Deployment, err error) {
+	g.Status.ObservedGeneration = g.Generation
 	set := func(kind string, status metav1.ConditionStatus, reason, message string) {
-		meta.SetStatusCondition(&gw.Status.Conditions, metav1.Condition{
-			Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: gw.Generation,
+		meta.SetStatusCondition(&g.Status.Conditions, metav1.Condition{
+			Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: g.Generation,
 		})
 	}
 	if err != nil {
