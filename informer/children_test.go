@@ -323,6 +323,15 @@ func TestEnsureTakesOverTheFieldsOfTheOwnersFormerController(t *testing.T) {
 	}
 }
 
+func TestALabelledChildIsTakenOverFromTheCache(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		f, former := newFamily[configMap](w), newMap("a", "1", managedBy+"=tests", "former=x")
+		former.OwnerReferences = controllerRef(f.owner)
+		must(w.kube.CoreV1().ConfigMaps("ns").Create(w.Context(), former, metav1.CreateOptions{FieldManager: "former"}))
+		w.equal(f.ensure(newMap("a", "1"), "PATCH PATCH").Labels, map[string]string{managedBy: "tests"})
+	})
+}
+
 func TestAnOwnerThatIsBeingDeletedGetsNoNewChildren(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		f := newFamily[configMap](w)

@@ -26,7 +26,7 @@ func (c *child) repairManager() string { return c.manager + "-repair" }
 func (c *child) takeOver(ctx context.Context, stored api.Object) (api.Object, error) {
 	// csaupgrade takes one entry of each manager, and only an update's, so each is made that.
 	predecessors := c.predecessors(stored)
-	edited := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: slices.Clone(stored.GetManagedFields())}}
+	edited := (&metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ManagedFields: stored.GetManagedFields()}}).DeepCopy()
 	var names []string
 	for i, e := range edited.ManagedFields {
 		if predecessors.Has(e.Manager) && e.Subresource == "" && !c.isApplied(e) {

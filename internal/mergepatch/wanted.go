@@ -28,7 +28,9 @@ type wanted struct {
 
 // value returns what v sets, or nil. encoded is v's JSON, and is edited in place.
 func (w wanted) value(s *Schema, v reflect.Value, encoded any) any {
-	v = reflect.Indirect(v)
+	for v.Kind() == reflect.Pointer {
+		v = v.Elem()
+	}
 	if s == nil || !v.IsValid() {
 		return encoded
 	}
@@ -36,7 +38,9 @@ func (w wanted) value(s *Schema, v reflect.Value, encoded any) any {
 	list, _ := encoded.([]any)
 	switch {
 	case s.fields != nil:
-		w.fields(s, v, object)
+		if object != nil { // encoding/json leaves out two embedded fields that have one name.
+			w.fields(s, v, object)
+		}
 	case encoded == nil:
 		return emptyOf(v.Type())
 	case v.Kind() == reflect.Map:
