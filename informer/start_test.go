@@ -258,6 +258,20 @@ func TestACRDThatReturnsWithAnotherScopeCanBeWrittenAndWatched(t *testing.T) {
 	}
 }
 
+func TestAWriteDoesNotTrustDiscoveryThatBeganBeforeIt(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.setIntercept(func(_ *http.Request, send sender) (*http.Response, error) {
+			defer time.Sleep(time.Second)
+			return send()
+		})
+		writer, widget := informer.NewWriter[*Widget](w.client), &Widget{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "a"}}
+		go writer.Create(w.Context(), widget) //nolint:errcheck // Its discovery finds no CRD, and is slow to say so.
+		synctest.Wait()
+		w.install(true)
+		w.equal(show(writer.Create(w.Context(), widget)), "a=0")
+	})
+}
+
 type wrappedWidget struct {
 	Widget `json:",inline"`
 }

@@ -27,6 +27,7 @@ type catalog struct {
 
 type groupVersion struct {
 	turn   chan struct{} // holds a token while a request is in flight
+	begun  atomic.Uint64 // counts the requests
 	latest atomic.Pointer[Discovery]
 }
 
@@ -34,6 +35,7 @@ type groupVersion struct {
 type Discovery struct {
 	resources []*Resource // as last read, even if this request failed
 	err       error
+	number    uint64 // of the request, as groupVersion.begun counts
 }
 
 func (c *catalog) of(gv schema.GroupVersion) *groupVersion {
@@ -76,7 +78,11 @@ func (d *Discovery) Find(t Target) (*Resource, error) {
 
 // Resolve returns the resource, and asks the server only if discovery did not last list it.
 func (c *Conn) Resolve(ctx context.Context, t Target) (*Resource, error) {
-	r, _, err := c.Poll(ctx, t, nil)
+	begun := c.catalog.of(t.GroupVersion).begun.Load()
+	r, d, err := c.Poll(ctx, t, nil)
+	if errors.Is(err, ErrNotServed) && d.number <= begun { // That request may predate the resource.
+		return c.Discover(ctx, t, d).Find(t)
+	}
 	return r, err
 }
 
@@ -92,9 +98,15 @@ func (c *Conn) Poll(ctx context.Context, t Target, seen *Discovery) (*Resource, 
 	return r, d, err
 }
 
-// Rediscover is Resolve for a caller who doubts what is Known.
+// Rediscover is Resolve for a caller who doubts what is known. It shares only a request that
+// began after the call.
 func (c *Conn) Rediscover(ctx context.Context, t Target) (*Resource, error) {
-	return c.Discover(ctx, t, nil).Find(t)
+	begun := c.catalog.of(t.GroupVersion).begun.Load()
+	d := c.Discover(ctx, t, nil)
+	if d.number <= begun {
+		d = c.Discover(ctx, t, d)
+	}
+	return d.Find(t)
 }
 
 // Discover returns a result for t's group version that is newer than seen or, if that
@@ -117,7 +129,7 @@ func (c *Conn) discoverAfter(ctx context.Context, t Target, seen *Discovery) *Di
 		return &Discovery{err: ctx.Err()}
 	}
 	last := gv.latest.Load()
-	if last != seen {
+	if last != nil && (seen == nil || last.number > seen.number) {
 		return last
 	}
 
@@ -125,10 +137,10 @@ func (c *Conn) discoverAfter(ctx context.Context, t Target, seen *Discovery) *Di
 	if last != nil {
 		before = last.resources
 	}
-	resources, err := c.readResources(ctx, t.GroupVersion, len(before) > 0)
-	d := &Discovery{resources: resources}
-	if err != nil {
-		d = &Discovery{resources: before, err: fmt.Errorf("discovering %s: %w", t.GroupVersion, err)}
+	d := &Discovery{number: gv.begun.Inc()}
+	d.resources, d.err = c.readResources(ctx, t.GroupVersion, len(before) > 0)
+	if d.err != nil {
+		d.resources, d.err = before, fmt.Errorf("discovering %s: %w", t.GroupVersion, d.err)
 	}
 	if ctx.Err() == nil { // One caller's cancellation is no news for the others.
 		gv.latest.Store(d)
