@@ -48,7 +48,8 @@ func loadAuthority(certFile, keyFile string, now time.Time) (*authority, error) 
 		}
 		ca := &authority{cert: cert, key: key, expiry: cert.NotAfter}
 		ca.followChain(certs)
-		if err = ca.check(now); err == nil {
+		err = ca.check(now)
+		if err == nil {
 			return ca, nil
 		}
 		err = fmt.Errorf("-ca-cert: %s: %w", certFile, err)
