@@ -216,7 +216,8 @@ func (s *script) write(sh shape, key client.ObjectKey) {
 	obj, c, ctx := sh.object(key), s.client, s.ctx
 	whole := manifest(sh.kind, key, s.tier(), s.team())
 	var err error
-	verb := pick(s, "create", "create", "dry run", "update", "stale update", "patch", "patch", "finalizer", "apply", "apply", "status", "scale", "delete", "delete", "delete all")
+	verb := pick(s, "create", "create", "create", "dry run", "update", "update", "update", "stale update", "patch", "patch",
+		"finalizer", "finalizer", "apply", "apply", "apply", "status", "scale", "delete", "delete", "delete all")
 	switch verb {
 	case "create", "dry run":
 		check(runtime.DefaultUnstructuredConverter.FromUnstructured(whole.Object, obj))
