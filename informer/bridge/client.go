@@ -18,7 +18,7 @@ import (
 var errNoConfig = errors.New("bridge: the config is nil")
 
 // NewClient is client.New for the cache in o.Cache.Reader, which must be from [NewCache] or
-// [NewManager]. That cache shows each of the client's writes by the time that it returns, so
+// [NewManager]. When a write returns, that cache shows it in the Go type that was written, so
 // EnableReadYourWritesConsistency adds nothing. DeleteAllOf shows only when the watch reports it.
 func NewClient(cfg *rest.Config, o client.Options) (client.Client, error) {
 	if cfg == nil {

@@ -21,8 +21,11 @@ var errOtherCache = errors.New("bridge: the manager's cache is not from NewManag
 // It refuses o.NewCache, and whatever NewCache refuses.
 //
 // opts configure the [informer.Client] behind the cache. Its start timeout is zero by default, since
-// each controller has a CacheSyncTimeout. With [informer.WithShadow], those writes are all dry
-// runs, the manager takes no Lease, and its recorders send nothing.
+// each controller has a CacheSyncTimeout. Confine the cache with o.Cache.DefaultNamespaces: under
+// [informer.WithNamespaces], an object elsewhere is NotFound, as if a selector had left it out.
+//
+// With [informer.WithShadow], the writes of all those clients are dry runs, the manager takes no
+// Lease, and its recorders send nothing.
 func NewManager(cfg *rest.Config, o manager.Options, opts ...informer.ClientOption) (manager.Manager, error) {
 	if o.NewCache != nil {
 		return nil, errors.New("bridge: manager.Options.NewCache is not supported: put its settings in Options.Cache")

@@ -44,7 +44,7 @@ func TestAReconcilersResultDecidesItsNextRun(t *testing.T) {
 	}{
 		"success":       {},
 		"requeue after": {result: reconcile.Result{RequeueAfter: time.Minute}, want: []string{"1m0s"}},
-		"requeue":       {result: reconcile.Result{Requeue: true}, want: []string{"0s"}}, //nolint:staticcheck // Reconcilers still set it.
+		"requeue":       {result: reconcile.Result{Requeue: true}, want: []string{"0s"}},
 		"error":         {result: reconcile.Result{RequeueAfter: time.Hour}, err: errBroken, want: []string{"10m0s"}},
 		"terminal":      {err: fmt.Errorf("wrapped: %w", reconcile.TerminalError(errBroken))},
 	} {
@@ -94,7 +94,8 @@ func TestRunnersRunOnTheLeaderWithItsLoggerAndStopWithNoGrace(t *testing.T) {
 			o := elected
 			o.Logger = funcr.New(func(_, line string) {
 				if _, message, ok := strings.Cut(line, `"msg"="reconciler: `); ok {
-					lines.add("%s %s", name, message[:strings.Index(message, `"`)])
+					message, _, _ = strings.Cut(message, `"`)
+					lines.add("%s %s", name, message)
 				}
 			}, funcr.Options{})
 			mgr := w.newManager(o)
