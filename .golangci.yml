@@ -1,4 +1,4 @@
-# For both modules. The Makefile pins the linter's version.
+# For every module. The Makefile pins the linter's version.
 version: "2"
 
 run:
@@ -48,6 +48,10 @@ linters:
           deny:
             - { pkg: github.com/reconq/reconq/queue, desc: informers are usable alone }
             - { pkg: github.com/reconq/reconq/internal/listwatch, desc: only the cache lists and watches }
+        bridge:
+          files: ["**/informer/bridge/*.go"]
+          deny:
+            - { pkg: github.com/reconq/reconq/internal, desc: the bridge is versioned apart and so uses the public API alone }
         # Each of the rest may import only the packages of ours that docs/architecture.md draws.
         cache:
           files: ["**/internal/cache/*.go", "!$test"]
