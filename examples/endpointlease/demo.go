@@ -14,7 +14,7 @@ import (
 )
 
 func (o *options) story(ctx context.Context, d *demo.Demo) error {
-	*o = options{}
+	*o = options{period: defaultPeriod}
 	service := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 	_, err := d.Kube.CoreV1().Services("default").Create(ctx, service, metav1.CreateOptions{})
 	if err := errors.Join(err, o.setService("default/web"), o.setIP("192.0.2.1"), o.addPort("8080")); err != nil {

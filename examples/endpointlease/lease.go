@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -19,11 +20,10 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
-const (
-	endpointOf  = "reconq.example.com/endpoint-of" // the Service's name, on a Lease
-	renewPeriod = 10 * time.Second
-	lifeSeconds = 15
-)
+const endpointOf = "reconq.example.com/endpoint-of" // the Service's name, on a Lease
+
+// lifeSeconds is how long the others wait for this replica's next renewal.
+func (r *replica) lifeSeconds() int32 { return int32(math.Ceil(1.5 * r.period.Seconds())) }
 
 func (r *replica) leaseName() string {
 	return r.service.Name + "." + strings.ReplaceAll(r.ip.StringExpanded(), ":", "-")
@@ -42,7 +42,7 @@ func (r *replica) renewLease(ctx context.Context) error {
 		WithLabels(map[string]string{endpointOf: r.service.Name}).
 		WithSpec(coordinationac.LeaseSpec().
 			WithHolderIdentity(r.ip.String()).
-			WithLeaseDurationSeconds(lifeSeconds).
+			WithLeaseDurationSeconds(r.lifeSeconds()).
 			WithRenewTime(metav1.NowMicro())) // Nobody reads this: it only makes a new version.
 	_, err := r.leases.Apply(ctx, lease, "endpointlease", informer.Force())
 	return err
@@ -79,7 +79,7 @@ func (r *replica) newExpiryQueue() *queue.Queue[renewal] {
 	q := queue.New("expiry", queue.WithReconciler(r.expire), queue.WithBackoff(50*time.Millisecond, time.Second))
 	r.leases.AddEventHandler(handler.Events(func(e handler.Event[*coordinationv1.Lease]) {
 		if lease := e.New; lease != nil && lease.Name != r.leaseName() {
-			life := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, lifeSeconds)) * time.Second
+			life := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, r.lifeSeconds())) * time.Second
 			q.AddAfter(renewal{lease.Name, lease.ResourceVersion}, life)
 		}
 	}))

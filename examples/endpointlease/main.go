@@ -4,10 +4,10 @@
 //	endpointlease -service shop/web -ip 192.0.2.1 -port http=8080
 //	endpointlease -demo
 //
-// Each replica renews a Lease for its IP every 10 seconds, with a life of 15. It then sets the
-// Service's Endpoints, and the EndpointSlice of the same name, to the IPs of all the Leases. A
-// replica that stops deletes its Lease. One that dies has it deleted by the others, so the
-// address of the last to die stays. Only a replica that is stopping writes an empty list.
+// Each replica renews a Lease for its IP every -period of 10 seconds, with a life of 15. It then
+// sets the Service's Endpoints, and the EndpointSlice of the same name, to the IPs of all the
+// Leases. A replica that stops deletes its Lease. One that dies has it deleted by the others, so
+// the address of the last to die stays. Only a replica that is stopping writes an empty list.
 //
 // The Service must exist and have no selector. The slice holds one IP family: IPv6 if every
 // address is, and otherwise IPv4. A replica sets the ports only as it starts and stops, so
@@ -34,6 +34,7 @@ func main() {
 	flag.Func("service", "the Service, as `namespace/name`", o.setService)
 	flag.Func("ip", "this replica's `address`", o.setIP)
 	flag.Func("port", "a TCP port, as `[name=]number`, with the name that it has in the Service; may be repeated", o.addPort)
+	flag.DurationVar(&o.period, "period", defaultPeriod, "the time between renewals; a Lease lives for half as long again")
 	demo.Main("endpointlease", o.setup, o.story)
 	reconq.Main("endpointlease", o.setup)
 }

@@ -7,16 +7,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
+const defaultPeriod = 10 * time.Second
+
 type options struct {
 	service types.NamespacedName
 	ip      netip.Addr
 	ports   []corev1.EndpointPort
+	period  time.Duration
 }
 
 func (o *options) setService(text string) error {

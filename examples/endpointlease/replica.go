@@ -46,10 +46,13 @@ func (o *options) setup(app *reconq.App) error {
 	if o.service.Name == "" || !o.ip.IsValid() || len(o.ports) == 0 {
 		return reconq.FlagErrorf("-service, -ip and -port are required")
 	}
+	if o.period < time.Second || o.period > time.Hour {
+		return reconq.FlagErrorf("-period must be from 1s to 1h")
+	}
 	app.Lease.Name = "" // There is no leader.
 	r := &replica{options: *o}
 	r.Queue = queue.New("endpointlease", queue.WithReconciler(r.reconcile), queue.WithWorkers(2),
-		queue.WithBackoff(50*time.Millisecond, time.Second), queue.WithTimeout(renewPeriod))
+		queue.WithBackoff(50*time.Millisecond, time.Second), queue.WithTimeout(r.period))
 	r.services = watchNamesake[*corev1.Service](app.Client, r)
 	r.endpoints = watchNamesake[*endpoints](app.Client, r)
 	r.slices = watchNamesake[*slice](app.Client, r)
@@ -80,7 +83,7 @@ func (r *replica) reconcile(ctx context.Context, t task) error {
 		return err
 	}
 	r.Add(publish)
-	return queue.RequeueAfter(renewPeriod)
+	return queue.RequeueAfter(r.period)
 }
 
 // Run runs the queue and then, with no renewal left to undo it, leaves.

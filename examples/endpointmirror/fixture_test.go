@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/yaml"
 
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
+	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -86,7 +86,9 @@ func run(t *testing.T, source *endpoints, test func(*rig), more ...runtime.Objec
 }
 
 func (r *rig) start() {
-	r.stop = demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "endpointmirror"), "endpointmirror", setup)
+	r.stop = r.Start(func(ctx context.Context) error {
+		return reconq.Run(ctx, r.ConfigAs("reconq-examples", "endpointmirror"), "endpointmirror", setup)
+	})
 	r.Settle()
 }
 

@@ -24,7 +24,7 @@ rules:
 `
 
 func (o *options) story(ctx context.Context, d *demo.Demo) error {
-	*o = options{paths: []string{d.Dir}, namespace: metav1.NamespaceDefault, out: o.out}
+	*o = options{paths: []string{d.Dir}, namespace: metav1.NamespaceDefault, period: defaultPeriod, out: o.out}
 	if err := os.WriteFile(filepath.Join(d.Dir, "reader.yaml"), []byte(demoManifest), 0o600); err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@
 // skipped. Unlike kubectl, it refuses an unknown field, and two different definitions
 // of one object.
 //
-// The files are read every 5 seconds, and a change counts once two readings agree. A
+// The files are read every -period, and a change counts once two readings agree. A
 // mistake in any of them is fatal at the start; later it is logged, and the last valid
 // manifests stay in force.
 //
@@ -52,6 +52,7 @@ func main() {
 		return nil
 	})
 	flag.StringVar(&o.namespace, "default-namespace", "default", "the `namespace` of a Role or RoleBinding that names none")
+	flag.DurationVar(&o.period, "period", defaultPeriod, "how often the files are read")
 	flag.BoolVar(&o.once, "once", false, "reconcile and print every object once, and exit, with 1 if any failed")
 	flag.BoolVar(&o.dryRun, "dry-run", false, "print what would be done, and write nothing")
 	flag.BoolVar(&o.removeExtraPermissions, "remove-extra-permissions", false, "remove rules and selectors that a role's manifest lacks")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,6 @@ import (
 	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 
 	"github.com/reconq/reconq"
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -57,7 +57,7 @@ func (r rig) save(content string) { writeFile(r.t, r.dir, "a.yaml", content) }
 func (r rig) tryOnce(o options, content string) (string, error) {
 	r.save(content)
 	var out strings.Builder
-	o.paths, o.namespace, o.once, o.out = []string{r.dir}, "shop", true, &out
+	o.paths, o.namespace, o.period, o.once, o.out = []string{r.dir}, "shop", defaultPeriod, true, &out
 	r.TakeWrites()
 	err := reconq.Run(r.t.Context(), r.ConfigAs("reconq-examples", "rbacreconciler"), "rbacreconciler", o.setup)
 	return out.String(), err
@@ -72,8 +72,10 @@ func (r rig) once(o options, content string) string {
 
 func (r rig) start(content string) {
 	r.save(content)
-	o := options{paths: []string{r.dir}, namespace: "shop", removeExtraPermissions: true, out: r.t.Output()}
-	demotest.Run(r.Cluster, r.ConfigAs("reconq-examples", "rbacreconciler"), "rbacreconciler", o.setup)
+	o := options{paths: []string{r.dir}, namespace: "shop", period: defaultPeriod, removeExtraPermissions: true, out: r.t.Output()}
+	r.Start(func(ctx context.Context) error {
+		return reconq.Run(ctx, r.ConfigAs("reconq-examples", "rbacreconciler"), "rbacreconciler", o.setup)
+	})
 }
 
 func (r rig) expectWrites(want ...string) {
@@ -202,7 +204,7 @@ func TestTheControllerFollowsFilesThatAreValidAndStillAndPrunesNothing(t *testin
 			{bindingOf("ann", "a"), 2, "[list]"},
 		} {
 			r.save(step.content)
-			time.Sleep(time.Duration(step.readings) * rereadPeriod)
+			time.Sleep(time.Duration(step.readings) * defaultPeriod)
 			r.expectVerbs(step.want)
 		}
 		r.expectBinding("ann", "a")

@@ -20,11 +20,12 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
-const rereadPeriod = 5 * time.Second
+const defaultPeriod = 5 * time.Second
 
 type options struct {
 	paths                                       []string
 	namespace                                   string
+	period                                      time.Duration
 	once, dryRun                                bool
 	removeExtraPermissions, removeExtraSubjects bool
 	out                                         io.Writer // for the report
@@ -36,6 +37,9 @@ func (o *options) setup(app *reconq.App) error {
 	}
 	if problems := validation.IsDNS1123Label(o.namespace); len(problems) > 0 {
 		return reconq.FlagErrorf("-default-namespace: %s", problems[0])
+	}
+	if o.period <= 0 {
+		return reconq.FlagErrorf("-period must be positive")
 	}
 	if o.dryRun {
 		app.Lease.Name = "" // A dry run must not keep a working replica from leading.
@@ -114,5 +118,5 @@ func (r *reconciler) followFiles(ctx context.Context, q *queue.Queue[key]) {
 			r.queueAll(q)
 		}
 		last = next
-	}, rereadPeriod)
+	}, r.period)
 }

@@ -12,7 +12,7 @@ func TestEndpointLeaseFollowsReplicasThatJoinStopAndDie(t *testing.T) {
 	s := harness.Start(t, harness.Listing, "enable-admission-plugins=OwnerReferencesPermissionEnforcement")
 	binary, kubeconfig := harness.Build(t, name), harness.Kubeconfig(t, s.ExampleAccount(t, name))
 	start := func(ip string) *harness.Process {
-		return harness.Run(t, binary, "-kubeconfig", kubeconfig, "-service", namespace+"/"+name, "-ip", ip, "-port", "monitor=8080")
+		return harness.Run(t, binary, "-kubeconfig", kubeconfig, "-service", namespace+"/"+name, "-ip", ip, "-port", "monitor=8080", "-period", "4s")
 	}
 	expect := func(inEndpoints, inSlice string) {
 		t.Helper()
