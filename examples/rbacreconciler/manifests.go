@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -70,24 +69,24 @@ func filesAt(path string) (files []string, err error) {
 	return files, err
 }
 
-func readText(path string) ([]byte, error) {
+func readText(path string) (string, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, maxFileSize+1))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
+		return "", fmt.Errorf("%s is larger than %d MiB", path, maxFileSize>>20)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return "", fmt.Errorf("%s: %w", path, err)
 	}
-	return text, nil
+	return string(text), nil
 }
 
 // syntaxProblem matches the part of a parser's error that quotes nothing.
@@ -98,8 +97,9 @@ func (m *manifests) addFile(path string) error {
 	if err != nil {
 		return err
 	}
-	// The decoder can lose a last line that has no newline.
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(append(text, '\n')), 4096)
+	// The decoder can lose, with no error, what is not ended by a newline.
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
 	for n := 1; ; n++ {
 		place := fmt.Sprintf("%s, document %d", path, n)
 		var document json.RawMessage

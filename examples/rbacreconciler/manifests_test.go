@@ -49,6 +49,7 @@ func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 	for name, content := range map[string]string{
 		"with a byte-order mark":     "\uFEFF" + clean,
 		"with CRLF":                  strings.ReplaceAll(clean, "\n", "\r\n"),
+		"with CR":                    strings.ReplaceAll(clean, "\n", "\r"),
 		"in UTF-16":                  utf16,
 		"with no final newline":      strings.TrimSpace(clean),
 		"ending in a full buffer":    strings.TrimSpace(clean) + strings.Repeat(" ", 4096-len(last)),
