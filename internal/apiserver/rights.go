@@ -31,31 +31,25 @@ func (r *request) action() action {
 
 // checkRights asks for the rights that a write needs beyond its verb, which depend
 // on what it would store. old is nil for a new object.
-func (r *request) checkRights(old, obj *object) error {
+func (r *request) checkRights(old, obj *object) (err error) {
 	p := r.policy
-	if p == nil {
-		return nil
-	}
-	if old == nil && r.verb != verbCreate {
-		create := r.action()
-		create.verb = verbCreate
-		if err := p.check(r.user, create); err != nil {
-			return err
-		}
-	}
-	if r.res.Group == rbacv1.GroupName && old != nil && onlyCollectorFieldsDiffer(old, obj) {
+	if p == nil || r.res.Group == rbacv1.GroupName && old != nil && onlyCollectorFieldsDiffer(old, obj) {
 		return nil
 	}
 	switch r.res.GroupResource() {
 	case roles, clusterRoles:
-		return p.checkRole(r, old, obj)
+		err = p.checkRole(r, old, obj)
 	case roleBindings, clusterRoleBindings:
-		return p.checkBinding(r, obj)
+		err = p.checkBinding(r, obj)
 	case csrs:
-		return p.checkSigner(r, old, obj)
-	default:
-		return nil
+		err = p.checkSigner(r, old, obj)
 	}
+	if err != nil || old != nil || r.verb == verbCreate {
+		return err
+	}
+	create := r.action() // an update or an apply makes the object
+	create.verb = verbCreate
+	return p.check(r.user, create)
 }
 
 // onlyCollectorFieldsDiffer reports whether an update is one that the garbage collector might make.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-var rbacSeeds = flag.Uint64("rbac-seeds", 8, "how many random policies to compare")
+var rbacSeeds = flag.Uint64("rbac-seeds", 24, "how many random policies to compare")
 
 const (
 	rbacGroup   = "/apis/rbac.authorization.k8s.io/v1"
