@@ -30,9 +30,10 @@ func scale(s *session) {
 		s.put(a+"/scale?dryRun=All", body, "", 9)
 		s.patch(a+"/scale", jsonPatch, "[{op: add, path: /spec/replicas, value: 4}]")
 		s.patch(a+"/scale?fieldManager=m", applyPatch, body, "", 5)
-		s.patch(a+"/scale?fieldManager=m&force=true", applyPatch, body, "", 5)
+		if r.path != parts { // Kubernetes 1.34 answers it with a 500
+			s.patch(a+"/scale?fieldManager=m&force=true", applyPatch, body, "", 5)
+		}
 		s.patch(a+"?fieldManager=other", applyPatch, "{apiVersion: %s, kind: %s, metadata: {name: a}, spec: {replicas: 6}}", created.GetAPIVersion(), created.GetKind())
-		// This is last, since after it a real server fails any apply to a custom resource's scale.
 		s.patch(a+"/scale", mergePatch, "{spec: {replicas: 0}}")
 		s.get(a)
 	}
