@@ -87,6 +87,9 @@ func TestAVariableThatIsGivenTwiceIsStoredTwice(t *testing.T) {
 			{"{name: Q, value: q}", "Q=q"},
 		} {
 			r.save("a.yaml", deployment("", "env: ["+step[0]+"]"))
+			r.dryRun = true
+			r.expectOnce(true, "Would")
+			r.dryRun = false
 			r.expectOnce(true)
 			r.expectVariables(step[1])
 		}
@@ -150,7 +153,10 @@ func TestEachFolderPrunesOnlyWhatItApplied(t *testing.T) {
 		r.dir = r.t.TempDir()
 		r.save("a.yaml", configMap("moved"))
 		r.expectOnce(true, "Took over")
+		stop := r.start()
+		r.edit(secrets, "first", `{"metadata": {"labels": {"an": "event"}}}`)
 		r.expectDeletes()
+		stop()
 
 		r.id = first
 		r.save("a.yaml", "# nothing")

@@ -24,7 +24,6 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"github.com/reconq/reconq"
-	"github.com/reconq/reconq/examples/internal/demo/demotest"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -109,7 +108,7 @@ func (r *rig) account() *rest.Config { return r.ConfigAs("reconq-examples", "add
 // start runs a manager, wired as main wires it, and lets it do its first work.
 func (r *rig) start() (stop func()) {
 	o := r.options
-	stop = demotest.Run(r.Cluster, r.account(), "addonmanager", o.setup)
+	stop = r.Start(func(ctx context.Context) error { return reconq.Run(ctx, r.account(), "addonmanager", o.setup) })
 	r.wait()
 	r.TakeWrites()
 	return stop

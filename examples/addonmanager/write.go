@@ -35,7 +35,7 @@ func (m *manager) apply(ctx context.Context, r *resource, want, found *object) e
 		m.say(ctx, "Replaced", "Would replace")
 	case folderOf(found) != m.id:
 		m.say(ctx, "Took over", "Would take over", "fromFolder", folderOf(found))
-	case differ(found, got):
+	case wrote || differ(found, got):
 		m.say(ctx, "Updated", "Would update")
 	}
 	return nil
