@@ -44,7 +44,7 @@ var spellings = map[string]string{
 	"repeated.yaml": "data: {old: x}\n" + plainYAML,
 	"aliases.yaml":  strings.NewReplacer("name: a", "<<: {name: a}", "kind:", "kind: &k", "\ndata:", "\ndata: *k\ndata:").Replace(plainYAML),
 	"json.yaml":     plainJSON,
-	"kindless.json": `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{` + plainJSON[strings.Index(plainJSON, "\n"):] + "]}",
+	"kindless.json": `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [` + strings.Replace(plainJSON, `"apiVersion": "v1", "kind": "ConfigMap",`, "", 1) + "]}",
 	"plain.Json":    plainJSON,
 	"lists.json":    `{"kind": "List", "items": []} {"kind": "ConfigMapList", "items": [` + plainJSON + "]}\n",
 }
@@ -106,12 +106,12 @@ func TestALastLineWithNoNewlineIsReadWhateverItsLength(t *testing.T) {
 }
 
 func TestAFileThatWouldExhaustMemoryIsRefusedBeforeItIsDecoded(t *testing.T) {
-	nested := "a0: &a0 [x]\n"
+	nested := []string{"a0: &a0 [x]"}
 	for i := range 20 {
-		nested += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
+		nested = append(nested, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]", i+1, i))
 	}
 	for name, c := range map[string]struct{ content, want string }{
-		"nested aliases":       {nested, "aliases expand"},
+		"nested aliases":       {strings.Join(nested, "\n"), "aliases expand"},
 		"a long alias":         {"[&a " + strings.Repeat("x", 1<<16) + strings.Repeat(", *a", 1<<12) + "]", "aliases expand"},
 		"many small bombs":     {strings.Repeat("---\n[&a [x,x,x,x,x,x,x,x,x], &b [*a,*a,*a,*a,*a,*a,*a,*a,*a], *b,*b,*b,*b,*b]\n", 1000), "aliases expand"},
 		"8,000,000 zeros":      {"a: [" + strings.Repeat("0,", 8_000_000) + "]", "too many values"},

@@ -45,7 +45,7 @@ func screen(text string) error {
 		document, err := reader.Read()
 		switch {
 		case err != nil:
-			return nil // the end, or a mistake that the decoder will report
+			return nil //nolint:nilerr // It is the end, or a mistake that the decoder will report.
 		case len(kindLine.FindAllIndex(document, 2)) > 1:
 			return errors.New("a document has kind twice; is a --- missing between two objects?")
 		case bytes.ContainsRune(document, '&'): // with no anchor, there is no alias

@@ -105,7 +105,7 @@ func (a addonAdmin) createNamespaces(names ...string) {
 	}
 }
 
-func TestAddonsEndAsKubectlLeavesThem(t *testing.T) {
+func TestWhatAddonsLeaveOnTheServer(t *testing.T) {
 	s := harness.Start(t, harness.Listing)
 	for name, test := range map[string]func(addonAdmin){
 		"edits":            addonEditsMatchKubectl,
@@ -130,7 +130,8 @@ func addonEditsMatchKubectl(a addonAdmin) {
 	a.createNamespaces(append(origins, "reference")...)
 	a.kubectl("Reconcile", inAddonNamespace("reference", before)+inAddonNamespace("apply", before), "apply")
 	a.kubectl("EnsureExists", inAddonNamespace("create", before), "create")
-	a.kubectl("Reconcile", inAddonNamespace("server-side", strings.Replace(before, addonEdits[4][0], "", 1)), "apply", "--server-side")
+	withoutRepeats := strings.Replace(before, addonRepeats+", ", "", 1) // which server-side apply refuses
+	a.kubectl("Reconcile", inAddonNamespace("server-side", withoutRepeats), "apply", "--server-side")
 	a.save("reconcile", "Reconcile", inAddonNamespace("reconcile", before))
 	a.save("ensure-exists", "EnsureExists", inAddonNamespace("ensure-exists", before))
 	a.once(0)
@@ -178,8 +179,7 @@ func addonFilesMatchKubectl(a addonAdmin) {
 	a.expectAlike("files-reference", "files")
 }
 
-// kubectl apply merges repeated items into one another when they change, so the
-// reference here is what kubectl create makes of each manifest.
+// A list with repeats is stored as written, so the reference is a new object from each manifest.
 func addonRepeatsComeAndGo(a addonAdmin) {
 	a.createNamespaces("repeats", "repeats-reference")
 	for _, container := range []string{
