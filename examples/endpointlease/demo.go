@@ -42,17 +42,16 @@ func (o *options) story(ctx context.Context, d *demo.Demo) error {
 		return err
 	}
 
-	d.Say("The first replica stops.")
-	d.Stop()
-	if err := awaitAddresses(ctx, d, "[]"); err != nil || !d.StaysUp {
+	if !d.StaysUp {
+		d.Say("The first replica stops.")
+		d.Stop()
+		return awaitAddresses(ctx, d, "[]")
+	}
+	d.Say("The slice is deleted, and the server will fail to create it.")
+	if _, err := d.Server.Fail(apiserver.Fault{Verb: "create", Resource: "endpointslices"}); err != nil {
 		return err
 	}
-
-	d.Say("It starts again, and the server will fail to store its Lease.")
-	if _, err := d.Server.Fail(apiserver.Fault{Verb: "patch", Resource: "leases"}); err != nil {
-		return err
-	}
-	return d.Start(ctx)
+	return d.Kube.DiscoveryV1().EndpointSlices("default").Delete(ctx, "web", metav1.DeleteOptions{})
 }
 
 func awaitAddresses(ctx context.Context, d *demo.Demo, want string) error {

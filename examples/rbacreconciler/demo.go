@@ -53,13 +53,12 @@ func (o *options) story(ctx context.Context, d *demo.Demo) error {
 		return err
 	}
 
-	d.Stop()
-	d.Say("It is started again with -remove-extra-permissions.")
-	o.removeExtraPermissions = true
-	if err := errors.Join(d.Start(ctx), awaitVerbs("[get list]")); err != nil || !d.StaysUp {
-		return err
+	if !d.StaysUp {
+		d.Stop()
+		d.Say("It is started again with -remove-extra-permissions.")
+		o.removeExtraPermissions = true
+		return errors.Join(d.Start(ctx), awaitVerbs("[get list]"))
 	}
-
 	d.Say("The role is deleted, and the server will fail to create it.")
 	if _, err := d.Server.Fail(apiserver.Fault{Verb: "create", Resource: "roles"}); err != nil {
 		return err
