@@ -7,7 +7,7 @@ import (
 	"github.com/reconq/reconq/informer/informertest"
 )
 
-// bugs has, for each bug, the plan of its first finding and a part of its error.
+// bugs has, for each bug, the plan of its finding and a part of the error.
 var bugs = map[string]struct {
 	scenario  func(c *cloud, buggy bool) informertest.Scenario
 	plan, err string
@@ -52,11 +52,12 @@ func builder(scenario func(*cloud, bool) informertest.Scenario, buggy bool) func
 }
 
 func TestEachBugIsFoundWithItsFewestFaults(t *testing.T) {
+	t.Setenv("RECONQ_EXPLORE_PAIRS", "0") // Each needs only one.
 	for name, bug := range bugs {
 		t.Run(name, func(t *testing.T) {
 			findings := informertest.Findings(t, builder(bug.scenario, true))
-			if len(findings) == 0 || findings[0].Plan != bug.plan || !strings.Contains(findings[0].Err.Error(), bug.err) {
-				t.Errorf("got the findings %v\nwant first: %s, with %q", findings, bug.plan, bug.err)
+			if len(findings) != 1 || findings[0].Plan != bug.plan || !strings.Contains(findings[0].Err.Error(), bug.err) {
+				t.Errorf("got the findings %v\nwant one: %s, with %q", findings, bug.plan, bug.err)
 			}
 		})
 	}

@@ -105,15 +105,15 @@ func TestThePrintedCommandReplaysOneFindingAlone(t *testing.T) {
 	}
 	finding := regexp.MustCompile(`(?s)finding 1: (.*?(RECONQ_EXPLORE_PLAN=[^\n]*))`)
 	// A replay has two clean runs, and one more for each fault.
-	for test, runs := range map[string]int{"one": 3, "two": 4} {
-		out := failingCommand(t, "RECONQ_EXPLORE_PAIRS=40 go test -run ^TestThatFails/"+test+" github.com/reconq/reconq/internal/explore")
+	for test, c := range map[string]struct{ pairs, runs int }{"one": {0, 3}, "two": {40, 4}} {
+		out := failingCommand(t, fmt.Sprintf("RECONQ_EXPLORE_PAIRS=%d go test -run ^TestThatFails/%s github.com/reconq/reconq/internal/explore", c.pairs, test))
 		found := finding.FindStringSubmatch(out)
 		if found == nil {
 			t.Fatalf("there is no finding in:\n%s", out)
 		}
 		replayed := failingCommand(t, found[2])
-		if !strings.Contains(replayed, found[0]) || strings.Contains(replayed, "finding 2") || strings.Count(replayed, "a run begins") != runs {
-			t.Errorf("got:\n%s\nwant %d runs, and only:\n%s", replayed, runs, found[0])
+		if !strings.Contains(replayed, found[0]) || strings.Contains(replayed, "finding 2") || strings.Count(replayed, "a run begins") != c.runs {
+			t.Errorf("got:\n%s\nwant %d runs, and only:\n%s", replayed, c.runs, found[0])
 		}
 		if logged := "Giving up until the next change"; test == "two" && (!strings.Contains(replayed, logged) || strings.Contains(out, logged)) {
 			t.Errorf("only the replay should have the controller's log:\n%s\n%s", out, replayed)
