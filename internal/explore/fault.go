@@ -57,6 +57,15 @@ type fault struct {
 
 func (f fault) holds() bool { return f.kind == holdThenRelease || f.kind == holdThenExpire }
 
+// untimed returns what f has in common with the same fault at another occurrence of its write.
+// An earlier fault can make the controller repeat a write, or put it off to a later step.
+func (f fault) untimed() fault {
+	if f.at.write != "" {
+		f.at, f.through = point{write: f.at.write}, f.span()
+	}
+	return f
+}
+
 func (f fault) String() string {
 	switch f.kind {
 	case crashBefore:

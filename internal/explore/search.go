@@ -108,7 +108,7 @@ func (s *search) runAll() {
 	for _, f := range singles {
 		switch out := s.try(plan{f}); {
 		case out.failed():
-			harmful[f] = true
+			harmful[f.untimed()] = true
 			s.report(plan{f}, out)
 		case !out.dropped():
 			pairs = sample(append(pairs, pairsOf(f, out)...), s.seed, s.pairs)
@@ -116,7 +116,7 @@ func (s *search) runAll() {
 	}
 	for _, pair := range pairs {
 		// A pair whose second fault is harmful alone shrinks to that, which has been reported.
-		if out := s.try(pair); out.failed() && !harmful[pair[1]] {
+		if out := s.try(pair); out.failed() && !harmful[pair[1].untimed()] {
 			s.report(pair, out)
 		}
 	}

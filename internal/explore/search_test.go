@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/informer"
@@ -150,25 +150,33 @@ func TestAHeldWatchEndsAfterAHundredWrites(t *testing.T) {
 }
 
 func TestAPairIsShrunkToTheFaultThatMatters(t *testing.T) {
-	t.Setenv("RECONQ_EXPLORE_PAIRS", "40")
-	// The leak is different after an earlier fault, so the pairs' failures are not those of the singles.
+	t.Setenv("RECONQ_EXPLORE_PAIRS", "1000")
 	got := informertest.Findings(t, func() informertest.Scenario {
-		s, starts := cleanUpNeedsTheDelete(newCloud(), true), 0
-		controller, finally := s.Controller, s.Finally
-		s.Controller = func(ctx context.Context, cfg *rest.Config) error {
-			starts++
-			return controller(ctx, cfg)
+		starts := 0
+		return informertest.Scenario{
+			Controller: once(writing(func(ctx context.Context, w *informer.Writer[*corev1.ConfigMap]) error {
+				starts++
+				_, err := w.Create(ctx, configMap("a"))
+				if err == nil || apierrors.IsAlreadyExists(err) {
+					_, _ = w.Create(ctx, configMap("b")) // The bug is to ignore this error.
+				}
+				return err
+			})),
+			// The error differs after an earlier crash, so such a pair does not fail in the same way.
+			Finally: writing(func(ctx context.Context, w *informer.Writer[*corev1.ConfigMap]) error {
+				if b, _ := w.GetLive(ctx, keyOf("b")); b == nil {
+					return fmt.Errorf("b is missing after %d starts", starts)
+				}
+				return nil
+			}),
 		}
-		s.Steps = append(steps(create(configMap("first"))), s.Steps...)
-		s.Finally = func(ctx context.Context, cfg *rest.Config) error {
-			if err := finally(ctx, cfg); err != nil {
-				return fmt.Errorf("after %d starts: %w", starts, err)
-			}
-			return nil
-		}
-		return s
 	})
-	if len(got) == 0 || slices.ContainsFunc(got, func(f informertest.Finding) bool { return strings.Contains(f.Plan, "; then") }) {
-		t.Errorf("got %v, want only single faults", got)
+	const want = `"create configmaps default/b" in the start-up fails`
+	plans := map[string]bool{}
+	for _, f := range got {
+		plans[f.Plan] = true
+	}
+	if len(plans) != 1 || !plans[want] {
+		t.Errorf("got %v, want only %s", plans, want)
 	}
 }
