@@ -284,3 +284,18 @@ func TestDeletingWithAnotherObjectsUIDChangesNoCache(t *testing.T) {
 		w.equal(showAll(maps.List("", nil)), "a=2 taken/a=1")
 	})
 }
+
+func TestAConflictThatTheClientFindsIsRetriedQuietly(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		replaced := w.put("a", "0")
+		w.remove("a")
+		w.put("a", "1")
+		c := control(w, func(ctx context.Context, c *controller, _ types.NamespacedName) error {
+			return errorOf(c.maps.Patch(ctx, replaced, types.MergePatchType, []byte(`{"data":{"v":"2"}}`)))
+		})
+		w.launch(c)
+		w.expectRuns(c, 100*time.Millisecond, 3, 6)
+		w.says(c.Snapshot(1).Keys[0].LastError, "another object has taken its name")
+		w.equal(w.log.text(), "")
+	})
+}

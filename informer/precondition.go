@@ -63,7 +63,10 @@ type conflictError struct {
 	cause error
 }
 
-func (e conflictError) Unwrap() []error { return []error{e.StatusError, e.cause} }
+// Unwrap gives one error, since a queue would count a second as a failure of its own.
+func (e conflictError) Unwrap() error { return e.StatusError }
+
+func (e conflictError) Is(target error) bool { return target == e.cause }
 
 // explainReplacement turns the server's complaint that a UID cannot change into the conflict
 // that it means.
