@@ -13,12 +13,13 @@ import (
 func (p *Process) AwaitPage(path, text string) {
 	p.tb.Helper()
 	p.WaitForLog("Serving the monitor")
-	url := regexp.MustCompile(`url="(.*?)"`).FindStringSubmatch(p.Log())[1] + path
-	Eventually(p.tb, fmt.Sprintf("%s shows %q", url, text), func() error {
+	announcement := regexp.MustCompile(`"Serving the monitor" url="(.*?)"`)
+	Eventually(p.tb, fmt.Sprintf("%s shows %q", path, text), func() error {
 		if p.Exited() {
 			p.tb.Fatalf("the process ended (%v) before %s showed %q", p.cmd.ProcessState, path, text)
 		}
-		req, err := http.NewRequestWithContext(p.tb.Context(), http.MethodGet, url, nil)
+		urls := announcement.FindAllStringSubmatch(p.Log(), -1) // A demo that restarts its controller gets a new port.
+		req, err := http.NewRequestWithContext(p.tb.Context(), http.MethodGet, urls[len(urls)-1][1]+path, nil)
 		if err != nil {
 			return err
 		}
