@@ -25,7 +25,7 @@ APIDIFF    := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 MICROMAMBA := $(shell command -v micromamba)
 CONDA      := $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: help demo test latest lint e2e bench soak fuzz apidiff
+.PHONY: help demo test latest lint e2e bench soak upgrade fuzz apidiff
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -45,12 +45,12 @@ latest: ## Run the unit tests on the newest client-go
 lint: $(GOLANGCI_LINT) ## Build, vet and lint every module
 	@set -ex; for module in $(MODULES); do \
 		go -C $$module build ./...; \
-		go -C $$module vet -tags soak ./...; \
+		go -C $$module vet -tags soak,upgrade ./...; \
 		(cd $$module && $(GOLANGCI_LINT) run ./...); \
 	done
 
 # One package at a time: each starts servers, and some measure time.
-e2e: $(SERVERS) ## Run the tests on a real kube-apiserver and etcd
+e2e: $(SERVERS) ## Run the tests on a real kube-apiserver and etcd (KUBERNETES_VERSION=1.34.3)
 	go -C $(E2E) test -count=1 -p=1 -timeout=30m ./...
 
 bench: $(SERVERS) ## Measure against client-go and controller-runtime
@@ -60,6 +60,9 @@ bench: $(SERVERS) ## Measure against client-go and controller-runtime
 
 soak: $(SERVERS) ## Run controllers through churn and faults (SOAKFLAGS go to the test)
 	go -C $(E2E) test -count=1 -timeout=0 -v -tags soak ./soak $(SOAKFLAGS)
+
+upgrade: $(SERVERS) ## Run the programs of the release BASE on this code, and its replicas beside new ones
+	go -C $(E2E) test -count=1 -tags upgrade ./upgrade -base $(BASE)
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@set -e; for module in $(MODULES); do \
