@@ -6,6 +6,14 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
+// newGatewayTenant starts a server that has the Gateway's CRD, the namespace shop, and addresses for many Services.
+func newGatewayTenant(t *testing.T) tenant {
+	u := newTenant(t, harness.Start(t, harness.Streaming, "service-cluster-ip-range=10.0.0.0/16"), "shop")
+	u.kubectl("apply", "-f", harness.Path(t, "examples", "gatewaydeployer", "crd.yaml"))
+	u.await("crds", `{.items[*].status.conditions[?(@.type=="Established")].status}`, "True")
+	return u
+}
+
 func TestGatewaydeployerDeploysRepairsPrunesAndTearsDown(t *testing.T) {
 	const (
 		children = "serviceaccounts,deployments,services"
@@ -14,11 +22,8 @@ func TestGatewaydeployerDeploysRepairsPrunesAndTearsDown(t *testing.T) {
 		image    = "{.spec.template.spec.containers[*].image}"
 		ports    = "{.spec.type} {.spec.ports[*].port}"
 	)
-	s := harness.Start(t, harness.Streaming)
-	u := newTenant(t, s, "shop")
-	u.kubectl("apply", "-f", harness.Path(t, "examples", "gatewaydeployer", "crd.yaml"))
-	u.await("crds", `{.items[*].status.conditions[?(@.type=="Established")].status}`, "True")
-	operator := s.RunExample(t, "gatewaydeployer", "-leader-elect")
+	u := newGatewayTenant(t)
+	operator := u.s.RunExample(t, "gatewaydeployer", "-leader-elect")
 
 	u.kubectl("create", "service", "clusterip", "edge", "--tcp=22")
 	u.apply(`{apiVersion: reconq.example.com/v1alpha1, kind: Gateway, metadata: {name: edge},
