@@ -76,11 +76,11 @@ func (o *overlay) object(path string, s *Schema, stored, wanted Document) Docume
 // list keeps others' items, unless one may have taken the place of a wanted item that is missing.
 func (o *overlay) list(path string, f field, stored, wanted []any) []any {
 	origins := match(stored, wanted, f.mergeKey)
-	result, isWanted := make([]any, len(wanted)), make([]bool, len(stored))
+	result, isWanted := slices.Clone(wanted), make([]bool, len(stored))
 	var missing []any
 	for to, from := range origins {
 		if from == noOrigin {
-			result[to], missing = wanted[to], append(missing, wanted[to])
+			missing = append(missing, wanted[to])
 			continue
 		}
 		result[to], isWanted[from] = o.value(path, field{schema: f.schema.item()}, stored[from], wanted[to]), true
