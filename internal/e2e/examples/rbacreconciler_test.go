@@ -91,7 +91,7 @@ func compareWithKubectl(t *testing.T, s *harness.Server, start func(*testing.T, 
 		after := ours.live()
 		once()
 		expectSame(t, "the objects before and after a second run", after, ours.live())
-		for _, outcome := range regexp.MustCompile(`(?m): (none|create|update|recreate|false\))$`).FindAllStringSubmatch(strings.ReplaceAll(report, "autoupdate is ", ""), -1) {
+		for _, outcome := range regexp.MustCompile(`(?m): (none|create|update|recreate|autoupdate is false)\)?$`).FindAllStringSubmatch(report, -1) {
 			outcomes[outcome[1]]++
 		}
 		comparisons = append(comparisons, func() {
@@ -104,7 +104,8 @@ func compareWithKubectl(t *testing.T, s *harness.Server, start func(*testing.T, 
 	for _, compare := range comparisons {
 		compare()
 	}
-	if t.Log(outcomes); len(outcomes) != 5 {
+	t.Log(outcomes)
+	if len(outcomes) != 5 {
 		t.Error("the random objects do not reach the four operations and a protected object")
 	}
 }
@@ -147,7 +148,8 @@ func newRBACCase(t *testing.T, s *harness.Server, tool string, stream uint64) *r
 		want.SetName(fmt.Sprint(c.prefix, i))
 		want.SetNamespace(namespace)
 		data, err := json.Marshal(want)
-		if wanted = append(wanted, data...); err == nil && live != nil {
+		wanted = append(wanted, data...)
+		if err == nil && live != nil {
 			live.SetName(want.GetName())
 			_, err = c.resource(kind).Namespace(namespace).Create(t.Context(), live, metav1.CreateOptions{})
 		}
