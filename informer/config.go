@@ -20,9 +20,10 @@ import (
 )
 
 // Config returns a new copy of the Client's configuration, for a clientset or any other client.
-// A write made through it counts as a Writer's: the caches show it when it returns, it is the
-// key's own if it has a reconcile's context, and a leader that is past its deadline does not send
-// it. It gets none of a Writer's checks, and its errors are the server's own.
+// A write made through it counts as a Writer's: the caches that its reply can fill show it when it
+// returns, it is the key's own if it has a reconcile's context, and a leader that is past its
+// deadline does not send it. It gets none of a Writer's checks, and its errors are the
+// server's own.
 //
 // A delete of a collection gets the watch's usual lag. If a write to a cached resource is not
 // answered with the object, as one to scale is not, the object is read; without the right to
@@ -62,7 +63,7 @@ func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return w.Send(t.next)
 	}
-	if w.IsDryRun() || t.client.IsShadow() || route.Key.Name == "" && req.Method != http.MethodPost {
+	if w.IsDryRun() || t.client.IsShadow() || route.StoresNothing() || route.Key.Name == "" && req.Method != http.MethodPost {
 		return send()
 	}
 	resource, err := t.client.conn.Resolve(ctx, route.Target)
@@ -131,13 +132,14 @@ func (c *call) showResponse(ctx context.Context, write *cache.Write, w *api.Inte
 	reply, err := api.Peek(resp)
 	typ, fits := c.typeFor(reply.Raw, reply.Kind)
 	isObject := reply.Kind == c.resource.Kind || typ.Form == api.Metadata
+	isDelete := p.method == http.MethodDelete && w.Subresource == ""
 	switch {
-	case p.method == http.MethodDelete && apierrors.IsNotFound(err):
+	case isDelete && apierrors.IsNotFound(err):
 		write.Deleted("", "")
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		write.Conflicted(p.base)
 	case err != nil && !errors.Is(err, api.ErrUnreadable):
-	case err == nil && p.method == http.MethodDelete && (reply.Kind == "Status" || fits):
+	case err == nil && isDelete && (reply.Kind == "Status" || fits):
 		c.typ = typ
 		uid, gone := c.showDeletion(write, reply)
 		if gone {
@@ -149,7 +151,7 @@ func (c *call) showResponse(ctx context.Context, write *cache.Write, w *api.Inte
 		if result, err := c.decode(reply); err == nil {
 			c.showResult(ctx, write, p, result, reply.Created)
 		}
-	case w.Subresource != "token": // That changes nothing.
+	default:
 		if metadata, err := reply.Metadata(); err == nil && isObject {
 			c.key.Name = metadata.Name // The server may have chosen it.
 		}

@@ -3,6 +3,7 @@ package informer_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -115,6 +116,23 @@ func TestAWriteThatIsAnsweredWithAnotherKindShowsAtOnce(t *testing.T) {
 		must(other.Create(ctx, &corev1.ReplicationController{ObjectMeta: name}, metav1.CreateOptions{}))
 		must(other.UpdateScale(ctx, "a", &autoscalingv1.Scale{ObjectMeta: name, Spec: autoscalingv1.ScaleSpec{Replicas: 3}}, metav1.UpdateOptions{}))
 		w.equal(must(controllers.Get(key("a"))).Spec.Replicas, new(int32(3)))
+	})
+}
+
+func TestDeletingASubresourceLeavesTheObjectCached(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.put("a", "1")
+		maps := watch(w, filter{})
+		w.start()
+		w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
+			if req.Method != http.MethodDelete {
+				return send()
+			}
+			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {runtime.ContentTypeJSON}},
+				Body: io.NopCloser(strings.NewReader(`{"kind":"Status","apiVersion":"v1","status":"Success"}`))}, nil
+		})
+		w.ok(w.clientset("").CoreV1().RESTClient().Delete().Namespace("ns").Resource("configmaps").Name("a").SubResource("lock").Do(w.Context()).Error())
+		w.equal(show(maps.Get(key("a"))), "a=1")
 	})
 }
 

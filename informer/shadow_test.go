@@ -116,7 +116,10 @@ func TestAShadowRefusesWhatCannotBeADryRun(t *testing.T) {
 		client := must(rest.HTTPClientFor(w.client.Config()))
 		for _, r := range []struct{ method, url, header, value, body string }{
 			{method: "POST", url: w.config.Host + pod + "/exec"},
-			{method: "GET", url: w.config.Host + pod + "/exec", header: "Upgrade", value: "websocket"},
+			{method: "GET", url: w.config.Host + pod + "/attach"},
+			{method: "GET", url: w.config.Host + "/api/v1/nodes/n/proxy/exec/ns/p/app"},
+			{method: "GET", url: "http://other.invalid" + pod + "/exec", header: "Upgrade", value: "websocket"},
+			{method: "GET", url: "http://other.invalid" + pod + "/exec", header: "Sec-WebSocket-Protocol", value: "v5.channel.k8s.io"},
 			{method: "PUT", url: w.config.Host + pod + "/proxy/status"},
 			{method: "POST", url: w.config.Host + pod + "/../p/exec"},
 			{method: "PUT", url: w.config.Host + "/apis/example.com/v1/namespaces/ns/machines/m/restart"},
@@ -128,7 +131,7 @@ func TestAShadowRefusesWhatCannotBeADryRun(t *testing.T) {
 		} {
 			req := must(http.NewRequestWithContext(w.Context(), r.method, r.url, strings.NewReader(r.body)))
 			if r.header != "" {
-				req.Header.Set(r.header, r.value)
+				req.Header[r.header] = []string{r.value}
 			}
 			w.says(errorOf(client.Do(req)), "a shadow run refuses this request") //nolint:bodyclose // There is no response.
 		}

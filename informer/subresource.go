@@ -99,7 +99,7 @@ func (c *call) sendBody(ctx context.Context, method string, obj api.Object, body
 	if err != nil {
 		return c.explainReplacement(err)
 	}
-	if !c.options.dryRun && c.options.subresource != "token" { // That changes nothing.
+	if !c.options.dryRun && !(api.Route{Target: c.target, Subresource: c.options.subresource}).StoresNothing() {
 		c.noteSubresource(ctx, write, reply)
 		c.showLive(ctx, write)
 	}

@@ -46,3 +46,8 @@ func (r Route) IsStream() bool {
 	name, _, _ := strings.Cut(r.Subresource, "/")
 	return slices.Contains([]string{"attach", "exec", "portforward", "proxy"}, name)
 }
+
+// StoresNothing reports whether a create only asks for a token or a review.
+func (r Route) StoresNothing() bool {
+	return r.Subresource == "token" || r.Group == "authentication.k8s.io" || r.Group == "authorization.k8s.io"
+}

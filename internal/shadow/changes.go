@@ -38,7 +38,7 @@ func (t *Transport) changes(w *api.Intercepted, resp *http.Response) []Change {
 		if t.isDeletedAlready(w) {
 			return nil
 		}
-	case method == http.MethodPost && isQuestion(w.Route):
+	case method == http.MethodPost && w.StoresNothing():
 		return nil
 	case method == http.MethodPost || resp.StatusCode == http.StatusCreated:
 		change.Verb = "create"
@@ -54,11 +54,6 @@ func (t *Transport) changes(w *api.Intercepted, resp *http.Response) []Change {
 		}
 	}
 	return []Change{change}
-}
-
-// isQuestion reports whether a create stores nothing even when it is real.
-func isQuestion(r api.Route) bool {
-	return r.Subresource == "token" || r.Group == "authentication.k8s.io" || r.Group == "authorization.k8s.io"
 }
 
 // nameToCreate returns the new object's name or else its generateName, or "".

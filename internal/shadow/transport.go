@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/reconq/reconq/internal/api"
 )
@@ -27,11 +28,11 @@ var errNoDryRun = errors.New("it cannot be a dry run")
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	route, isResource := api.ParseRoute(t.Server, req.URL)
 	isRead := req.Method == http.MethodGet || req.Method == http.MethodHead
-	if isRead && req.Header.Get("Upgrade") == "" { // An exec over WebSocket is a GET.
+	if isRead && !route.IsStream() && !opensStream(req.Header) { // An exec over WebSocket is a GET.
 		return t.Next.RoundTrip(req)
 	}
-	route, isResource := api.ParseRoute(t.Server, req.URL)
 	w, err := api.Intercept(route, req)
 	if err != nil {
 		return nil, err
@@ -52,6 +53,17 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 	}
 	return resp, err
+}
+
+// opensStream cannot go by Upgrade alone, which client-go adds to a WebSocket's request only
+// beneath this transport. Nor is client-go's spelling of the other header the canonical one.
+func opensStream(header http.Header) bool {
+	for name := range header {
+		if strings.EqualFold(name, "Upgrade") || strings.EqualFold(name, "Sec-WebSocket-Protocol") {
+			return true
+		}
+	}
+	return false
 }
 
 // WrappedRoundTripper lets client-go reach the transport beneath, to close its connections.

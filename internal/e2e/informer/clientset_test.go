@@ -2,6 +2,8 @@ package informer_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -21,6 +23,7 @@ import (
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/remotecommand"
 
 	"github.com/reconq/reconq/informer"
 )
@@ -150,6 +153,15 @@ func TestNoVerbOfAShadowChangesAnything(t *testing.T) {
 		reports(errorOf(kube.CoreV1().ServiceAccounts(r.namespace).CreateToken(ctx, "s", new(authenticationv1.TokenRequest), metav1.CreateOptions{})))
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get"}}}
 		reports(errorOf(kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})))
+		exec := kube.CoreV1().RESTClient().Get().Namespace(r.namespace).Resource("pods").Name("p").SubResource("exec").Param("command", "true").URL()
+		for _, executor := range []remotecommand.Executor{
+			must(remotecommand.NewWebSocketExecutor(r.client.Config(), http.MethodGet, exec.String()))(t),
+			must(remotecommand.NewSPDYExecutor(r.client.Config(), http.MethodPost, exec))(t),
+		} {
+			if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: io.Discard}); !strings.Contains(fmt.Sprint(err), "a shadow run refuses") {
+				t.Errorf("an exec by %T gave %v, want a refusal", executor, err)
+			}
+		}
 		equal(t, "the stored objects", r.versions(), before)
 	})
 }
