@@ -7,12 +7,14 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/internal/launch"
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 	"github.com/reconq/reconq/queue/monitor"
 )
@@ -27,13 +29,12 @@ const (
 // been tried, and writes to out what it found.
 func runShadow(ctx context.Context, out io.Writer, cfg *rest.Config, name string, setup func(*App) error, opts []informer.ClientOption) error {
 	report := newShadowReport()
-	var queues []monitor.Queue
-	err := Run(ctx, cfg, name, func(app *App) error {
+	queues := new(startedQueues)
+	err := Run(run.WithListener(ctx, queues.add), cfg, name, func(app *App) error {
 		if err := setup(app); err != nil {
 			return err
 		}
-		queues = queuesAmong(app.added)
-		hasFeeders := len(queues) < len(app.added)
+		hasFeeders := len(queuesAmong(app.added)) < len(app.added)
 		app.Add(informer.RunnerFunc(func(ctx context.Context) error { return awaitRest(ctx, queues, hasFeeders) }))
 		return nil
 	}, append(slices.Clip(opts), informer.WithShadow(report.addChange))...)
@@ -41,7 +42,7 @@ func runShadow(ctx context.Context, out io.Writer, cfg *rest.Config, name string
 		err = errors.New("-shadow: interrupted before every key was tried")
 	}
 
-	for _, q := range queues {
+	for _, q := range queues.all() {
 		report.addQueue(q)
 	}
 	found := report.hasFindings()
@@ -55,10 +56,30 @@ func runShadow(ctx context.Context, out io.Writer, cfg *rest.Config, name string
 	return launch.WithExitCode(3, errors.New("-shadow found changes, or keys that failed"))
 }
 
+// startedQueues are those that have run, also inside a runner of the user's.
+type startedQueues struct {
+	mu     sync.Mutex
+	queues []monitor.Queue
+}
+
+func (s *startedQueues) add(r run.Runner) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if q, ok := r.(monitor.Queue); ok && !slices.Contains(s.queues, q) {
+		s.queues = append(s.queues, q)
+	}
+}
+
+func (s *startedQueues) all() []monitor.Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.queues)
+}
+
 // awaitRest returns ErrDone once the queues have tried the keys that they started with, and
 // two looks in a row have found no other waiting for its try. One look would miss a key that
 // is on its way from one queue to another.
-func awaitRest(ctx context.Context, queues []monitor.Queue, hasFeeders bool) error {
+func awaitRest(ctx context.Context, queues *startedQueues, hasFeeders bool) error {
 	earliest := time.Now()
 	if hasFeeders {
 		earliest = earliest.Add(feedTime)
@@ -72,7 +93,7 @@ func awaitRest(ctx context.Context, queues []monitor.Queue, hasFeeders bool) err
 			return nil
 		case <-ticker.C:
 		}
-		for _, q := range queues {
+		for _, q := range queues.all() {
 			s := q.Search("", math.MaxInt)
 			switch {
 			case !s.Synced:
@@ -89,12 +110,12 @@ func awaitRest(ctx context.Context, queues []monitor.Queue, hasFeeders bool) err
 }
 
 // untried counts the keys that are running or about to, but for those that only go round again
-// after a failure or in a loop. With no write landing, those would never end.
+// after a failure, in a loop or on a timer. With no write landing, those would never end.
 func untried(s queue.Snapshot) int {
 	n := s.Running + s.Ready + s.Debounced
 	for _, k := range s.Keys {
 		counted := k.State == queue.Running || k.State == queue.Ready || k.State == queue.Debounced
-		if counted && (k.LastError != "" || k.Loop != nil) {
+		if counted && (k.LastError != "" || k.Loop != nil || slices.Equal(k.Causes, []string{"timer"})) {
 			n--
 		}
 	}

@@ -147,6 +147,42 @@ func TestAShadowRunWaitsForKeysFromAnotherRunner(t *testing.T) {
 	})
 }
 
+func TestAShadowRunFollowsAQueueInsideAnotherRunner(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		got, err := shadow(t.Context(), cluster, func(app *reconq.App) error {
+			q := queue.New("inner", queue.WithReconciler(func(context.Context, string) error {
+				time.Sleep(time.Minute)
+				return errBroken
+			}))
+			q.Add("a")
+			app.Add(informer.RunnerFunc(q.Run))
+			return nil
+		})
+		if err == nil || !strings.Contains(got, "inner a: broken") {
+			t.Errorf("got %v and the report %q", err, got)
+		}
+	})
+}
+
+func TestAShadowRunEndsAlthoughTimersKeepAQueueBusy(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		got, err := shadow(t.Context(), cluster, func(app *reconq.App) error {
+			q := queue.New("polls", queue.WithReconciler(func(context.Context, int) error {
+				time.Sleep(100 * time.Millisecond)
+				return queue.RequeueAfter(30 * time.Second)
+			}))
+			for key := range 400 {
+				q.Add(key)
+			}
+			app.Add(q)
+			return nil
+		})
+		if err != nil || !strings.Contains(got, "Nothing would change") {
+			t.Errorf("got %v and the report %q", err, got)
+		}
+	})
+}
+
 func TestAShadowRunThatIsCutShortIsNeverClean(t *testing.T) {
 	overloaded := feeding(time.Second/2, func(context.Context, time.Time) error {
 		time.Sleep(time.Second)

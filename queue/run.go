@@ -75,6 +75,7 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 	if !q.claim() {
 		return fmt.Errorf("queue %q is already running", q.name)
 	}
+	run.Announce(ctx, q)
 	q.replay(ctx)
 	q.begin(t, alarm)
 	for !t.over() {

@@ -50,7 +50,8 @@ func NewManager(cfg *rest.Config, o manager.Options, opts ...informer.ClientOpti
 // The manager runs it. ClientOf panics unless the cache is from [NewManager] or [NewCache].
 //
 // Each cache has a lag of its own. So a reconciler that reads the manager's cache must be woken by
-// that cache's informers, and not by one made on this Client.
+// that cache's informers, and not by one made on this Client. For an exec or a port-forward use
+// the manager's GetConfig, since client-go cannot take their credentials from this Client's Config.
 func ClientOf(mgr manager.Manager) *informer.Client {
 	c, ok := mgr.GetCache().(*informerCache)
 	if !ok {
