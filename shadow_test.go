@@ -151,7 +151,7 @@ func TestAShadowRunFollowsAQueueInsideAnotherRunner(t *testing.T) {
 	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
 		got, err := shadow(t.Context(), cluster, func(app *reconq.App) error {
 			q := queue.New("inner", queue.WithReconciler(func(context.Context, string) error {
-				time.Sleep(time.Minute)
+				time.Sleep(15 * time.Second)
 				return errBroken
 			}))
 			q.Add("a")

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -48,9 +47,11 @@ func validateChange(res *resource, old, obj *object) (errs field.ErrorList) {
 			errs = append(errs, field.Invalid(field.NewPath(path), field.OmitValueType{}, apivalidation.FieldImmutableErrorMsg))
 		}
 	}
-	if res.is(pods) && !equality.Semantic.DeepEqual(fixedPodSpec(old, old), fixedPodSpec(old, obj)) {
-		errs = append(errs, field.Forbidden(field.NewPath("spec"),
-			"pod updates may not change fields other than images, tolerations, scheduling gates, activeDeadlineSeconds and terminationGracePeriodSeconds"))
+	switch {
+	case res.is(pods):
+		errs = append(errs, validatePodChange(podSpecAt(old, "spec"), podSpecAt(obj, "spec"))...)
+	case res.is(jobs) && get[bool](old.Object, "spec", "suspend"):
+		errs = append(errs, validateSuspendedJobChange(podSpecAt(old, "spec", "template", "spec"), podSpecAt(obj, "spec", "template", "spec"))...)
 	}
 	return errs
 }
@@ -75,19 +76,4 @@ func frozenFields(res *resource, old, obj *object) string {
 		}
 	}
 	return ""
-}
-
-// fixedPodSpec returns pod's spec without the fields that an update of old may change.
-func fixedPodSpec(old, pod *object) *corev1.PodSpec {
-	spec := as[corev1.PodSpec](&object{Object: get[map[string]any](pod.Object, "spec")})
-	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-		for i := range containers {
-			containers[i].Image = ""
-		}
-	}
-	spec.ActiveDeadlineSeconds, spec.TerminationGracePeriodSeconds, spec.Tolerations, spec.SchedulingGates = nil, nil, nil, nil
-	if len(get[[]any](old.Object, "spec", "schedulingGates")) > 0 {
-		spec.NodeSelector, spec.Affinity = nil, nil
-	}
-	return spec
 }

@@ -45,6 +45,10 @@ func TestOnlyDifferencesThatMatterAreShown(t *testing.T) {
 			generated("ddddd", "zone: 2") + "," + generated("fffff", "zone: 1, host: web-fffff"), ""},
 		{generated("bbbbb", "zone: 1") + "," + generated("ccccc", "zone: 2"), generated("ddddd", "zone: 2") + "," + generated("fffff", "zone: 3"),
 			"Pod web-*: .zone is 3, want 1"},
+		{generated("bbbbb", "zone: 1") + ", {kind: Job, metadata: {name: web-bbbbb-ccccc, generateName: web-bbbbb-}}",
+			generated("ddddd", "zone: 1") + ", {kind: Job, metadata: {name: web-ddddd-fffff, generateName: web-ddddd-}}", ""},
+		{a + ", spec: {uid: 1000, claim: {kind: Pod, resourceVersion: '1'}}}", a + ", spec: {uid: 0, claim: {kind: Pod, resourceVersion: '2'}}}",
+			"Pod a: .spec.uid is 0, want 1000"},
 		{"{kind: Secret, metadata: {name: a}, data: {key: aHVudGVy}}", "{kind: Secret, metadata: {name: a}, data: {key: c2VjcmV0}}",
 			"Secret a: .data.key differs"},
 	} {

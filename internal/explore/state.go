@@ -1,8 +1,10 @@
 package explore
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -30,12 +32,22 @@ func (g generatedNames) add(objects []apiserver.Stored) {
 	}
 }
 
-func newState(objects []apiserver.Stored, normalize func(*unstructured.Unstructured) bool, generated generatedNames) *state {
+// replacer hides the generated ends of names. A prefix may itself hold a generated name, so
+// the longest match must win, and each prefix is scrubbed of the shorter names.
+func (g generatedNames) replacer() *strings.Replacer {
 	var replacements []string
-	for name, prefix := range generated {
-		replacements = append(replacements, name, prefix+"*")
+	for _, name := range slices.SortedFunc(maps.Keys(g), func(a, b string) int { return cmp.Compare(len(a), len(b)) }) {
+		prefix := g[name]
+		for pair := range slices.Chunk(replacements, 2) {
+			prefix = strings.ReplaceAll(prefix, pair[0], pair[1])
+		}
+		replacements = slices.Insert(replacements, 0, name, prefix+"*")
 	}
-	s := &state{names: strings.NewReplacer(replacements...)}
+	return strings.NewReplacer(replacements...)
+}
+
+func newState(objects []apiserver.Stored, normalize func(*unstructured.Unstructured) bool, generated generatedNames) *state {
+	s := &state{names: generated.replacer()}
 	for _, stored := range objects {
 		obj, keep := stored.Object, !ignored(stored.Resource)
 		if keep && normalize != nil {
@@ -50,7 +62,7 @@ func newState(objects []apiserver.Stored, normalize func(*unstructured.Unstructu
 }
 
 var (
-	// ignoredFields differ between correct runs, wherever in an object they are.
+	// ignoredFields differ between correct runs.
 	ignoredFields = []string{"resourceVersion", "generation", "observedGeneration", "uid", "managedFields"}
 	// unorderedFields are lists whose order depends only on which write came first.
 	unorderedFields = []string{"conditions", "finalizers", "ownerReferences"}
@@ -83,11 +95,13 @@ func (s *state) flatten(into fields, at string, value any) {
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
+		// In a spec or in data such a name is the user's own, unless it is in a reference to an object.
+		isUsers := (strings.HasPrefix(at, ".spec") || strings.HasPrefix(at, ".data")) && value["kind"] == nil
 		for name, child := range value {
 			if list, ok := child.([]any); ok && slices.Contains(unorderedFields, name) {
 				child = s.sorted(list)
 			}
-			if !slices.Contains(ignoredFields, name) {
+			if isUsers || !slices.Contains(ignoredFields, name) {
 				s.flatten(into, at+"."+s.scrub(name), child)
 			}
 		}
