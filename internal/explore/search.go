@@ -83,7 +83,7 @@ func (s *search) runClean() error {
 		if out.dropped() {
 			return fmt.Errorf("with no faults, %w\n\n%s", out.err, out.history)
 		}
-		if out.err != nil {
+		if out.failed() {
 			s.report(nil, out)
 			return nil
 		}

@@ -19,6 +19,8 @@ const (
 var errReplyLost = fmt.Errorf("the reply was lost: %w", syscall.ECONNRESET)
 
 // write makes one write, with the plan's fault if one strikes there, and has Always judge the result.
+//
+//nolint:bodyclose // The response is returned.
 func (t *transport) write(call apiserver.Call, req *http.Request) (resp *http.Response, err error) {
 	r := t.run
 	r.locked(func() {
