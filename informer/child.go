@@ -19,7 +19,7 @@ import (
 )
 
 // A child is one call of Ensure. This file says what is wanted of the object, and whether a stored
-// one is that already. ensure.go has the requests.
+// one is that already. ensure.go and repair.go have the requests.
 type child struct {
 	*call
 	manager   string

@@ -235,7 +235,7 @@ func TestEnsureTakesOutWhatKeepsItsApplyFromBeingValid(t *testing.T) {
 		f.ensure(want, "PATCH")
 		const edit = `{"spec": {"ports": [{"name": "http", "port": 81}, {"name": "theirs", "port": 9090}]}}`
 		must(w.kube.CoreV1().Services("ns").Patch(w.Context(), "a", types.MergePatchType, []byte(edit), metav1.PatchOptions{}))
-		w.equal(ports(f.ensure(want, "PATCH GET PATCH PATCH PATCH")), []int32{80, 9090})
+		w.equal(ports(f.ensure(want, "PATCH GET PATCH PATCH PATCH PATCH PATCH")), []int32{80, 9090})
 		f.ensure(want, "")
 		want.Spec.Ports[0].Port = 8080
 		w.equal(ports(f.ensure(want, "PATCH")), []int32{8080, 9090})
@@ -321,6 +321,35 @@ func TestEnsureTakesOverTheFieldsOfTheOwnersFormerController(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAShadowReportsWhatATakeoverWouldRemove(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		owner, former := w.put("owner", ""), newMap("a", "1")
+		former.OwnerReferences, former.Data["precious"] = controllerRef(owner), "x"
+		must(w.kube.CoreV1().ConfigMaps("ns").Create(w.Context(), former, metav1.CreateOptions{FieldManager: "former"}))
+		w.editMap("a", `{"data": {"theirs": "x"}}`)
+		changes := w.shadow()
+		children := informer.NewChildren[configMap](w.client, "tests")
+		w.start()
+		w.equal(must(children.Ensure(w.Context(), owner, newMap("a", "1"))).Data, map[string]string{"v": "1", "theirs": "x"})
+		w.expect(changes, "patch configmaps ns/a data.precious metadata.annotations["+wantHash+"] metadata.labels["+managedBy+"]")
+	})
+}
+
+func TestAShadowReportsARepairThatMakesRoomAsOneChange(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		f := newFamily[*corev1.Service](w)
+		want := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Name: "http", Port: 80}}}}
+		f.ensure(want, "PATCH")
+		const edit = `[{"op": "add", "path": "/spec/ports/0/port", "value": 81}]`
+		must(w.kube.CoreV1().Services("ns").Patch(w.Context(), "a", types.JSONPatchType, []byte(edit), metav1.PatchOptions{}))
+		changes := w.shadow()
+		children := informer.NewChildren[*corev1.Service](w.client, "tests")
+		w.start()
+		w.ok(errorOf(children.Ensure(w.Context(), f.owner, want)))
+		w.expect(changes, "patch services ns/a spec.ports[0].port")
+	})
 }
 
 func TestALabelledChildIsTakenOverFromTheCache(t *testing.T) {

@@ -85,50 +85,8 @@ func (c *child) mayAdopt(ctx context.Context, stored api.Object) error {
 	return err
 }
 
-// repair applies the body to an object that exists. If the server refuses the sum of that and of
-// what others have set, it takes out what is in the way, and applies once more.
-func (c *child) repair(ctx context.Context, stored api.Object) (api.Object, error) {
-	stored, err := c.takeOver(ctx, stored)
-	if err != nil {
-		return nil, err
-	}
-	result, refusal := c.apply(ctx, preconditionOn(stored))
-	if !apierrors.IsInvalid(refusal) {
-		return result, refusal
-	}
-	stored, err = c.makeRoom(ctx, stored, refusal)
-	if err == nil {
-		stored, err = c.takeOver(ctx, stored)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.apply(ctx, preconditionOn(stored))
-}
-
 func preconditionOn(obj api.Object) precondition {
 	return precondition{uid: obj.GetUID(), version: obj.GetResourceVersion()}
-}
-
-// makeRoom sets all of the body, and removes what is in its way, in one patch. So if the body is
-// itself at fault, nothing of anyone's is lost, and the error is still the refusal.
-func (c *child) makeRoom(ctx context.Context, stored api.Object, refusal error) (api.Object, error) {
-	live, err := c.readLive(ctx, preconditionOn(stored))
-	if err != nil {
-		return nil, err
-	}
-	after := c.schema().Overlay(live.stored, c.body, refusedFields(refusal))
-	if after == nil {
-		return nil, refusal
-	}
-	repairing := *c.call
-	repairing.options.manager = c.repairManager()
-	p := patch{typ: types.MergePatchType, object: mergepatch.Edit{Before: live.stored, After: after}.Patch().Merge}
-	result, err := repairing.patch(ctx, stored, p.withPrecondition(preconditionOn(stored)))
-	if apierrors.IsInvalid(err) {
-		return nil, refusal
-	}
-	return result, err
 }
 
 // refusedFields returns the paths that a server's 422 names.

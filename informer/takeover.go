@@ -21,8 +21,8 @@ import (
 // the program may also make changes that are meant to stay.
 func (c *child) repairManager() string { return c.manager + "-repair" }
 
-// takeOver gives the child's manager the fields of its predecessors, if there are any. It changes
-// nothing else in the object.
+// takeOver gives the child's manager the fields of its predecessors, and changes nothing else in the
+// object. If there are none, it returns stored itself.
 func (c *child) takeOver(ctx context.Context, stored api.Object) (api.Object, error) {
 	// csaupgrade takes one entry of each manager, and only an update's, so each is made that.
 	predecessors := c.predecessors(stored)

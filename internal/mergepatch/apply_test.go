@@ -92,26 +92,50 @@ func TestOwnsSeesEachLossOfAField(t *testing.T) {
 	}
 }
 
-func TestOverlayTakesOutOnlyWhatIsInTheWay(t *testing.T) {
+func TestOverlaySuspectsOnlyWhatIsAtARefusedPlace(t *testing.T) {
 	service, pod := SchemaOf(reflect.TypeFor[corev1.Service]()), SchemaOf(reflect.TypeFor[corev1.Pod]())
 	for _, c := range []struct {
-		schema                        *Schema
-		stored, wanted, refused, want string
+		schema                            *Schema
+		stored, wanted, refused, suspects string
 	}{
 		{
-			service, `spec: {clusterIP: ip, ports: [{name: a, port: 81}, {name: b, port: 9}]}`, `spec: {ports: [{name: a, port: 80}]}`,
-			"spec.ports[2].name", `spec: {clusterIP: ip, ports: [{name: a, port: 80}, {name: b, port: 9}]}`,
+			service, `spec: {ports: [{name: a, port: 81}, {name: b, port: 9}]}`, `spec: {ports: [{name: a, port: 80}]}`,
+			"spec.ports[2].name", "[.spec.ports[0]] []",
 		},
 		{
 			pod, `spec: {nodeName: a, volumes: [{name: a, nfs: {}}, {name: b, nfs: {}}]}`, `spec: {volumes: [{name: a, emptyDir: {}}]}`,
-			"spec.volumes[0].emptyDir", `spec: {nodeName: a, volumes: [{name: a, emptyDir: {}}, {name: b, nfs: {}}]}`,
+			"spec.volumes[0].emptyDir", "[] [.spec.volumes[0].nfs]",
 		},
-		{service, `spec: {clusterIP: ip, theirs: 1}`, `spec: {type: a}`, "spec.theirs", `spec: {clusterIP: ip, type: a}`},
-		{service, `spec: {clusterIP: ip, type: b}`, `spec: {type: a}`, "spec.type", ``},
+		{service, `spec: {clusterIP: ip, theirs: 1}`, `spec: {type: a}`, "spec.theirs", "[.spec.theirs] []"},
+		{service, `spec: {clusterIP: ip, type: b}`, `spec: {type: a}`, "spec.type", "[] []"},
+		{nil, `a: {spec: {b: 1, c: 1}}`, `a: {spec: {d: 1}}`, "a.spec.b", "[.a.spec.b] []"},
+		{pod, `spec: {containers: [{name: a, tty: true}]}`, `spec: {containers: [{name: a}]}`, "spec.containers[0].image", "[] []"},
+		{pod, `metadata: {labels: {a: b}}`, `metadata: {labels: {c: d}}`, "metadata.labels", "[] []"},
 	} {
-		got := c.schema.Overlay(fromYAML(t, c.stored), fromYAML(t, c.wanted), []string{c.refused})
+		named, all := Overlay{Schema: c.schema, Stored: fromYAML(t, c.stored), Wanted: fromYAML(t, c.wanted), Refused: []string{c.refused}}.Suspects()
+		if got := fmt.Sprint(named, all[len(named):]); got != c.suspects {
+			t.Errorf("%s: got %s, want %s", c.refused, got, c.suspects)
+		}
+	}
+}
+
+func TestOverlayMergesAsAnApplyDoes(t *testing.T) {
+	const one, two = `'k:{"id":1}': {.: {}, "f:id": {}}`, `'k:{"id":2}': {.: {}, "f:id": {}}`
+	for _, c := range []struct{ stored, applier, other, wanted, want string }{
+		{`{a: 1, b: 1, c: 1, d: 1}`, `{"f:a": {}, "f:b": {}}`, `{"f:b": {}, "f:c": {}}`, `e: 1`, `{b: 1, c: 1, d: 1, e: 1}`},
+		{`a: {b: 1, c: 1}`, `{"f:a": {.: {}, "f:b": {}}}`, `{"f:a": {"f:c": {}}}`, `{}`, `a: {c: 1}`},
+		{`a: {b: 1, c: 1}`, `{}`, `{"f:a": {}}`, `a: {b: 2}`, `a: {b: 2}`},
+		{`a: [{name: b}]`, `{}`, `{"f:a": {}}`, `a: [{name: c}]`, `a: [{name: c}]`},
+		{`a: [b, c]`, `{"f:a": {'v:"b"': {}}}`, `{"f:a": {'v:"c"': {}}}`, `a: [d]`, `a: [c, d]`},
+		{`a: [{id: 1}, {id: 2, b: 1}]`, `{"f:a": {` + two + `}}`, `{"f:a": {` + one + `}}`, `a: [{id: 2}]`, `a: [{id: 1}, {id: 2, b: 1}]`},
+		{`a: [{id: 1}, {id: 2}]`, `{"f:a": {` + one + `, ` + two + `}}`, `{"f:a": {` + one + `}}`, `{}`, `a: [{id: 1}]`},
+		{`a: [{id: 1, b: 1}]`, `{"f:a": {` + one + `}}`, `{"f:a": {'k:{"id":1}': {"f:b": {}}}}`, `a: [{id: 2}]`, `a: [{id: 2}]`},
+		{`a: [{id: 1, b: 1}]`, `{}`, `{"f:a": {'k:{"b":1,"id":1}': {.: {}}}}`, `a: [{id: 1, c: 1}]`, `a: [{id: 1, b: 1, c: 1}]`},
+	} {
+		owners := Owners{Applier: fromYAML(t, c.applier), Others: []Document{fromYAML(t, c.other)}}
+		got := Overlay{Stored: fromYAML(t, c.stored), Wanted: fromYAML(t, c.wanted), Owners: owners}.Result(nil)
 		if canonical(got) != canonical(fromYAML(t, c.want)) {
-			t.Errorf("\n got %s\nwant %s", canonical(got), c.want)
+			t.Errorf("%+v: got %s", c, canonical(got))
 		}
 	}
 }

@@ -1,108 +1,174 @@
 package mergepatch
 
 import (
-	"maps"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// Overlay is for an apply that a server has refused. An apply only adds to what others have set,
-// and the sum may be invalid: a volume with two sources, or two ports with one name.
+// An Overlay works out what a forced apply makes of an object, for when the server cannot be asked.
 //
-// It returns stored with wanted laid over it, less what wanted does not set in the places that the
-// server has named. Those are paths such as "spec.ports[1].name". It returns nil if there is
-// nothing to take out. Metadata is left as it is.
-func (s *Schema) Overlay(stored, wanted Document, refused []string) Document {
-	o := overlay{refused: map[string][]string{}}
-	for _, path := range refused {
-		path = subscript.ReplaceAllLiteralString(path, "[]")
+// An apply only adds to what others have set, and the server may refuse the sum: a volume with two
+// sources, or two ports with one name. Refused then has the paths that it has named, such as
+// "spec.ports[1].name".
+type Overlay struct {
+	Schema         *Schema
+	Stored, Wanted Document
+	Owners         Owners
+	Refused        []string
+}
+
+// Result returns Stored with Wanted laid over it. It lacks what only the applier owns and no longer
+// wants, and the given suspects.
+func (o Overlay) Result(without []string) Document {
+	return o.walker(without).object("", o.Schema, o.Owners, o.Stored, o.Wanted)
+}
+
+// Suspects returns the paths of what others have set that may be in the way, and none in the
+// metadata. named are those that the server has named. all has their siblings too, since of two
+// members that exclude each other the server names either.
+func (o Overlay) Suspects() (named, all []string) {
+	w := o.walker(nil)
+	w.object("", o.Schema, o.Owners, o.Stored, o.Wanted)
+	slices.Sort(w.named)
+	slices.Sort(w.siblings)
+	return w.named, slices.Concat(w.named, w.siblings)
+}
+
+type walker struct {
+	refused         map[string][]string // from an object's pattern to its refused members; "" stands for itself
+	without         []string
+	named, siblings []string
+}
+
+func (o Overlay) walker(without []string) *walker {
+	w := &walker{refused: map[string][]string{}, without: without}
+	for _, path := range o.Refused {
+		path = patternOf(path)
+		if strings.HasPrefix(path, "metadata.") {
+			continue
+		}
 		if dot := strings.LastIndex(path, "."); dot >= 0 && !strings.HasSuffix(path, "[]") {
-			o.refused[path[:dot]] = append(o.refused[path[:dot]], path[dot+1:])
+			w.refused[path[:dot]] = append(w.refused[path[:dot]], path[dot+1:])
 		}
-		o.refused[path] = append(o.refused[path], "")
+		w.refused[path] = append(w.refused[path], "")
 	}
-	result := maps.Clone(stored)
-	for name, value := range wanted {
-		if name != "metadata" {
-			result[name] = o.value(name, s.member(name), stored[name], value)
-		}
-	}
-	if !o.removed {
-		return nil
-	}
-	return result
+	return w
 }
 
-// A subscript counts in the server's merged list, which the client never sees.
-var subscript = regexp.MustCompile(`\[[^\]]*\]`)
+var (
+	subscript = regexp.MustCompile(`\[[^\]]*\]`)
 
-type overlay struct {
-	refused map[string][]string // from an object's path to its refused members; "" stands for itself
-	removed bool
+	// The members of a top-level object, a spec or a container have too little to do with each
+	// other for one to be suspected because another was refused.
+	broad = regexp.MustCompile(`(?i)^[^.]*$|(spec|containers\[\])$`)
+)
+
+// patternOf leaves out the subscripts. The server's count in a merged list that the client never sees.
+func patternOf(path string) string {
+	return subscript.ReplaceAllLiteralString(strings.TrimPrefix(path, "."), "[]")
 }
 
-func (o *overlay) value(path string, f field, stored, wanted any) any {
+func (w *walker) value(path string, f field, owners Owners, stored, wanted any) any {
+	if owners.isWhole() {
+		return wanted
+	}
 	switch wanted := wanted.(type) {
 	case Document:
 		stored, _ := stored.(Document)
-		return o.object(path, f.schema, stored, wanted)
+		return w.object(path, f.schema, owners, stored, wanted)
 	case []any:
 		stored, _ := stored.([]any)
-		return o.list(path+"[]", f, stored, wanted)
+		return w.list(path, f, owners, stored, wanted)
 	}
 	return wanted
 }
 
-// object drops all that others have set in a refused object, since of two members that exclude
-// each other the server names either. A spec holds too much else, so it loses only what is named.
-func (o *overlay) object(path string, s *Schema, stored, wanted Document) Document {
-	result, refused, isNested := Document{}, o.refused[path], strings.Contains(path, ".")
+// remainder returns what others keep of a value that is not wanted.
+func remainder(f field, owners Owners, stored any) any {
+	if owners.Applier == nil || owners.isWhole() {
+		return stored
+	}
+	switch stored := stored.(type) {
+	case Document:
+		return new(walker).object("", f.schema, owners, stored, nil)
+	case []any:
+		return new(walker).list("", f, owners, stored, nil)
+	}
+	return stored
+}
+
+func (w *walker) object(path string, s *Schema, owners Owners, stored, wanted Document) Document {
+	result, pattern := Document{}, patternOf(path)
 	for name, value := range stored {
-		switch {
-		case hasMember(wanted, name):
-		case isNested && len(refused) > 0 || slices.Contains(refused, name):
-			o.removed = true
-		default:
-			result[name] = value
+		inner, place := owners.member(name), path+"."+name
+		if hasMember(wanted, name) || inner.Applier != nil && inner.Others == nil || slices.Contains(w.without, place) {
+			continue
+		}
+		result[name] = remainder(s.member(name), inner, value)
+		switch refused := w.refused[pattern]; {
+		case slices.Contains(refused, name):
+			w.named = append(w.named, place)
+		case len(refused) > 0 && !broad.MatchString(pattern):
+			w.siblings = append(w.siblings, place)
 		}
 	}
 	for name, value := range wanted {
-		result[name] = o.value(path+"."+name, s.member(name), stored[name], value)
+		result[name] = w.value(path+"."+name, s.member(name), owners.member(name), stored[name], value)
 	}
 	return result
 }
 
-// list keeps others' items, unless one may have taken the place of a wanted item that is missing.
-func (o *overlay) list(path string, f field, stored, wanted []any) []any {
-	origins := match(stored, wanted, f.mergeKey)
-	result, isWanted := slices.Clone(wanted), make([]bool, len(stored))
-	var missing []any
-	for to, from := range origins {
-		if from == noOrigin {
-			missing = append(missing, wanted[to])
-			continue
+// list keeps others' items in their places. One is a suspect if it may have taken the place of a
+// wanted item that is missing.
+func (w *walker) list(path string, f field, owners Owners, stored, wanted []any) []any {
+	byKey, names := owners.items()
+	if len(byKey) == 0 { // No manager shows how the list merges.
+		if f.mergeKey == "" {
+			return wanted
 		}
-		result[to], isWanted[from] = o.value(path, field{schema: f.schema.item()}, stored[from], wanted[to]), true
+		names = []string{f.mergeKey}
 	}
-	for from, item := range stored {
-		_, hasIdentity := identityOf(item, f.mergeKey)
+	item, refused := field{schema: f.schema.item()}, w.refused[patternOf(path)+"[]"]
+	matches, merged, missing := matchKeys(stored, wanted, names), slices.Clone(wanted), slices.Clone(wanted)
+	for from, to := range matches {
+		inner := byKey[canonical(keyOf(stored[from], names))]
+		merged[to], missing[to] = w.value(fmt.Sprintf("%s[%d]", path, from), item, inner, stored[from], wanted[to]), nil
+	}
+
+	result, next := []any{}, 0
+	for from, value := range stored {
+		inner, place := byKey[canonical(keyOf(value, names))], fmt.Sprintf("%s[%d]", path, from)
+		to, isWanted := matches[from]
+		if !isWanted {
+			to = findClash(value, missing, refused)
+		}
 		switch {
-		case isWanted[from] || !hasIdentity: // A list of items with no identity is replaced whole.
-		case slices.ContainsFunc(missing, func(other any) bool { return o.clash(path, item, other) }):
-			o.removed = true
-		default:
-			result = append(result, item)
+		case isWanted || slices.Contains(w.without, place):
+			for ; next <= to; next++ {
+				result = append(result, merged[next])
+			}
+		case inner.Applier == nil || inner.isShared():
+			result = append(result, remainder(item, inner, value))
+			if to >= 0 {
+				w.named = append(w.named, place)
+			}
 		}
 	}
-	return result
+	return append(result, merged[next:]...)
 }
 
-// clash reports whether two items fail to differ in a member that the server has refused.
-func (o *overlay) clash(path string, a, b any) bool {
-	x, _ := a.(Document)
-	y, _ := b.(Document)
-	return slices.ContainsFunc(o.refused[path], func(name string) bool {
-		return x[name] == nil || y[name] == nil || equal(x[name], y[name])
+// findClash returns the index of an object that fails to differ from item in a refused member, or -1.
+func findClash(item any, others []any, refused []string) int {
+	x, _ := item.(Document)
+	if len(refused) == 0 {
+		return -1
+	}
+	return slices.IndexFunc(others, func(other any) bool {
+		y, ok := other.(Document)
+		return ok && slices.ContainsFunc(refused, func(name string) bool {
+			return x[name] == nil || y[name] == nil || equal(x[name], y[name])
+		})
 	})
 }

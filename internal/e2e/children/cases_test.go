@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -73,6 +74,48 @@ func TestARepairOfAPortKeepsAStrangersOtherPort(t *testing.T) {
 	f.equal(ports(f.ensure(want, makesRoom)), []int32{80, 9090})
 	want.Spec.Ports[0].Port = 8080
 	f.equal(len(ports(f.ensure(want, applies))), 2)
+}
+
+func TestARepairKeepsWhatIsBesideTheRefusedField(t *testing.T) {
+	t.Parallel()
+	f, want := newFamily[*appsv1.Deployment](newRig(t)), parse[appsv1.Deployment](`spec:
+  selector: {matchLabels: {app: a}}
+  template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: a}]}}`)
+	f.disturb(f.ensure(want, applies), `spec: {template: {spec: {
+  hostNetwork: true, nodeSelector: {a: b}, tolerations: [{operator: Exists}], imagePullSecrets: [{name: a}],
+  containers: [{name: first, image: a}, {name: main, image: a}]}}}`)
+	expected := f.ensure(want, "").Spec.Template.Spec.DeepCopy()
+	want.Spec.Template.Spec.HostUsers = new(false)
+	expected.HostUsers, expected.HostNetwork = new(false), false
+	f.equal(&f.ensure(want, makesRoom).Spec.Template.Spec, expected)
+}
+
+func TestARepairOfAProbeKeepsItsTimingAndOtherContainers(t *testing.T) {
+	t.Parallel()
+	f, want := newFamily[*appsv1.Deployment](newRig(t)), deployment()
+	pod := &want.Spec.Template.Spec
+	pod.Containers = append(pod.Containers, corev1.Container{Name: "b", Image: "b", ReadinessProbe: pod.Containers[0].ReadinessProbe})
+	f.disturb(f.ensure(want, applies), `[{op: add, path: `+mainContainer+`/readinessProbe/periodSeconds, value: 77},
+  {op: add, path: /spec/template/spec/containers/1/readinessProbe/timeoutSeconds, value: 7}]`)
+	before := f.ensure(want, "")
+	f.disturb(before, `[{op: remove, path: `+mainContainer+`/readinessProbe/tcpSocket},
+  {op: add, path: `+mainContainer+`/readinessProbe/exec, value: {command: [sh]}}]`)
+	f.equal(must(f.Ensure(f.ctx, f.owner, want)).Spec, before.Spec)
+}
+
+func TestAShadowForeseesATakeoverThatRemovesAndReplaces(t *testing.T) {
+	t.Parallel()
+	f, former, want := newFamily[*appsv1.Deployment](newRig(t)), deployment(), deployment()
+	former.Namespace, former.Spec.Replicas, former.Spec.MinReadySeconds = f.namespace, new(int32(3)), 5
+	former.Spec.Template.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/tmp"}}
+	f.ok(controllerutil.SetControllerReference(f.owner, former, knownTypes))
+	f.ok(f.stranger.Create(f.ctx, former, client.FieldOwner("manager")))
+	f.edit(former, `[{op: add, path: /spec/minReadySeconds, value: 6}, {op: add, path: `+mainContainer+`, value: {name: first, image: a}}]`)
+	want.Spec.Template.Spec.Containers[0].Env = nil
+
+	foreseen, fields := f.shadow(want)
+	f.equal(foreseen.Spec, f.ensure(want, "PATCH GET PATCH PATCH").Spec)
+	f.equal(slices.Contains(fields, "spec.replicas"), true)
 }
 
 func TestARefusedChangeIsTheErrorAndCostsNobodyAField(t *testing.T) {

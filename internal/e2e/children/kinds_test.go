@@ -31,8 +31,11 @@ const (
           readinessProbe: {tcpSocket: {port: 53}}`
 	mainContainer = "/spec/template/spec/containers/0"
 
-	applies   = "PATCH"
-	makesRoom = "PATCH GET PATCH PATCH PATCH" // the refused apply, a read, a patch, its managedFields, and the apply
+	applies = "PATCH"
+	// These are the refused apply, a read, two dry runs, a patch, its managedFields, and the apply.
+	makesRoom = "PATCH GET PATCH PATCH PATCH PATCH PATCH"
+	// A probe's four numbers cost a dry run each.
+	makesRoomInProbe = makesRoom + " PATCH PATCH PATCH PATCH"
 )
 
 func deployment() *appsv1.Deployment { return parse[appsv1.Deployment]("spec:" + podTemplate) }
@@ -44,7 +47,7 @@ func TestDeployments(t *testing.T) {
 		`[{op: remove, path: ` + mainContainer + `/resources}]`:                                                                  applies,
 		`[{op: add, path: ` + mainContainer + `/env/1/valueFrom/fieldRef/fieldPath, value: spec.nodeName}]`:                      applies,
 		`[{op: replace, path: ` + mainContainer + `/env/0, value: {name: A, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}}]`: makesRoom,
-		`[{op: add, path: ` + mainContainer + `/readinessProbe, value: {exec: {command: [sh]}}}]`:                                makesRoom,
+		`[{op: add, path: ` + mainContainer + `/readinessProbe, value: {exec: {command: [sh]}}}]`:                                makesRoomInProbe,
 		`spec: {template: {spec: {volumes: [{name: scratch, hostPath: {path: /tmp}}]}}}`:                                         makesRoom,
 	})
 }
@@ -126,7 +129,9 @@ func testKind[T informer.Object](t *testing.T, want T, edits map[string]string) 
 	for patch, requests := range edits {
 		t.Log(patch)
 		f.disturb(child, patch)
+		foreseen, _ := f.shadow(want)
 		child = f.ensure(want, requests)
+		r.equal(contentOf(foreseen), created)
 		r.equal(contentOf(child), created)
 		r.equal([]any{child.GetLabels()["team"], metav1.IsControlledBy(child, r.owner)}, []any{"a", true})
 		f.ensure(want, "")
@@ -152,6 +157,8 @@ func testMove[T informer.Object](f *family[T], want T) {
 	f.ok(f.stranger.Create(f.ctx, former, client.FieldOwner("manager")))
 	f.edit(former, `metadata: {labels: {team: a}}`)
 
+	_, fields := f.shadow(want)
+	f.equal(fields, []string{"metadata.annotations[reconq.github.io/want]", "metadata.labels.former", "metadata.labels[reconq.github.io/managed-by]"})
 	child := f.ensure(want, "PATCH GET PATCH PATCH")
 	f.equal(contentOf(child), contentOf(former))
 	f.equal([]any{child.GetUID(), child.GetLabels()["team"], child.GetLabels()["former"]}, []any{former.GetUID(), "a", ""})

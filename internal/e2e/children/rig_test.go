@@ -167,6 +167,18 @@ func (f *family[T]) ensure(want T, methods string) T {
 	return stored
 }
 
+// shadow returns what Ensure does in a shadow run, and the fields that it reports.
+func (f *family[T]) shadow(want T) (result T, fields []string) {
+	f.Helper()
+	report := informer.WithShadow(func(c informer.Change) { fields = append(fields, c.Fields...) })
+	c := must(informer.NewClient(server.Config(), informer.WithScheme(knownTypes), report))
+	children := informer.NewChildren[T](c, f.namespace)
+	defer (&rig{T: f.T, ctx: f.ctx, client: c}).start()()
+	result, err := children.Ensure(f.ctx, f.owner, want)
+	f.ok(err)
+	return result, fields
+}
+
 // awaitChange waits until the cache no longer has a version of obj.
 func (f *family[T]) awaitChange(obj T, version string) {
 	f.Helper()
