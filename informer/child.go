@@ -41,6 +41,9 @@ func newChild(call *call, manager string, owner Object, want api.Object) (c *chi
 	if !mayOwn(owner, c.key.Namespace) {
 		return nil, api.Misusef("a child of %s must be in its namespace, %s, or the garbage collector cannot find the owner", c.ownerName(), owner.GetNamespace())
 	}
+	if watched := call.client.namespaces; watched != nil && call.resource.Namespaced && !watched.Has(c.key.Namespace) {
+		return nil, api.Misusef("WithNamespaces leaves out the namespace %s, so a child there would never be watched or pruned", c.key.Namespace)
+	}
 	if ref := metav1.GetControllerOfNoCopy(want); ref != nil && ref.UID != owner.GetUID() {
 		return nil, api.Misusef("the wanted object names another controller, %s %s", ref.Kind, ref.Name)
 	}

@@ -70,7 +70,8 @@ func NewChildren[T Object](c *Client, manager string, opts ...Option) *Children[
 //
 // The child gets a controller reference, the manager's label, the annotation reconq.github.io/want,
 // and the owner's namespace if want has none. The child of a namespaced owner must be in that
-// namespace, or the garbage collector would delete it.
+// namespace, or the garbage collector would delete it. A namespace that WithNamespaces leaves out
+// is refused too, since nothing would watch the child.
 //
 // An object that has the name is taken over if owner controls it, or if it has the label and no
 // controller. Any other is left alone, and is an error.

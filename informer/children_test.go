@@ -432,6 +432,21 @@ func TestAClusterScopedOwnersChildrenAreNamedWithTheirNamespace(t *testing.T) {
 	})
 }
 
+func TestAChildOutsideTheClientsNamespacesIsRefusedUnsent(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		ctx := w.Context()
+		owner := must(w.kube.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}, metav1.CreateOptions{}))
+		w.reconnect(informer.WithNamespaces("x"))
+		maps, roles := informer.NewChildren[configMap](w.client, "tests"), informer.NewChildren[*rbacv1.ClusterRole](w.client, "tests")
+		w.start()
+		w.TakeWrites()
+		w.says(errorOf(maps.Ensure(ctx, owner, newMap("y/a", "1"))), `"y/a"`, "WithNamespaces leaves out the namespace y")
+		w.equal(len(w.TakeWrites()), 0)
+		w.ok(errorOf(maps.Ensure(ctx, owner, newMap("x/a", "1"))))
+		w.ok(errorOf(roles.Ensure(ctx, owner, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "a"}})))
+	})
+}
+
 func TestAMistakeAboutChildrenIsRefusedBeforeAnyWrite(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		f, ctx := newFamily[configMap](w), w.Context()

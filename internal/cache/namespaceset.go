@@ -26,6 +26,13 @@ func (n *NamespaceSet) Set(names ...string) {
 	}
 }
 
+// Has reports whether the set has the name.
+func (n *NamespaceSet) Has(name string) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.names.Has(name)
+}
+
 func (n *NamespaceSet) follow(s *Source) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
