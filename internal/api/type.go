@@ -25,9 +25,6 @@ func IsNil(obj Object) bool {
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
-// Copy returns a deep copy of obj.
-func Copy(obj Object) Object { return obj.DeepCopyObject().(Object) }
-
 // A Form is the way in which a Go type holds an object.
 type Form uint8
 
