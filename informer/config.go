@@ -22,8 +22,8 @@ import (
 // Config returns a new copy of the Client's configuration, for a clientset or any other client.
 // A write made through it counts as a Writer's: the caches that its reply can fill show it when it
 // returns, it is the key's own if it has a reconcile's context, and a leader that is past its
-// deadline does not send it. It gets none of a Writer's checks, and its errors are the
-// server's own.
+// deadline does not send it. A refusal does not quote a Secret. It gets none of a
+// Writer's other checks.
 //
 // A delete of a collection gets the watch's usual lag. If a write to a cached resource is not
 // answered with the object, as one to scale is not, the object is read; without the right to
@@ -55,20 +55,12 @@ func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	send := func() (*http.Response, error) {
-		if check := run.DeadlineCheck(ctx); check != nil {
-			if err := check(); err != nil {
-				return nil, err
-			}
-		}
-		return w.Send(t.next)
-	}
 	if w.IsDryRun() || t.client.IsShadow() || route.StoresNothing() || route.Key.Name == "" && req.Method != http.MethodPost {
-		return send()
+		return t.send(w)
 	}
 	resource, err := t.client.conn.Resolve(ctx, route.Target)
 	if err != nil {
-		return send() // No cache holds what cannot be discovered.
+		return t.send(w) // No cache holds what cannot be discovered.
 	}
 
 	c := &call{client: t.client, typ: unstructuredType, resource: resource, key: route.Key}
@@ -76,9 +68,22 @@ func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	p := c.payloadOf(w)
 	c.seekRival(ctx)
 	write := t.client.caches.BeginWrite(resource, c.key)
-	resp, err := send()
+	resp, err := t.send(w)
 	if err == nil {
 		c.showResponse(ctx, write, w, p, resp)
+	}
+	return resp, err
+}
+
+func (t *writeTracker) send(w *api.Intercepted) (*http.Response, error) {
+	if check := run.DeadlineCheck(w.Request.Context()); check != nil {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	resp, err := w.Send(t.next)
+	if err == nil {
+		w.RedactResponse(resp)
 	}
 	return resp, err
 }

@@ -38,7 +38,12 @@ func everyVerb(w *world) []func(context.Context) error {
 	dynamic := informer.NewDynamicWriter(w.client, corev1.SchemeGroupVersion.WithResource("secrets"))
 	secret := must(secrets.Create(w.Context(), &corev1.Secret{ObjectMeta: newMap("a", "").ObjectMeta, Data: map[string][]byte{"k": []byte(mark)}}))
 	u := must(dynamic.GetLive(w.Context(), key("a")))
+	other := w.clientset("").CoreV1().Secrets("ns")
 	return []func(context.Context) error{
+		func(ctx context.Context) error { return errorOf(other.Update(ctx, secret, metav1.UpdateOptions{})) },
+		func(ctx context.Context) error {
+			return other.Delete(ctx, "a", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+		},
 		func(ctx context.Context) error { return errorOf(secrets.GetLive(ctx, key("a"))) },
 		func(ctx context.Context) error { return errorOf(secrets.Create(ctx, secret)) },
 		func(ctx context.Context) error { return errorOf(secrets.Update(ctx, secret)) },

@@ -1,8 +1,11 @@
 package api
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"regexp"
 	"slices"
@@ -11,6 +14,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // This file keeps objects' contents out of errors, which end up in logs and on pages.
@@ -79,6 +83,32 @@ func (r Request) redact(err error) error {
 		}
 	}
 	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// RedactResponse is for the response to another client's write. If that was of a Secret, it drops
+// the warnings, and replaces a refusal with one that quotes nothing.
+func (r Route) RedactResponse(resp *http.Response) {
+	request := Request{Resource: &Resource{Target: r.Target}}
+	if !request.Resource.IsSecrets() {
+		return
+	}
+	resp.Header.Del("Warning")
+	reply, err := Peek(resp)
+	if err == nil || errors.Is(err, ErrUnreadable) {
+		return
+	}
+	refusal := &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: int32(resp.StatusCode)}}
+	if reply.Kind == "Status" {
+		_ = reply.Decode(&refusal.ErrStatus) // If it is malformed, the code is all that is known.
+	}
+	refusal, _ = errors.AsType[*apierrors.StatusError](request.redact(refusal))
+	refusal.ErrStatus.APIVersion, refusal.ErrStatus.Kind = "v1", "Status"
+	body, _ := json.Marshal(refusal.ErrStatus) // A Status always encodes.
+	resp.Body.Close()
+	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	resp.Header.Del("Content-Length")
+	resp.Header.Del("Content-Encoding")
+	resp.Header.Set("Content-Type", runtime.ContentTypeJSON)
 }
 
 // summary words a Status by its code, its reason and its fields' paths.
