@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/ratelog"
 )
 
 const (
@@ -31,6 +32,9 @@ const (
 	// client-go's default of 5 a second would leave most of a burst unsent at the stop.
 	eventsPerSecond = 50
 	eventBurst      = 100
+
+	// The server refuses a note of over 1,024 bytes, and one that is clipped gains an ellipsis.
+	maxNote = 1024 - len("…")
 )
 
 // An eventSender is client-go's broadcaster and recorder. It starts them at the first Event, so
@@ -78,7 +82,7 @@ func newEventSender(ctx context.Context, cfg *rest.Config, client *informer.Clie
 // Eventf implements events.EventRecorder.
 func (s *eventSender) Eventf(regarding, related runtime.Object, eventType, reason, action, note string, args ...any) {
 	s.once.Do(s.start)
-	s.recorder.Eventf(regarding, related, eventType, reason, action, note, args...)
+	s.recorder.Eventf(regarding, related, eventType, reason, action, "%s", ratelog.Clip(fmt.Sprintf(note, args...), maxNote))
 }
 
 // stop lets the broadcaster send what it holds, and ends it. Later Events are dropped.

@@ -3,6 +3,7 @@ package reconq_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,7 +33,7 @@ func recordAndEnd(t *testing.T, cluster *informertest.Cluster, cfg *rest.Config,
 	err := reconq.Run(t.Context(), cfg, "widgets", func(app *reconq.App) error {
 		app.Add(informer.RunnerFunc(func(context.Context) error {
 			for i := range n {
-				app.Events.Eventf(&widget{*configMap("default", fmt.Sprint("w", i))}, nil, corev1.EventTypeNormal, "Made", "Make", "it was made")
+				app.Events.Eventf(&widget{*configMap("default", fmt.Sprint("w", i))}, nil, corev1.EventTypeNormal, "Made", "Make", "it was made%s", strings.Repeat("!", 100*i))
 			}
 			return reconq.ErrDone
 		}))
@@ -45,6 +46,11 @@ func recordAndEnd(t *testing.T, cluster *informertest.Cluster, cfg *rest.Config,
 	list, err := kubernetes.NewForConfigOrDie(cluster.Config()).EventsV1().Events("default").List(t.Context(), metav1.ListOptions{})
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, e := range list.Items {
+		if len(e.Note) > 1024 || !strings.HasPrefix(e.Note, "it was made") {
+			t.Errorf("a real server would not take the note %.20q, of %d bytes", e.Note, len(e.Note))
+		}
 	}
 	return list.Items, took
 }
