@@ -73,12 +73,12 @@ type Queue interface {
 type tapped = meter.Tapped
 
 // A Leader is a *lease.Leader, named by its methods so that a controller without
-// leader election need not link it. If it also has a method Ready() error, as a
-// *lease.Leader does, then by default the replica is not ready while that returns an error.
+// leader election need not link it.
 type Leader interface {
 	Lease() string // "namespace/name"
 	IsLeader() bool
 	Err() error
+	Ready() error // By default the replica is not ready while this fails.
 }
 
 // A Monitor is an [http.Handler], and a [prometheus.Collector] for those who have

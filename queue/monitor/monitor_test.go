@@ -28,6 +28,7 @@ type fixedLeader struct {
 func (fixedLeader) Lease() string    { return "secret-namespace/signer" }
 func (l fixedLeader) IsLeader() bool { return l.leading }
 func (l fixedLeader) Err() error     { return l.err }
+func (fixedLeader) Ready() error     { return nil }
 
 func idleQueue(name string) *queue.Queue[string] {
 	return queue.New(name, queue.WithReconciler(func(context.Context, string) error { return nil }))

@@ -30,8 +30,8 @@ func (m *Monitor) whyNotReady(synced bool) (reason string, err error) {
 	if !synced {
 		return "the caches have not synced", nil
 	}
-	if leader, ok := m.config.Leader.(interface{ Ready() error }); ok {
-		if err := leader.Ready(); err != nil {
+	if m.config.Leader != nil {
+		if err := m.config.Leader.Ready(); err != nil {
 			return "this replica cannot lead", err
 		}
 	}

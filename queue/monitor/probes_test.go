@@ -113,7 +113,7 @@ func TestAnAbsentOptionalResourceFiresNoAlert(t *testing.T) {
 	})
 }
 
-// A checkedLeader has the optional method Ready.
+// A checkedLeader is a leader that may not be ready.
 type checkedLeader struct {
 	fixedLeader
 	ready error
