@@ -57,7 +57,8 @@ func (a *App) Add(runners ...informer.Runner) {
 }
 
 // Serve has the runners run on every replica, from before the caches start until after they
-// have stopped, as a webhook's server must. In all else it is like [App.Add].
+// have stopped, as a webhook's server must. A shadow run does not run them. In all else it is
+// like [App.Add].
 func (a *App) Serve(runners ...informer.Runner) {
 	a.check("Serve", runners)
 	a.served = append(a.served, runners...)

@@ -45,6 +45,8 @@
 //   - [github.com/reconq/reconq/queue/monitor]: metrics, probes, and a page that
 //     says why a key ran and why it is stuck.
 //   - [github.com/reconq/reconq/informer/informertest]: an in-process cluster for tests.
+//   - [github.com/reconq/reconq/informer/bridge], a module of its own: these caches under
+//     controller-runtime.
 //
 // The examples folder holds complete controllers, and docs holds the manual.
 package reconq

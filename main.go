@@ -20,7 +20,7 @@ import (
 //	-kubeconfig FILE            default: $KUBECONFIG, then ~/.kube/config, then the Pod's ServiceAccount
 //	-namespaces A,B             as informer.WithNamespaces; default: the whole cluster
 //	-leader-elect               run what is given to App.Add only while holding App.Lease
-//	-leader-elect-namespace NS  default: the kubeconfig context's, or the Pod's
+//	-leader-elect-namespace NS  needs -leader-elect; default: the kubeconfig context's, or the Pod's
 //	-listen ADDRESS             serve package monitor's metrics, probes and page; default: nowhere
 //	-shadow                     change nothing, and say what would change
 //	-v LEVEL                    log more

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/internal/launch"
@@ -24,8 +25,8 @@ import (
 //
 // name is the user agent, the default field manager and the reporter of Events. It has the
 // form of a Kubernetes object's name, in at most 63 characters. The options are the
-// Client's. cfg is not changed. If the Client is a shadow, no Event is sent, no Lease is
-// taken, and nothing given to [App.Serve] is run.
+// Client's. cfg is not changed. If the Client is a shadow, no Event is sent, and
+// nothing given to [App.Serve] is run.
 func Run(ctx context.Context, cfg *rest.Config, name string, setup func(*App) error, opts ...informer.ClientOption) error {
 	if err := checkArguments(cfg, name, setup); err != nil {
 		return fmt.Errorf("reconq: %w", err)
@@ -80,6 +81,9 @@ func (p *program) setUpAndRun(ctx context.Context, setup func(*App) error, opts 
 	app.setUp = true
 	if err != nil {
 		return err
+	}
+	if len(app.added)+len(app.served) == 0 {
+		klog.FromContext(ctx).Info("Only informers will run, since setup gave nothing to App.Add or App.Serve")
 	}
 	if client.IsShadow() {
 		app.served, p.settings.LeaderElect = nil, false

@@ -21,7 +21,7 @@
 // # Objects are your own
 //
 // What a read, an event, a filter or an index function is given is a private copy,
-// unless the informer is [Shared]. Built-in types are held compressed, and each read
-// decodes them. As in client-go, an object of a Go type has no apiVersion or kind. It
+// unless the informer is [Shared]. Built-in types are held encoded and, but for Secrets,
+// compressed, and each read decodes them. As in client-go, an object of a Go type has no apiVersion or kind. It
 // has its managedFields only if someone has applied it.
 package informer

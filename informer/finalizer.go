@@ -19,7 +19,8 @@ type Finalizer[T Object] struct {
 	Name string
 
 	// Work is called for an object that is not being deleted, once the server has
-	// the finalizer. It is given the object as that write left it.
+	// the finalizer. It is given the object as that write left it. A shadow Client calls
+	// it too, so ask Client.IsShadow before changing anything outside the cluster.
 	Work func(context.Context, T) error
 
 	// CleanUp is called for an object that is being deleted, until it returns nil.

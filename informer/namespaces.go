@@ -40,8 +40,8 @@ func SelectNamespaces(c *Client, s labels.Selector) *Namespaces {
 
 // Set replaces the names. When it returns, reads no longer show the namespaces
 // that left, and those that joined are ErrUnavailable until they have synced. A name
-// that no namespace can have is the informer's Err, and harms no other. Set panics on a
-// set from SelectNamespaces.
+// that no namespace can have is the informer's Err, and harms no other. Objects in a namespace
+// that leaves keep their finalizers. Set panics on a set from SelectNamespaces.
 func (n *Namespaces) Set(names ...string) {
 	if n.named == nil {
 		panic("informer: Set is for NewNamespaces; a set from SelectNamespaces follows its selector")

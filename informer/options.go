@@ -38,7 +38,7 @@ func Optional() Option {
 
 // Compact holds a custom type or Unstructured as compressed JSON, in a fraction of the
 // memory. Each read then decodes that, which takes several times as long as the copy
-// that it makes by default. Built-in types and metadata are compressed in any case.
+// that it makes by default. It does nothing for built-in types and metadata.
 func Compact() Option {
 	return func(o *options) { o.compact = true }
 }

@@ -93,8 +93,8 @@ func WithTimeout(d time.Duration) Option {
 }
 
 // WithGracePeriod sets how long runs in progress keep a live context once Run's has
-// ended. The default is 20 seconds. Keep it more than 5 seconds short of the Pod's
-// own, which is 30 by default.
+// ended. The default is 20 seconds. The rest of a stop can take 17 seconds more, so keep
+// the Pod's own grace period above the sum.
 func WithGracePeriod(d time.Duration) Option {
 	return func(s *settings) error {
 		s.gracePeriod = d

@@ -31,7 +31,7 @@ spec:
       serviceAccountName: endpointlease
       # A stop takes at most 20s of grace, 5s for cancelled reconciles to return,
       # and 5s to leave the Service.
-      terminationGracePeriodSeconds: 35
+      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -19,7 +19,7 @@ spec:
       serviceAccountName: serviceexport
       # A stop takes at most 20s of grace, 5s for cancelled reconciles to return,
       # 5s to release the Lease, and 2s to send Events.
-      terminationGracePeriodSeconds: 35
+      terminationGracePeriodSeconds: 40
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

@@ -76,7 +76,7 @@ func WithResource(r Resource) Option {
 }
 
 // WithoutStreamingLists refuses streaming lists, as older servers do, so that
-// informers list in pages and then watch. [FromFake] always does.
+// informers list and then watch. [FromFake] always does.
 func WithoutStreamingLists() Option {
 	return func(c *config) { c.NoStreamingLists = true }
 }

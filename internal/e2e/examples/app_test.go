@@ -10,8 +10,6 @@ import (
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
-func awaitPage(_ *testing.T, p *harness.Process, path, text string) { p.AwaitPage(path, text) }
-
 func TestEveryDemoEndsWellOrStaysUpWithARetryingKey(t *testing.T) {
 	for _, name := range harness.Examples(t) {
 		t.Run(name, func(t *testing.T) {

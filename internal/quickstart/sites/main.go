@@ -27,7 +27,7 @@ func setup(app *reconq.App) error {
 		}
 		d, err := deployments.Ensure(ctx, site, deploymentFor(site)) // creates, repairs and subscribes
 		if err != nil {
-			app.Events.Eventf(site, nil, corev1.EventTypeWarning, "NotDeployed", "Deploy", "%.200v", err)
+			app.Events.Eventf(site, nil, corev1.EventTypeWarning, "NotDeployed", "Deploy", "%v", err)
 			return err
 		}
 		_, err = sites.ModifyStatus(ctx, site, func(s *Site) { s.Status.Ready = d.Status.ReadyReplicas })

@@ -99,6 +99,10 @@ func TestNoFaultChangesTheOutcome(t *testing.T) {
 			Steps: []informertest.Actor{func(ctx context.Context, cfg *rest.Config) error {
 				return kubernetes.NewForConfigOrDie(cfg).AppsV1().Deployments("default").Delete(ctx, "blog", metav1.DeleteOptions{})
 			}},
+			Finally: func(ctx context.Context, cfg *rest.Config) error {
+				_, err := kubernetes.NewForConfigOrDie(cfg).AppsV1().Deployments("default").Get(ctx, "blog", metav1.GetOptions{})
+				return err
+			},
 		}
 	})
 }
