@@ -8,7 +8,6 @@ require (
 	github.com/prometheus/client_golang v1.24.0
 	go.uber.org/atomic v1.12.0
 	go.yaml.in/yaml/v3 v3.0.5
-	golang.org/x/sync v0.22.0
 	golang.org/x/text v0.40.0
 	golang.org/x/time v0.15.0
 	google.golang.org/protobuf v1.36.11
