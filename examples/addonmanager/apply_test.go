@@ -152,7 +152,7 @@ func TestEachFolderPrunesOnlyWhatItApplied(t *testing.T) {
 		first := r.dir
 		r.dir = r.t.TempDir()
 		r.save("a.yaml", configMap("moved"))
-		r.expectOnce(true, "Took over")
+		r.expectOnce(true, "Began to share")
 		stop := r.start()
 		r.edit(secrets, "first", `{"metadata": {"labels": {"an": "event"}}}`)
 		r.expectDeletes()

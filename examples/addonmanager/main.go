@@ -22,9 +22,9 @@
 //
 // It uses server-side apply, as the field manager "addonmanager", and aims at the
 // result of kubectl apply. So it takes over the fields that kubectl apply set, and
-// those that kubectl create or EnsureExists set in an addon: any that the manifest
-// lacks are removed. Three things differ from kubectl apply:
+// removes any that the manifest lacks. Four things differ from kubectl apply:
 //
+//   - It does the same to the fields that kubectl create or EnsureExists set in an addon.
 //   - A binding whose roleRef changes is deleted and created again, as kubectl auth
 //     reconcile does, once the server has checked the new one.
 //   - The rules of an aggregated ClusterRole are left to Kubernetes.
@@ -53,23 +53,30 @@
 //
 // # Pruning
 //
-// It marks what it applies with two annotations: the folder's -id, which defaults
-// to its absolute path, and the object's own kind, group, namespace and name.
+// It marks what it applies with two annotations: a JSON list with the -id of each
+// folder that applies the object, and the object's own kind, group, namespace and name.
 //
-//	reconq.example.com/applied-from: /etc/kubernetes/addons
+//	reconq.example.com/applied-from: '["/etc/kubernetes/addons"]'
 //	reconq.example.com/applied-as: Deployment.apps kube-system/coredns
 //
 // It prunes only objects that have both, with its own id, and only of the kinds that
-// -help lists and -prune adds. So give an -id to a folder whose path varies, and to
-// folders that have the same path on different machines. An object that lacks the
-// mark, or has another folder's, is taken over if it has a manifest here. If not, it
-// is left alone, and logged if it lacks the mark.
+// -help lists and -prune adds. An object that lacks the mark is taken over if it has a
+// manifest here. If not, it is logged and left alone.
+//
+// Several folders may define one object, such as a Namespace. They must define it alike,
+// or each undoes the other's apply. Each adds its id to the list, and pruning removes
+// only that id: the last folder deletes the object. So the id of a folder that no longer
+// runs keeps the object, until you remove it from the list.
+//
+// The id defaults to the folder's absolute path. Give an -id to a folder whose path
+// varies, and to folders that have the same path on different machines.
 //
 // Nothing is pruned while the folder, or anything in it, is missing, unreadable,
 // invalid or empty, since that part may define any object, or be a mount point
 // without its volume. To prune everything, leave a file that holds only a comment.
-// An object also stays until each manifest with the same name has an object of its
-// own, in case one has a mistyped kind or namespace.
+// An object also stays until each manifest with a mode and the same name has an object
+// of its own, in case one has a mistyped kind or namespace. A Namespace or a CRD stays
+// while any manifest, even one with no mode, defines an object that would go with it.
 //
 // -namespaces confines what is watched and pruned, but not what is applied.
 package main

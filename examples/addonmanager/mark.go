@@ -1,7 +1,13 @@
 package main
 
+import (
+	"encoding/json"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
 const (
-	// folderAnnotation holds the -id of the folder that an object was applied from.
+	// folderAnnotation holds the -id of each folder that an object is applied from, as a sorted JSON list.
 	folderAnnotation = "reconq.example.com/applied-from"
 
 	// keyAnnotation holds the object's own key, because labels and annotations get
@@ -9,9 +15,10 @@ const (
 	keyAnnotation = "reconq.example.com/applied-as"
 )
 
-func (m *manager) mark(want *object) {
-	annotations := with(want.GetAnnotations(), keyAnnotation, keyOf(want).String())
-	want.SetAnnotations(with(annotations, folderAnnotation, m.id))
+func mark(obj *object, folders sets.Set[string]) {
+	list, _ := json.Marshal(sets.List(folders)) // strings always encode
+	annotations := with(obj.GetAnnotations(), keyAnnotation, keyOf(obj).String())
+	obj.SetAnnotations(with(annotations, folderAnnotation, string(list)))
 }
 
 // isApplied reports whether an addon manager applied live, from any folder.
@@ -19,12 +26,14 @@ func isApplied(live *object) bool {
 	return modeOf(live) == reconcileMode && live.GetAnnotations()[keyAnnotation] == keyOf(live).String()
 }
 
-// folderOf returns the id of the folder that live was applied from, or "" if it has no such mark.
-func folderOf(live *object) string {
-	if !isApplied(live) {
-		return ""
+// foldersOf returns the ids in live's mark. There are none if live is nil, or has no valid mark.
+func foldersOf(live *object) sets.Set[string] {
+	if live == nil || !isApplied(live) {
+		return sets.New[string]()
 	}
-	return live.GetAnnotations()[folderAnnotation]
+	var ids []string
+	_ = json.Unmarshal([]byte(live.GetAnnotations()[folderAnnotation]), &ids)
+	return sets.New(ids...)
 }
 
 func with(m map[string]string, name, value string) map[string]string {

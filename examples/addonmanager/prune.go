@@ -13,6 +13,7 @@ import (
 )
 
 // prune deletes an object that f does not define, unless there is any reason not to.
+// One that other folders apply too is left to them.
 func (m *manager) prune(ctx context.Context, f *folder, k key) error {
 	addons := m.prunable[k.kind]
 	if addons == nil || len(f.modelessByKey[k]) > 0 {
@@ -23,19 +24,26 @@ func (m *manager) prune(ctx context.Context, f *folder, k key) error {
 		return nil
 	}
 	live, _ := cached.(*object)
-	if live == nil || folderOf(live) != m.id || optedOut(live) || live.GetDeletionTimestamp() != nil {
+	if !foldersOf(live).Has(m.id) || optedOut(live) || live.GetDeletionTimestamp() != nil {
 		return err
 	}
 	if f.doubt != nil {
 		return queue.Permanent(fmt.Errorf("not pruned: %w", f.doubt))
 	}
-	for _, other := range f.manifests {
+	for _, other := range slices.Concat(f.manifests, f.modeless) {
 		if err := m.objection(ctx, other, live); err != nil {
 			return fmt.Errorf("not pruned: %s: %w", other.source, err)
 		}
 	}
 	if !slices.Equal(f.files, readFiles(m.dir)) {
 		return fmt.Errorf("not pruned: %s is changing", m.dir)
+	}
+	if len(foldersOf(live)) > 1 {
+		r, err := m.resourceOf(ctx, live.GroupVersionKind())
+		if err != nil {
+			return err
+		}
+		return m.leave(ctx, r, live)
 	}
 	// The cache may be behind, so the server checks that this is what was judged.
 	err = addons.Delete(ctx, live, m.writeOptions(informer.IfUnchanged())...)
@@ -58,8 +66,9 @@ func (m *manager) objection(ctx context.Context, other manifest, live *object) e
 		}
 		return err
 
-	case other.GetName() == k.name:
+	case other.GetName() == k.name && modeOf(other.object) != "":
 		// It may be live's own manifest, with a slip in its apiVersion, kind or namespace.
+		// One with no mode is never applied, so there is nothing to wait for.
 		r, err := m.resourceOf(ctx, other.GroupVersionKind())
 		if err != nil {
 			return err

@@ -251,3 +251,16 @@ func TestAKindThatCannotBeListedIsAppliedButPrunedOnlyLater(t *testing.T) {
 		r.expectDeletes("configmaps default/a")
 	})
 }
+
+func TestANamespaceOrCRDStaysForAManifestWithNoMode(t *testing.T) {
+	withRig(t, func(r *rig) {
+		succeed(r.prune.Set("v1/Namespace,apiextensions.k8s.io/v1/CustomResourceDefinition"))
+		widget := addon("example.com/v1", "Widget", "shop/w")
+		r.save("a.yaml", widgetCRD, addon("v1", "Namespace", "shop"), widget)
+		r.start()
+		r.save("a.yaml", strings.ReplaceAll(widget, reconcileMode, "None"))
+		r.expectDeletes()
+		r.save("a.yaml", "# nothing")
+		r.expectDeletes("customresourcedefinitions widgets.example.com", "namespaces shop")
+	})
+}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -53,8 +52,10 @@ func (m *manager) install(ctx context.Context, k key, defined []manifest) error 
 		return m.apply(ctx, r, want, live)
 	case live == nil:
 		return m.create(ctx, r, want)
-	case isApplied(live) && cmp.Or(folderOf(live), m.id) == m.id:
+	case isApplied(live) && len(foldersOf(live).Delete(m.id)) == 0:
 		return m.release(ctx, r, live)
+	case foldersOf(live).Has(m.id):
+		return m.leave(ctx, r, live)
 	}
 	return nil
 }

@@ -90,9 +90,9 @@ func (m *manager) queueAll(ctx context.Context, changed bool) (failures int) {
 			obj := item.(*object)
 			switch k := keyOf(obj); {
 			case len(f.byKey[k]) > 0:
-			case folderOf(obj) == m.id:
+			case foldersOf(obj).Has(m.id):
 				m.queue.Add(k)
-			case changed && folderOf(obj) == "" && modeOf(obj) == reconcileMode:
+			case changed && len(foldersOf(obj)) == 0 && modeOf(obj) == reconcileMode:
 				log.Info("Left alone an object that has no manifest here, and no folder's mark", "object", k)
 			}
 		}

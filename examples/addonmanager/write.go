@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/informer"
@@ -14,13 +15,14 @@ const fieldManager = "addonmanager"
 
 // apply takes the fields that want has, and no others. found is nil if the object is missing.
 func (m *manager) apply(ctx context.Context, r *resource, want, found *object) error {
-	m.mark(want)
+	folders := foldersOf(found)
+	mark(want, folders.Clone().Insert(m.id))
 	live, wrote, err := m.prepare(ctx, r, want, found)
 	if err != nil {
 		return err
 	}
 	if live != nil {
-		want.SetResourceVersion(live.GetResourceVersion()) // it may opt out meanwhile
+		want.SetResourceVersion(live.GetResourceVersion()) // it may opt out meanwhile, or gain a folder
 	}
 	got := live
 	if !wrote || !m.dryRun { // a dry run stores no first step for a second to build on
@@ -33,8 +35,10 @@ func (m *manager) apply(ctx context.Context, r *resource, want, found *object) e
 		m.say(ctx, "Created", "Would create")
 	case live == nil:
 		m.say(ctx, "Replaced", "Would replace")
-	case folderOf(found) != m.id:
-		m.say(ctx, "Took over", "Would take over", "fromFolder", folderOf(found))
+	case len(folders) == 0:
+		m.say(ctx, "Took over", "Would take over")
+	case !folders.Has(m.id):
+		m.say(ctx, "Began to share", "Would share", "withFolders", sets.List(folders))
 	case wrote || differ(found, got):
 		m.say(ctx, "Updated", "Would update")
 	}
@@ -59,6 +63,16 @@ func (m *manager) release(ctx context.Context, r *resource, live *object) error 
 	_, err := m.replace(ctx, r, live, released)
 	if err == nil {
 		m.say(ctx, "Stopped reconciling", "Would stop reconciling")
+	}
+	return err
+}
+
+// leave takes this folder out of the mark of an object that other folders apply too.
+func (m *manager) leave(ctx context.Context, r *resource, live *object) error {
+	others := foldersOf(live).Delete(m.id)
+	_, err := r.Modify(ctx, live, func(obj *object) { mark(obj, others) }, m.writeOptions(informer.FieldManager(fieldManager))...)
+	if err == nil {
+		m.say(ctx, "Left to other folders", "Would leave to other folders", "folders", sets.List(others))
 	}
 	return err
 }

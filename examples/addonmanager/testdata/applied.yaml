@@ -4,7 +4,7 @@ kind: ConfigMap
 metadata:
   name: gone
   labels: {addonmanager.kubernetes.io/mode: Reconcile}
-  annotations: {reconq.example.com/applied-from: addons, reconq.example.com/applied-as: ConfigMap default/gone}
+  annotations: {reconq.example.com/applied-from: '["addons"]', reconq.example.com/applied-as: ConfigMap default/gone}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
