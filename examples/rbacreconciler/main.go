@@ -11,8 +11,8 @@
 //   - Rules are compared by meaning. Missing rules, aggregation selectors and subjects
 //     are added. Extra ones stay, unless a -remove-extra flag is given.
 //   - Missing labels and annotations are added. A live value wins.
-//   - A role loses its aggregationRule if the manifest has none. List no rules for an
-//     aggregated role: they are the aggregation controller's, which would be fought.
+//   - A role loses its aggregationRule if the manifest has none. If it has one, its rules
+//     are ignored, as the aggregation controller's. Only -once writes them, as kubectl does.
 //   - A binding to another role is deleted and created again, without its old subjects.
 //   - A live object annotated rbac.authorization.kubernetes.io/autoupdate: "false" is
 //     reported, and never written.
@@ -26,8 +26,9 @@
 // A file is YAML or JSON of up to 4 MiB, in UTF-8 or, with a byte-order mark, UTF-16.
 // A folder stands for the .yaml, .yml and .json files directly in it, less those whose
 // names begin with a dot, so it may be a mounted ConfigMap. Objects of other kinds are
-// skipped. Unlike kubectl, it refuses an unknown field, and two different definitions
-// of one object.
+// skipped. Unlike kubectl, it refuses an unknown field, two different definitions of one
+// object, a YAML key that is given twice, two YAML objects with no --- between them, and
+// a file whose aliases add over 4 MiB.
 //
 // The files are read every -period, and a change counts once two readings agree. A
 // mistake in any of them is fatal at the start; later it is logged, and the last valid

@@ -1,14 +1,10 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/reconq/reconq/informer"
 )
@@ -89,32 +84,25 @@ func readText(path string) (string, error) {
 	return string(text), nil
 }
 
-// syntaxProblem matches the part of a parser's error that quotes nothing.
-var syntaxProblem = regexp.MustCompile(`^(error converting YAML to JSON: yaml: line \d+: .*|json: offset \d+)`)
-
 func (m *manifests) addFile(path string) error {
 	text, err := readText(path)
 	if err != nil {
 		return err
 	}
-	// The decoder can lose, with no error, what is not ended by a newline.
-	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text) + "\n"
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
-	for n := 1; ; n++ {
-		place := fmt.Sprintf("%s, document %d", path, n)
-		var document json.RawMessage
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return fmt.Errorf("%s: %s", place, cmp.Or(syntaxProblem.FindString(err.Error()), "it is not valid YAML or JSON"))
-		case len(document) == 0 || string(document) == "null": // It holds only comments.
+	documents, err := split(text)
+	if err != nil {
+		return fmt.Errorf("%s, document %d: %w", path, len(documents)+1, err)
+	}
+	for i, document := range documents {
+		if string(document) == "null" { // It holds only comments.
 			continue
 		}
+		place := fmt.Sprintf("%s, document %d", path, i+1)
 		if err := m.addDocument(document, place); err != nil {
 			return fmt.Errorf("%s: %w", place, err)
 		}
 	}
+	return nil
 }
 
 func (m *manifests) addDocument(document []byte, place string) error {

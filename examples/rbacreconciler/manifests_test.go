@@ -47,17 +47,19 @@ func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 	const head = `{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": `
 	want := read(t, clean)
 	for name, content := range map[string]string{
-		"with a byte-order mark":     "\uFEFF" + clean,
-		"with CRLF":                  strings.ReplaceAll(clean, "\n", "\r\n"),
-		"with CR":                    strings.ReplaceAll(clean, "\n", "\r"),
-		"in UTF-16":                  utf16,
-		"with no final newline":      strings.TrimSpace(clean),
-		"ending in a full buffer":    strings.TrimSpace(clean) + strings.Repeat(" ", 4096-len(last)),
-		"among comments and Secrets": "# Note\n---\n---\n{apiVersion: v1, kind: Secret}\n---\n" + clean,
-		"twice":                      clean + "---\n" + clean,
-		"as a JSON stream":           head + `"Role", ` + role + "}" + head + `"RoleBinding", ` + binding + "}",
-		"in lists":                   `{"kind": "List", "items": [` + head + `"Role", ` + role + "}]}" + head + `"RoleBindingList", "items": [{` + binding + "}]}",
-		"by kubectl get":             strings.ReplaceAll(clean, "{name: a}", `{name: a, namespace: default, uid: u, resourceVersion: "7"}`),
+		"with a byte-order mark":      "\uFEFF" + clean,
+		"with CRLF":                   strings.ReplaceAll(clean, "\n", "\r\n"),
+		"with CR":                     strings.ReplaceAll(clean, "\n", "\r"),
+		"in UTF-16":                   utf16,
+		"with no final newline":       strings.TrimSpace(clean),
+		"ending in a full buffer":     strings.TrimSpace(clean) + strings.Repeat(" ", 4096-len(last)),
+		"among comments and Secrets":  "# Note\n---\n---\n{apiVersion: v1, kind: Secret}\n---\n" + clean,
+		"twice":                       clean + "---\n" + clean,
+		"as a JSON stream":            head + `"Role", ` + role + "}" + head + `"RoleBinding", ` + binding + "}",
+		"in lists":                    `{"kind": "List", "items": [` + head + `"Role", ` + role + "}]}" + head + `"RoleBindingList", "items": [{` + binding + "}]}",
+		"with a merged alias":         strings.Replace(clean, last, "subjects: [{<<: [&u {kind: User, name: ann}, *u], name: José}]", 1),
+		"as a JSON stream after YAML": "# Note\n---\n" + head + `"Role", ` + role + "}" + head + `"RoleBinding", ` + binding + "}",
+		"by kubectl get":              strings.ReplaceAll(clean, "{name: a}", `{name: a, namespace: default, uid: u, resourceVersion: "7"}`),
 	} {
 		if diff := cmp.Diff(want.objects, read(t, content).objects); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
@@ -67,7 +69,7 @@ func TestAFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 
 func TestAMistakeNamesTheFileAndTheDocumentButNoValue(t *testing.T) {
 	for content, want := range map[string]string{
-		"data:\n\tkey: hunter2":                                       ", document 2: error converting YAML to JSON: yaml: line 2: found character that cannot start any token",
+		"data:\n\tkey: hunter2":                                       ", document 2: yaml: line 2: found character that cannot start any token",
 		"key: *hunter2":                                               ", document 2: it is not valid YAML or JSON",
 		"key: !!int hunter2":                                          ", document 2: it is not valid YAML or JSON",
 		"key: !!int 'yaml: line 1: hunter2'":                          ", document 2: it is not valid YAML or JSON",
@@ -105,5 +107,29 @@ func TestAFolderStandsForItsVisibleManifests(t *testing.T) {
 	m, err := readManifests([]string{dir}, "shop")
 	if err != nil || fmt.Sprint(m.keys) != "[Role shop/a ClusterRole a]" {
 		t.Errorf("got %v, %v", m, err)
+	}
+}
+
+func TestADocumentThatWouldBeReadInPartOrGrowHugeIsRefused(t *testing.T) {
+	const (
+		block   = rbacV1 + "kind: Role\nmetadata: {name: hunter2}\n"
+		flow    = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: hunter2}}\n"
+		tooMuch = "the file's aliases add over 4 MiB"
+	)
+	aliased := func(times int) string {
+		return "apiVersion: v1\nkind: Secret\na: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", times) + "]\n---\n"
+	}
+	for name, c := range map[string]struct{ content, want string }{
+		"joined by cat":            {block + block, "2: its line 4 repeats a key; is a --- missing between two objects?"},
+		"joined in braces":         {flow + flow, "2: text follows its object; is a --- missing?"},
+		"with an inner key twice":  {block + "rules:\n- verbs: [a]\n  verbs: [b]", "2: its line 6 repeats a key; is a --- missing between two objects?"},
+		"with a long aliased text": {aliased(5), "2: " + tooMuch},
+		"with aliases that add up": {aliased(3) + aliased(3), "3: " + tooMuch},
+		"with an alias of itself":  {"a: &a [*a]", "2: " + tooMuch},
+	} {
+		path := writeFile(t, t.TempDir(), "a.yaml", manifest("ClusterRole", "")+c.content)
+		if _, err := readManifests([]string{path}, "default"); fmt.Sprint(err) != path+", document "+c.want {
+			t.Errorf("%s: got %v, want document %s", name, err, c.want)
+		}
 	}
 }

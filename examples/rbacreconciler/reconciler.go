@@ -38,6 +38,10 @@ func (r *reconciler) reconcile(ctx context.Context, k key) error {
 	case *rbacv1.Role:
 		return reconcileObject(ctx, r, k, want)
 	case *rbacv1.ClusterRole:
+		if want.AggregationRule != nil && !r.once {
+			want = want.DeepCopy()
+			want.Rules = nil // Keeping them in force would fight the aggregation controller.
+		}
 		return reconcileObject(ctx, r, k, want)
 	case *rbacv1.RoleBinding:
 		return reconcileObject(ctx, r, k, want)
@@ -69,6 +73,9 @@ func reconcileObject[S any, T object[S]](ctx context.Context, r *reconciler, k k
 	if live == nil {
 		p.operation = create
 	}
+	if p.operation != none && r.client.IsShadow() {
+		remark = " (not done: shadow run)" // The writes below are dry runs, which the shadow reports.
+	}
 
 	switch {
 	case p.operation == none:
@@ -81,7 +88,7 @@ func reconcileObject[S any, T object[S]](ctx context.Context, r *reconciler, k k
 	case p.operation == update:
 		_, err = w.Update(ctx, merged)
 	case p.operation == recreate:
-		err = replace(ctx, w, live, want)
+		err = replace(ctx, r.client, live, want)
 	}
 	if err != nil || p.operation == none && !r.once {
 		return err
@@ -115,13 +122,17 @@ func ensureNamespace(ctx context.Context, w *informer.Writer[*corev1.Namespace],
 }
 
 // replace deletes a binding only if the server has no objection to the new one but its name.
-func replace[T informer.Object](ctx context.Context, w *informer.Writer[T], live, want T) error {
+func replace[T informer.Object](ctx context.Context, c *informer.Client, live, want T) error {
+	w := informer.NewWriter[T](c)
 	if _, err := w.Create(ctx, want, informer.DryRun()); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	// IfUnchanged spares a binding that has just been protected.
 	if err := w.Delete(ctx, live, informer.IfUnchanged()); err != nil {
 		return err
+	}
+	if c.IsShadow() {
+		return nil // The old binding still has the name.
 	}
 	_, err := w.Create(ctx, want)
 	return err

@@ -18,6 +18,7 @@ import (
 	rbacclient "k8s.io/client-go/kubernetes/typed/rbac/v1"
 
 	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
 
@@ -54,12 +55,12 @@ func (r rig) check(_ any, err error) {
 func (r rig) save(content string) { writeFile(r.t, r.dir, "a.yaml", content) }
 
 // tryOnce runs with -once, and returns the report.
-func (r rig) tryOnce(o options, content string) (string, error) {
+func (r rig) tryOnce(o options, content string, opts ...informer.ClientOption) (string, error) {
 	r.save(content)
 	var out strings.Builder
 	o.paths, o.namespace, o.period, o.once, o.out = []string{r.dir}, "shop", defaultPeriod, true, &out
 	r.TakeWrites()
-	err := reconq.Run(r.t.Context(), r.ConfigAs("reconq-examples", "rbacreconciler"), "rbacreconciler", o.setup)
+	err := reconq.Run(r.t.Context(), r.ConfigAs("reconq-examples", "rbacreconciler"), "rbacreconciler", o.setup, opts...)
 	return out.String(), err
 }
 
@@ -206,6 +207,43 @@ func TestTheControllerFollowsFilesThatAreValidAndStillAndPrunesNothing(t *testin
 			r.save(step.content)
 			time.Sleep(time.Duration(step.readings) * defaultPeriod)
 			r.expectVerbs(step.want)
+		}
+		r.expectBinding("ann", "a")
+	})
+}
+
+func TestOnlyOnceWritesTheRulesOfAnAggregatedRole(t *testing.T) {
+	run(t, func(r rig) {
+		saved := manifest("ClusterRole", `aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}
+rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]`)
+		expectRules := func(want int) {
+			r.t.Helper()
+			r.Settle()
+			role, err := r.rbac.ClusterRoles().Get(r.t.Context(), "a", metav1.GetOptions{})
+			r.check(nil, err)
+			if len(role.Rules) != want {
+				r.t.Errorf("the rules are %v, want %d", role.Rules, want)
+			}
+		}
+		r.once(options{}, saved)
+		expectRules(1)
+		r.start(saved)
+		// The aggregation controller revokes the right.
+		r.check(r.rbac.ClusterRoles().Patch(r.t.Context(), "a", types.MergePatchType, []byte(`{"rules":[]}`), metav1.PatchOptions{}))
+		expectRules(0)
+		r.check(nil, r.rbac.ClusterRoles().Delete(r.t.Context(), "a", metav1.DeleteOptions{}))
+		expectRules(0)
+	})
+}
+
+func TestAShadowSaysThatNothingIsDoneAndFailsNoKey(t *testing.T) {
+	run(t, func(r rig) {
+		r.once(options{}, roleFor("get")+bindingOf("ann", "a"))
+		var changes []string
+		report, err := r.tryOnce(options{}, roleFor("list")+bindingOf("bob", "b")+manifest("ClusterRole", ""),
+			informer.WithShadow(func(c informer.Change) { changes = append(changes, c.Verb) }))
+		if err != nil || strings.Count(report, " (not done: shadow run)\n") != 3 || fmt.Sprint(changes) != "[update delete create]" {
+			r.t.Errorf("it gives %v, the changes %v and the report\n%s", err, changes, report)
 		}
 		r.expectBinding("ann", "a")
 	})
