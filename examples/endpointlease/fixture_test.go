@@ -20,6 +20,7 @@ import (
 	"k8s.io/klog/v2/ktesting"
 
 	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 	"github.com/reconq/reconq/queue"
 )
@@ -44,12 +45,12 @@ func newLease(leaseName, holder string, renewed time.Time) *coordinationv1.Lease
 	}
 }
 
-func runReplica(ctx context.Context, cfg *rest.Config, ip, port string, period time.Duration) error {
+func runReplica(ctx context.Context, cfg *rest.Config, ip, port string, period time.Duration, opts ...informer.ClientOption) error {
 	o := options{period: period}
 	if err := errors.Join(o.setService(namespace+"/"+name), o.setIP(ip), o.addPort(port)); err != nil {
 		return err
 	}
-	return reconq.Run(ctx, cfg, name, o.setup)
+	return reconq.Run(ctx, cfg, name, o.setup, opts...)
 }
 
 // published returns the ports and addresses of the Endpoints and of the slice, such as ":80 192.0.2.1".

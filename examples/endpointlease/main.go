@@ -8,6 +8,7 @@
 // sets the Service's Endpoints, and the EndpointSlice of the same name, to the IPs of all the
 // Leases. A replica that stops deletes its Lease. One that dies has it deleted by the others, so
 // the address of the last to die stays. Only a replica that is stopping writes an empty list.
+// Under -shadow it neither joins nor leaves, and reports what it would publish for the others.
 //
 // The Service must exist and have no selector. The slice holds one IP family: IPv6 if every
 // address is, and otherwise IPv4. A replica sets the ports only as it starts and stops, so

@@ -27,8 +27,9 @@ func (r *replica) publish(ctx context.Context, isStopping bool) error {
 		klog.FromContext(ctx).Error(err, "Leaving the endpoints alone")
 		return nil
 	}
-	// Both are read before the Leases, and are written on condition of their versions. So no
-	// list of IPs overwrites a newer one.
+	// Both are read before the Leases, and are written on condition of their versions. So a
+	// stale list of IPs cannot overwrite a later write. It can land if the newer list needed no
+	// write, and the next event of a Lease then mends it.
 	liveEndpoints, err := r.endpoints.GetLive(ctx, r.service)
 	if err != nil {
 		return err

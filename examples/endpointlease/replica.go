@@ -33,6 +33,7 @@ const (
 type replica struct {
 	*queue.Queue[task]
 	options
+	isShadow  bool // A shadow is not one of the replicas, so it neither joins nor leaves.
 	services  *informer.Informer[*corev1.Service]
 	leases    *informer.Informer[*coordinationv1.Lease]
 	endpoints *informer.Informer[*endpoints]
@@ -50,7 +51,7 @@ func (o *options) setup(app *reconq.App) error {
 		return reconq.FlagErrorf("-period must be from 1s to 1h")
 	}
 	app.Lease.Name = "" // There is no leader.
-	r := &replica{options: *o}
+	r := &replica{options: *o, isShadow: app.Client.IsShadow()}
 	r.Queue = queue.New("endpointlease", queue.WithReconciler(r.reconcile), queue.WithWorkers(2),
 		queue.WithBackoff(50*time.Millisecond, time.Second), queue.WithTimeout(r.period))
 	r.services = watchNamesake[*corev1.Service](app.Client, r)
@@ -61,7 +62,9 @@ func (o *options) setup(app *reconq.App) error {
 	})
 	noUpdate := func(_, _ metav1.Object) bool { return false } // A renewal changes no address.
 	r.leases.AddEventHandler(handler.Map(r.Queue, republish[*coordinationv1.Lease], noUpdate))
-	r.Add(renew)
+	if !r.isShadow {
+		r.Add(renew)
+	}
 	app.Add(r, r.newExpiryQueue())
 	return nil
 }
@@ -91,7 +94,7 @@ func (r *replica) Run(ctx context.Context) error {
 	if _, err := r.getService(); err != nil {
 		return err
 	}
-	if err := r.Queue.Run(ctx); err != nil || errors.Is(context.Cause(ctx), queue.ErrAbort) {
+	if err := r.Queue.Run(ctx); err != nil || r.isShadow || errors.Is(context.Cause(ctx), queue.ErrAbort) {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)

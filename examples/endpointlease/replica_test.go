@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 	"github.com/reconq/reconq/queue"
 )
@@ -144,6 +146,26 @@ func TestAServiceWithASelectorOrAMissingOneIsLeftAlone(t *testing.T) {
 		r.expect(":80 192.0.2.1")
 		r.check(nil, services.Delete(r.t.Context(), name, metav1.DeleteOptions{}))
 		expectRefusal("the Service reconq-examples/endpointlease does not exist")
+	})
+}
+
+func TestAShadowReportsOnlyWhatItWouldPublish(t *testing.T) {
+	run(t, func(r rig) {
+		r.start("192.0.2.1", "80")
+		for _, c := range []struct{ ip, port, want string }{
+			{"192.0.2.1", "80", "[]"},
+			{"192.0.2.2", "80", "[]"},
+			{"192.0.2.2", "81", "[endpoints endpointslices.discovery.k8s.io]"},
+		} {
+			var changed []string
+			ctx, cancel := context.WithCancel(r.t.Context())
+			time.AfterFunc(time.Second, cancel)
+			r.check(nil, runReplica(ctx, r.ConfigAs(namespace, name), c.ip, c.port, defaultPeriod,
+				informer.WithShadow(func(c informer.Change) { changed = append(changed, c.Resource) })))
+			if fmt.Sprint(changed) != c.want {
+				r.t.Errorf("a shadow on %s:%s would change %v, want %s", c.ip, c.port, changed, c.want)
+			}
+		}
 	})
 }
 
