@@ -95,7 +95,7 @@ func (p *plan) roleRef(live, want rbacv1.RoleRef) {
 
 // subjects never carries a live subject over to another role.
 func (p *plan) subjects(live, want []rbacv1.Subject, removeExtra bool) []rbacv1.Subject {
-	return mergeList(p, "subject", live, want, without(want, live), without(live, want), removeExtra || p.operation == recreate)
+	return mergeList(p, "subject", live, want, distinct(without(want, live)), distinct(without(live, want)), removeExtra || p.operation == recreate)
 }
 
 // mergeList notes what is missing and extra, and returns what the live list should be.
@@ -112,13 +112,19 @@ func mergeList[E any](p *plan, what string, live, want, missing, extra []E, remo
 	return want
 }
 
-// without returns the distinct items of list that are not among others.
+// without returns the items of list that are not among others.
 func without[E any](list, others []E) []E {
 	seen := map[string]bool{}
 	for _, item := range others {
 		seen[text(item)] = true
 	}
-	return slices.DeleteFunc(slices.Clone(list), func(item E) bool {
+	return slices.DeleteFunc(slices.Clone(list), func(item E) bool { return seen[text(item)] })
+}
+
+// distinct drops repeats, which kubectl does for subjects but not for selectors.
+func distinct[E any](list []E) []E {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(list, func(item E) bool {
 		isSeen := seen[text(item)]
 		seen[text(item)] = true
 		return isSeen

@@ -36,6 +36,8 @@ func TestMerge(t *testing.T) {
 		"a name that does not cover":  {role(named), role(get), role(named + "," + get), role(get)},
 		"aggregated rules":            {aggregated(x, get), aggregated(x, ""), "", ""},
 		"another selector":            {aggregated(x, get), aggregated(y, ""), aggregated(x+","+y, get), aggregated(y, get)},
+		"a selector given twice":      {aggregated(x, ""), aggregated(y+","+y, ""), aggregated(x+","+y+","+y, ""), aggregated(y+","+y, "")},
+		"a missing subject twice":     {binding(ann), binding(bob + "," + bob), binding(ann + "," + bob), binding(bob + "," + bob)},
 		"a role that gains selectors": {plain, aggregated(x, ""), aggregated(x, get), aggregated(x, "")},
 		"a role that loses them":      {aggregated(x, get), plain, plain, plain},
 		"subjects in other words":     {binding(bob + "," + annInFull), binding(ann + "," + bob + "," + ann), "", ""},
