@@ -84,6 +84,9 @@ func (c *Client) waitForStart(ctx context.Context, pending []*cache.View) error 
 		var err error
 		pending, err = cache.AwaitEach(interval, c.caches, pending, (*cache.View).Started)
 		cancel()
+		if errors.Is(err, ErrNotServed) {
+			return fmt.Errorf("%w; if it is a custom resource, install its CRD", err)
+		}
 		if err != nil || len(pending) == 0 || ctx.Err() != nil {
 			return err
 		}

@@ -71,7 +71,7 @@ func (d *Discovery) Find(t Target) (*Resource, error) {
 		return r, nil
 	}
 	if len(d.resources) == 0 {
-		return nil, fmt.Errorf("version %s is %w%s", t.Version, ErrNotServed, t.hint())
+		return nil, fmt.Errorf("version %s is %w", t.Version, ErrNotServed)
 	}
 	return nil, t.notServed()
 }

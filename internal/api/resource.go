@@ -51,15 +51,7 @@ func (t Target) Validate() error {
 }
 
 func (t Target) notServed() error {
-	return fmt.Errorf("%s in %s is %w%s", cmp.Or(t.Plural, t.Kind), t.GroupVersion, ErrNotServed, t.hint())
-}
-
-// hint ends the message about a resource that is not served.
-func (t Target) hint() string {
-	if scheme.Scheme.IsGroupRegistered(t.Group) {
-		return ""
-	}
-	return " (is its CRD installed, with that version?)"
+	return fmt.Errorf("%s in %s is %w", cmp.Or(t.Plural, t.Kind), t.GroupVersion, ErrNotServed)
 }
 
 // A Resource is a Target that the server has confirmed, with both its names. It is

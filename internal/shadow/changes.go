@@ -28,7 +28,7 @@ type Change struct {
 // changes returns what a dry run that has succeeded would have changed. Where that cannot be
 // found out, the write counts as a change.
 func (t *Transport) changes(w *api.Intercepted, resp *http.Response) []Change {
-	change := Change{Resource: path.Join(w.Target.String(), w.Subresource), Key: w.Key}
+	change := Change{Resource: path.Join(w.String(), w.Subresource), Key: w.Key}
 	switch method := w.Request.Method; {
 	case method == http.MethodDelete && w.Key.Name == "":
 		change.Verb = "delete"
