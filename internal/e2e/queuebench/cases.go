@@ -21,6 +21,8 @@ func cases() []benchCase {
 	perKey := []string{"ns a key"}
 	withAllocations := []string{"ns a key", "allocations a run"}
 	return []benchCase{
+		{"Add to done, 10,000 keys, 1 worker", 10_000, 100, perKey, stream(1)},
+		{"Add to done, 10,000 keys, 8 workers", 10_000, 100, perKey, stream(8)},
 		{"Add to done, 100,000 keys, 1 worker", 100_000, 100, perKey, stream(1)},
 		{"Add to done, 100,000 keys, 8 workers", 100_000, 100, perKey, stream(8)},
 		{"Add to done, 1,000,000 keys, 1 worker", 1_000_000, 100, perKey, stream(1)},
