@@ -74,7 +74,10 @@ func TestTheClusterAnswersAsARealServerDoes(t *testing.T) {
 		t.Run("CRD life cycle", func(t *testing.T) { c.compare(t, jsonType, crdLifeCycle) })
 		t.Run("discovery", func(t *testing.T) { compareDiscovery(t, server.Config()) })
 		if strings.HasSuffix(t.Name(), string(harness.Streaming)) {
-			t.Run("streaming list", func(t *testing.T) { c.compare(t, protobufType, streamingList) })
+			t.Run("streaming list", func(t *testing.T) {
+				harness.Require(t, harness.StreamsSince, "streamed lists")
+				c.compare(t, protobufType, streamingList)
+			})
 			t.Run("eviction", func(t *testing.T) { c.compare(t, protobufType, eviction) })
 			for _, rule := range rules {
 				t.Run(rule.name, func(t *testing.T) { c.compare(t, jsonType, rule.play) })

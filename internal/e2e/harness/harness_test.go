@@ -66,7 +66,8 @@ func TestTheModeDecidesWhetherInformersList(t *testing.T) {
 		informer := cache.NewSharedInformer(lw, &corev1.ConfigMap{}, 0)
 		go informer.RunWithContext(t.Context())
 		cache.WaitForCacheSync(t.Context().Done(), informer.HasSynced)
-		if want := strings.HasSuffix(t.Name(), string(harness.Listing)); listed.Load() != want {
+		want := strings.HasSuffix(t.Name(), string(harness.Listing)) || !harness.AtLeast(t, harness.StreamsSince)
+		if listed.Load() != want {
 			t.Errorf("listed: %v, want %v", listed.Load(), want)
 		}
 	})

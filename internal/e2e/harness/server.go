@@ -76,6 +76,10 @@ func Launch(mode Mode, flags ...string) (*Server, error) {
 	if os.Getenv(etcdVariable) == "" {
 		return nil, errors.New(etcdVariable + " is not set: run `make e2e`, or name an etcd of v3.5.13 or later")
 	}
+	minor, err := minorVersion()
+	if err != nil {
+		return nil, err
+	}
 	log.SetLogger(logr.Discard()) // or controller-runtime prints a stack, to say that none was set
 	dir, err := os.MkdirTemp("", "reconq-e2e-")
 	if err != nil {
@@ -95,9 +99,9 @@ func Launch(mode Mode, flags ...string) (*Server, error) {
 		Set("advertise-address", "127.0.0.1").
 		Set("endpoint-reconciler-type", "none").
 		Set("watch-cache", strconv.FormatBool(mode != Uncached))
-	if mode == Listing {
-		api.Configure().Append("feature-gates", "WatchList=false")
-	} else {
+	// The gate's default varies: it is on in 1.32, off in 1.33 and on again in 1.34.
+	api.Configure().Append("feature-gates", fmt.Sprint("WatchList=", mode != Listing && minor >= StreamsSince))
+	if mode != Listing {
 		s.env.ControlPlane.Etcd.Path = os.Getenv(etcdVariable)
 	}
 	for _, flag := range flags {

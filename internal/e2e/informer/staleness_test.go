@@ -84,13 +84,20 @@ func (r *rig) readFromEtcd() (count int) {
 func TestListsAreAnsweredByTheWatchCache(t *testing.T) {
 	t.Parallel()
 	const count = 2000
-	for name, c := range map[string]struct {
+	type server struct {
 		flags     []string
 		firstList int
-	}{
-		"as 1.33":     {[]string{"feature-gates=WatchList=false,ListFromCacheSnapshot=false"}, 0},
-		"before 1.31": {[]string{"emulated-version=1.31", "feature-gates=ConsistentListFromCache=false"}, count},
-	} {
+	}
+	versions := map[string]server{"before 1.31": {nil, count}}
+	if harness.AtLeast(t, 33) {
+		versions = map[string]server{
+			"as 1.33":     {[]string{"feature-gates=WatchList=false,ListFromCacheSnapshot=false"}, 0},
+			"before 1.31": {[]string{"emulated-version=1.31", "feature-gates=WatchList=false,ConsistentListFromCache=false"}, count},
+		}
+	} else if harness.AtLeast(t, 31) {
+		versions = map[string]server{"as 1.33": {[]string{"feature-gates=WatchList=false"}, 0}}
+	}
+	for name, c := range versions {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, harness.Start(t, harness.Streaming, c.flags...))
 			var creates errgroup.Group
