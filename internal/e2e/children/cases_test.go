@@ -27,6 +27,7 @@ import (
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/e2e/harness"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -78,6 +79,7 @@ func TestARepairOfAPortKeepsAStrangersOtherPort(t *testing.T) {
 
 func TestARepairKeepsWhatIsBesideTheRefusedField(t *testing.T) {
 	t.Parallel()
+	harness.Require(t, 33, "a Pod's hostUsers")
 	f, want := newFamily[*appsv1.Deployment](newRig(t)), parse[appsv1.Deployment](`spec:
   selector: {matchLabels: {app: a}}
   template: {metadata: {labels: {app: a}}, spec: {containers: [{name: main, image: a}]}}`)

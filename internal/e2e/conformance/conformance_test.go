@@ -57,6 +57,8 @@ var rules = []scenario{
 }
 
 func TestTheClusterAnswersAsARealServerDoes(t *testing.T) {
+	// docs/testing.md lists where older servers answer differently.
+	harness.Require(t, 34, "the behaviour that the test cluster follows")
 	harness.EachMode(t, func(t *testing.T, server *harness.Server) {
 		c := &comparison{real: realServer{server}}
 		for _, scenario := range scenarios {
@@ -74,10 +76,7 @@ func TestTheClusterAnswersAsARealServerDoes(t *testing.T) {
 		t.Run("CRD life cycle", func(t *testing.T) { c.compare(t, jsonType, crdLifeCycle) })
 		t.Run("discovery", func(t *testing.T) { compareDiscovery(t, server.Config()) })
 		if strings.HasSuffix(t.Name(), string(harness.Streaming)) {
-			t.Run("streaming list", func(t *testing.T) {
-				harness.Require(t, harness.StreamsSince, "streamed lists")
-				c.compare(t, protobufType, streamingList)
-			})
+			t.Run("streaming list", func(t *testing.T) { c.compare(t, protobufType, streamingList) })
 			t.Run("eviction", func(t *testing.T) { c.compare(t, protobufType, eviction) })
 			for _, rule := range rules {
 				t.Run(rule.name, func(t *testing.T) { c.compare(t, jsonType, rule.play) })

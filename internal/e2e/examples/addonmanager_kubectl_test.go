@@ -223,8 +223,9 @@ subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: someone}]
 		return a.s.Kubectl(a.t, "get", "clusterrole/"+name, "clusterrolebinding/"+name, "-o", "jsonpath={.items[*]['rules','roleRef','subjects']}")
 	}
 	// An aggregated role can gain any rule, so it takes the right to escalate.
-	a.kubectl("", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: escalate},
-		rules: [{apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [escalate]}]}`, "create")
+	a.kubectl("", `---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: escalate},
+ rules: [{apiGroups: [rbac.authorization.k8s.io], resources: [clusterroles], verbs: [escalate]}]}`, "create")
 	a.s.Kubectl(a.t, "create", "clusterrolebinding", "escalate", "--clusterrole=escalate", "--serviceaccount="+harness.ExampleNamespace+":addonmanager")
 	a.kubectl("Reconcile", fill("reference", "reference-one"), "auth", "reconcile")
 	a.save("rbac", "Reconcile", fill("addon", "addon-one"))
