@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/e2e/harness"
 	"github.com/reconq/reconq/internal/randomedit"
 )
 
@@ -223,6 +224,7 @@ spec: {policyName: quoting, validationActions: [Deny]}
 `}
 
 func TestNoRefusalQuotesASecret(t *testing.T) {
+	harness.Require(t, 30, "ValidatingAdmissionPolicies")
 	const mark = "hunter2hunter2"
 	encoded := base64.StdEncoding.EncodeToString([]byte(mark))
 	r := anyMode(t)
