@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -58,6 +59,25 @@ func TestGatewaydeployerTakesOverTheFirstReleasesObjectsAndCanBeTriedInShadow(t 
 	u.await("service/edge", "{.spec.ports[*].port}", "443")
 	u.kubectl("delete", "gateways", "--all")
 	u.await(all, marked, "")
+	stopWithinRights(t, operator)
+}
+
+func TestTheChangelogsLabelCommandLetsGatewaydeployerPruneTheReleasesChildren(t *testing.T) {
+	changelog, err := os.ReadFile(harness.Path(t, "CHANGELOG.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	command := regexp.MustCompile("`kubectl (label [^`]*gatewaydeployer)`").FindSubmatch(changelog)
+	if command == nil {
+		t.Fatal("the changelog has no such command")
+	}
+	u := newGatewayTenant(t)
+	restoreRelease(u)
+	u.patch("gateway/edge", `spec: {ports: null}`) // The new operator will never want its Service.
+	u.s.Kubectl(t, strings.Fields(string(command[1]))...)
+
+	operator := u.s.RunExample(t, "gatewaydeployer")
+	u.await("serviceaccounts,deployments,services", "{.items[?(@.metadata.ownerReferences)].kind}", "ServiceAccount Deployment Deployment")
 	stopWithinRights(t, operator)
 }
 
