@@ -70,15 +70,12 @@ func EachMode(t *testing.T, test func(*testing.T, *Server)) {
 
 // Launch is Start for a TestMain or a command, which must call Stop.
 func Launch(mode Mode, flags ...string) (*Server, error) {
-	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
-		return nil, errors.New("KUBEBUILDER_ASSETS is not set: run `make e2e`, or name a folder that holds kube-apiserver, etcd and kubectl")
-	}
-	if os.Getenv(etcdVariable) == "" {
-		return nil, errors.New(etcdVariable + " is not set: run `make e2e`, or name an etcd of v3.5.13 or later")
-	}
 	minor, err := minorVersion()
 	if err != nil {
 		return nil, err
+	}
+	if os.Getenv(etcdVariable) == "" {
+		return nil, errors.New(etcdVariable + " is not set: run `make e2e`, or name an etcd of v3.5.13 or later")
 	}
 	log.SetLogger(logr.Discard()) // or controller-runtime prints a stack, to say that none was set
 	dir, err := os.MkdirTemp("", "reconq-e2e-")

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,8 +15,15 @@ import (
 // stream lists. An older server refuses them in every Mode, as its clusters do.
 const StreamsSince = 32
 
-// minorVersion asks the kube-apiserver under test for the x of its version, 1.x.
-var minorVersion = sync.OnceValues(func() (minor int, err error) {
+// minorVersion returns the x of the version, 1.x, of the kube-apiserver under test.
+func minorVersion() (int, error) {
+	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		return 0, errors.New("KUBEBUILDER_ASSETS is not set: run `make e2e`, or name a folder that holds kube-apiserver, etcd and kubectl")
+	}
+	return askMinorVersion()
+}
+
+var askMinorVersion = sync.OnceValues(func() (minor int, err error) {
 	binary := filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kube-apiserver")
 	out, err := exec.CommandContext(context.Background(), binary, "--version").Output()
 	if err == nil {
