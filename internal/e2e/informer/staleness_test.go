@@ -88,14 +88,15 @@ func TestListsAreAnsweredByTheWatchCache(t *testing.T) {
 		flags     []string
 		firstList int
 	}
-	versions := map[string]server{"before 1.31": {nil, count}}
-	if harness.AtLeast(t, 33) {
-		versions = map[string]server{
-			"as 1.33":     {[]string{"feature-gates=WatchList=false,ListFromCacheSnapshot=false"}, 0},
-			"before 1.31": {[]string{"emulated-version=1.31", "feature-gates=WatchList=false,ConsistentListFromCache=false"}, count},
-		}
-	} else if harness.AtLeast(t, 31) {
-		versions = map[string]server{"as 1.33": {[]string{"feature-gates=WatchList=false"}, 0}}
+	versions := map[string]server{}
+	switch {
+	case harness.AtLeast(t, 33):
+		versions["as 1.33"] = server{[]string{"feature-gates=WatchList=false,ListFromCacheSnapshot=false"}, 0}
+		versions["before 1.31"] = server{[]string{"emulated-version=1.31", "feature-gates=WatchList=false,ConsistentListFromCache=false"}, count}
+	case harness.AtLeast(t, 31):
+		versions["as 1.33"] = server{[]string{"feature-gates=WatchList=false"}, 0}
+	default:
+		versions["before 1.31"] = server{nil, count}
 	}
 	for name, c := range versions {
 		t.Run(name, func(t *testing.T) {
