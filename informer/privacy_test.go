@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +42,11 @@ func scribbleEverywhere(w *world, example informer.Object, opts []informer.Optio
 		scribble(obj)
 		return true
 	}
+	var mu sync.Mutex // A write's reply and the watch's event may be transformed at the same time.
 	var transformed []informer.Object
 	remember := func(obj informer.Object) informer.Object {
+		mu.Lock()
+		defer mu.Unlock()
 		transformed = append(transformed, obj)
 		return obj
 	}
