@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
@@ -67,8 +68,12 @@ func (i *kindInformer) AddIndexers(indexers toolscache.Indexers) error {
 }
 
 // adaptIndexFunc turns a failure into a panic, which makes that one object unreadable in the index.
+// Like adaptTransform, it makes one call at a time.
 func adaptIndexFunc(f toolscache.IndexFunc) func(informer.Object) []string {
+	var mu sync.Mutex
 	return func(obj informer.Object) []string {
+		mu.Lock()
+		defer mu.Unlock()
 		keys, err := f(obj)
 		if err != nil {
 			panic(err)

@@ -56,11 +56,15 @@ func newWatch(owner *kindInformer, example client.Object, namespace string, c ca
 }
 
 // adaptTransform turns a transform's failure into a panic, which makes that one object unreadable.
+// It makes one call at a time, as client-go does, since a transform may keep state without a lock.
 func adaptTransform(transform toolscache.TransformFunc) func(informer.Object) informer.Object {
 	if transform == nil {
 		return nil
 	}
+	var mu sync.Mutex
 	return func(obj informer.Object) informer.Object {
+		mu.Lock()
+		defer mu.Unlock()
 		trimmed, err := transform(obj)
 		if err != nil {
 			panic(err)
