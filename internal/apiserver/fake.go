@@ -110,14 +110,16 @@ func (f *fakeBackend) native(obj *object) (runtime.Object, error) {
 
 // list ignores the limit, as any server may.
 func (f *fakeBackend) list(req *request) (*page, error) {
-	// The version is read first, so a watch from it may repeat a change but
-	// cannot miss one.
-	version, err := f.mirror(req.res)
+	res := req.res
+	before, err := f.mirror(res)
 	if err != nil {
 		return nil, err
 	}
-	res := req.res
 	list, err := f.client.Invokes(k8stesting.NewListActionWithOptions(res.GroupVersionResource, res.kind, req.namespace, req.listOptions), nil)
+	if err != nil {
+		return nil, err
+	}
+	changes, version, err := f.changesSince(res, before)
 	if err != nil {
 		return nil, err
 	}
@@ -125,9 +127,16 @@ func (f *fakeBackend) list(req *request) (*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	items = slices.DeleteFunc(items, func(obj *object) bool { return !req.selector.matches(obj) })
-	slices.SortFunc(items, func(a, b *object) int { return compareKeys(keyOf(a), keyOf(b)) })
-	return &page{items: items, version: version}, nil
+	objects := make(map[key]*object, len(items))
+	for _, obj := range items {
+		objects[keyOf(obj)] = obj
+	}
+	// The list may lack any change that was made meanwhile. With all of them applied,
+	// a watch from the page's version neither misses one nor repeats one.
+	for _, c := range changes {
+		objects[c.key] = c.after
+	}
+	return &page{items: req.selector.pick(objects), version: f.journal.formatVersion(version)}, nil
 }
 
 func listItems(list runtime.Object, res *resource) (items []*object, err error) {
@@ -149,7 +158,7 @@ func (f *fakeBackend) watch(req *request, w *watcher) error {
 	}
 	opts := req.listOptions
 	if !strings.HasPrefix(opts.ResourceVersion, opaquePrefix) {
-		opts.ResourceVersion = version
+		opts.ResourceVersion = f.journal.formatVersion(version)
 	}
 	source, err := f.client.InvokesWatch(k8stesting.NewWatchActionWithOptions(req.res.GroupVersionResource, req.namespace, opts))
 	switch {

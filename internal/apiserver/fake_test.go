@@ -61,6 +61,35 @@ func TestAWatchOnTheFakeMissesNothingSinceTheListAndHonoursSelectors(t *testing.
 	})
 }
 
+func TestAChangeDuringAListOfTheFakeIsSeenOnce(t *testing.T) {
+	resource := corev1.SchemeGroupVersion.WithResource("configmaps")
+	for name, listsFirst := range map[string]bool{"before the fake lists": false, "after the fake has listed": true} {
+		t.Run(name, func(t *testing.T) {
+			clientset := fake.NewClientset(configMap("deleted", labelled), configMap("leaves", labelled), configMap("stays", labelled))
+			tracker := clientset.Tracker()
+			clientset.PrependReactor("list", "configmaps", func(action k8stesting.Action) (bool, runtime.Object, error) {
+				_, list, err := k8stesting.ObjectReaction(tracker)(action)
+				check(tracker.Add(configMap("added", labelled)))
+				check(tracker.Add(configMap("elsewhere", labelled, func(cm *corev1.ConfigMap) { cm.Namespace = "other" })))
+				check(tracker.Update(resource, configMap("leaves"), ns))
+				check(tracker.Delete(resource, ns, "deleted"))
+				return listsFirst, list, err
+			})
+			serve(t, apiserver.Options{Fake: clientset}, func(t *testing.T, f *fixture) {
+				list := must(f.maps.List(t.Context(), metav1.ListOptions{LabelSelector: "k=a"}))
+				var names []string
+				for _, cm := range list.Items {
+					names = append(names, cm.Name)
+				}
+				equal(t, "listed", names, []string{"added", "stays"})
+				w := f.watch(metav1.ListOptions{LabelSelector: "k=a", ResourceVersion: list.ResourceVersion})
+				check(tracker.Add(configMap("later", labelled)))
+				saw(t, w, "ADDED later")
+			})
+		})
+	}
+}
+
 func TestABurstOnTheFakeOverflowsNothing(t *testing.T) {
 	const burst = 1000
 	clientset := fake.NewSimpleClientset()

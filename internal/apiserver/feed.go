@@ -83,14 +83,23 @@ func (f *fakeBackend) close() {
 }
 
 // mirror makes the journal follow a resource, and returns its current version.
-func (f *fakeBackend) mirror(res *resource) (version string, err error) {
+func (f *fakeBackend) mirror(res *resource) (version uint64, err error) {
 	if err := f.startMirror(res); err != nil {
-		return "", fmt.Errorf("the fake clientset cannot serve %s: %w", res.GroupResource(), err)
+		return 0, fmt.Errorf("the fake clientset cannot serve %s: %w", res.GroupResource(), err)
 	}
 	f.flush()
 	f.journal.mu.Lock()
 	defer f.journal.mu.Unlock()
-	return f.journal.formatVersion(f.journal.version), nil
+	return f.journal.version, nil
+}
+
+// changesSince returns a mirrored resource's changes after a version, and the current version.
+func (f *fakeBackend) changesSince(res *resource, version uint64) (_ []change, current uint64, _ error) {
+	f.flush()
+	f.journal.mu.Lock()
+	defer f.journal.mu.Unlock()
+	changes, err := f.journal.table(res).since(version)
+	return slices.Clone(changes), f.journal.version, err
 }
 
 func (f *fakeBackend) startMirror(res *resource) error {

@@ -118,12 +118,7 @@ func (t *table) selectAt(version uint64, s selector) ([]*object, error) {
 	for _, c := range slices.Backward(later) {
 		then[c.key] = c.before
 	}
-	maps.DeleteFunc(then, func(_ key, obj *object) bool { return !s.matches(obj) })
-	selected := make([]*object, 0, len(then))
-	for _, k := range slices.SortedFunc(maps.Keys(then), compareKeys) {
-		selected = append(selected, then[k])
-	}
-	return selected, nil
+	return s.pick(then), nil
 }
 
 const opaquePrefix = "fake-"

@@ -2,6 +2,7 @@ package apiserver
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/fields"
@@ -44,6 +45,22 @@ func (s selector) validate() error {
 		}
 	}
 	return nil
+}
+
+// pick returns the objects that match, in the order of a list.
+func (s selector) pick(objects map[key]*object) []*object {
+	var keys []key
+	for k, obj := range objects {
+		if s.matches(obj) {
+			keys = append(keys, k)
+		}
+	}
+	slices.SortFunc(keys, compareKeys)
+	picked := make([]*object, len(keys))
+	for i, k := range keys {
+		picked[i] = objects[k]
+	}
+	return picked
 }
 
 // matches is false for nil.
