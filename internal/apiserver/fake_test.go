@@ -77,11 +77,7 @@ func TestAChangeDuringAListOfTheFakeIsSeenOnce(t *testing.T) {
 			})
 			serve(t, apiserver.Options{Fake: clientset}, func(t *testing.T, f *fixture) {
 				list := must(f.maps.List(t.Context(), metav1.ListOptions{LabelSelector: "k=a"}))
-				var names []string
-				for _, cm := range list.Items {
-					names = append(names, cm.Name)
-				}
-				equal(t, "listed", names, []string{"added", "stays"})
+				equal(t, "listed", namesIn(list), []string{"added", "stays"})
 				w := f.watch(metav1.ListOptions{LabelSelector: "k=a", ResourceVersion: list.ResourceVersion})
 				check(tracker.Add(configMap("later", labelled)))
 				saw(t, w, "ADDED later")

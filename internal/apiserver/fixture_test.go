@@ -76,8 +76,12 @@ func (f *fixture) add(name string, edits ...func(*corev1.ConfigMap)) *corev1.Con
 	return must(f.maps.Create(f.t.Context(), configMap(name, edits...), create))
 }
 
-func (f *fixture) names(opts metav1.ListOptions) (names []string) {
-	for _, cm := range must(f.maps.List(f.t.Context(), opts)).Items {
+func (f *fixture) names(opts metav1.ListOptions) []string {
+	return namesIn(must(f.maps.List(f.t.Context(), opts)))
+}
+
+func namesIn(list *corev1.ConfigMapList) (names []string) {
+	for _, cm := range list.Items {
 		names = append(names, cm.Name)
 	}
 	return names
