@@ -12,7 +12,7 @@ E2E     := internal/e2e
 MODULES := . $(BRIDGE) $(E2E)
 LIBRARY  = $(shell go list ./...)
 
-BASE               ?= 592e1d39a825b65f5f4c2414d42e3ef6e7432870
+BASE               ?= b62adb92835f0c56a5bce987c0d0b1619aafc98c
 EXAMPLE            ?= csrsigner
 FUZZTIME           ?= 30s
 GOLANGCI_LINT      ?= $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
@@ -74,7 +74,7 @@ fuzz: ## Run every fuzz target for FUZZTIME
 		done; \
 	done
 
-# A line of the report is "- ./package.Symbol: what changed". The changelog must have
+# A line of the report is "- ./package.Symbol: what changed". The changelog's first section must have
 # `package.Symbol`, in backquotes, and a method as `package.Type.Method`. No user can compare
 # an unexported type, so it does not matter if one stops being comparable.
 apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE that CHANGELOG.md does not name
@@ -90,7 +90,7 @@ apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE that CHANGELO
 	status=0; while read -r line; do \
 		symbol=$$(echo "$$line" | sed -E 's/^- (package )?//; s/\[[^]]*\]//g; s/[:,] .*//; s|.*/||; s/[(*)]//g'); \
 		case $$symbol in *.[[:lower:]]*) test "$${line##*: }" = "old is comparable, new is not" && continue;; esac; \
-		grep -qF "\`$$symbol\`" CHANGELOG.md || { echo "$$line (CHANGELOG.md does not name \`$$symbol\`)"; status=1; }; \
+		awk '/^## /{n++} n==1' CHANGELOG.md | grep -qF "\`$$symbol\`" || { echo "$$line (CHANGELOG.md does not name \`$$symbol\`)"; status=1; }; \
 	done < "$$base/report"; \
 	test $$status = 0 && echo "CHANGELOG.md names every incompatible change since $(BASE)"
 
