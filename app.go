@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/tools/events"
 
 	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue/lease"
 )
 
@@ -75,12 +76,6 @@ func (a *App) check(method string, runners []informer.Runner) {
 
 // onlyDone reports whether err is or wraps ErrDone, with no failure joined to it.
 func onlyDone(err error) bool {
-	switch wrapper := err.(type) { //nolint:errorlint // This is the unwrapping.
-	case interface{ Unwrap() []error }:
-		failed := func(branch error) bool { return !onlyDone(branch) }
-		return errors.Is(err, ErrDone) && !slices.ContainsFunc(wrapper.Unwrap(), failed)
-	case interface{ Unwrap() error }:
-		return onlyDone(wrapper.Unwrap())
-	}
-	return errors.Is(err, ErrDone)
+	failed := func(branch error) bool { return !onlyDone(branch) }
+	return errors.Is(err, ErrDone) && !slices.ContainsFunc(run.Branches(err), failed)
 }

@@ -72,15 +72,17 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 
 	i := q.records.obtain(key, hash)
 	r := q.record(i)
-	detail := r.more()
-	if detail.timer <= now { // It is owed the next run, and must not take this request with it.
+	detail := r.ensureDetail()
+	// A timer that is already due is cleared when the key next runs. Move it to requeue, so that
+	// this later request can take its place and outlast that run.
+	if detail.timer <= now {
 		detail.timer, detail.requeue = never, detail.nextTimer()
 	}
 	if timer >= detail.timer {
 		return
 	}
 	detail.timer = timer
-	r.marks &^= forgettable
+	r.flags &^= forgettable
 	next := r.state
 	switch r.state {
 	case running, ready, throttled:
@@ -108,15 +110,16 @@ func (q *Queue[K]) Cancel(key K) {
 	r := q.record(i)
 	if r.detail != nil {
 		r.detail.timer, r.detail.requeue, r.detail.streak = never, never, nil
-		r.detail.unsubscribe(everyTopic)
+		r.detail.dependencies.releaseAll()
+		r.detail.dropUnusedTopics()
 	}
 	if r.state == running {
-		q.workers[r.holder].meanwhile.cancel()
+		q.workers[r.holder].duringRun.cancel()
 		return
 	}
 	q.leave(i)
 	q.leaveBacklog(r)
-	r.forget()
+	r.clearHistory()
 	q.place(i, idle, group)
 	q.signalIfIdle()
 }
@@ -128,11 +131,11 @@ type request struct {
 	uid      types.UID
 	version  version
 	origins  []event.Origin // as in event.Facts
-	feed     feed
+	coverage coverage
 }
 
-func (req *request) sighting() sighting {
-	return sighting{object: object{name: req.cause.object, uid: req.uid}, version: req.version}
+func (req *request) change() change {
+	return change{object: object{name: req.cause.object, uid: req.uid}, version: req.version}
 }
 
 // endsOwnWrites reports whether the key must forget which versions it wrote. After an
@@ -150,9 +153,13 @@ func (q *Queue[K]) locate(key K) (hash uint32, group string) {
 func (q *Queue[K]) add(key K, req *request) {
 	hash, group := q.locate(key)
 	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.sweep()
+	q.forgetOldKeys()
 	q.request(q.records.obtain(key, hash), group, req)
+	isNew := q.noteOrigins(req)
+	q.mu.Unlock()
+	if isNew {
+		q.liveOrigins() // Handlers that come and go must not pile up.
+	}
 }
 
 func (q *Queue[K]) request(i id, group string, req *request) {
@@ -163,18 +170,18 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 			req.priority = Low
 		}
 	}
-	if !q.started && r.marks&inBacklog == 0 {
-		r.marks |= inBacklog
+	if !q.started && r.flags&inBacklog == 0 {
+		r.flags |= inBacklog
 		q.backlog++
 	}
 
-	q.noteOrigin(r, req)
+	q.markForgettable(r, req)
 	if req.endsOwnWrites() && r.detail != nil {
 		r.detail.own = nil
 	}
 	switch {
 	case r.state == running:
-		q.workers[r.holder].meanwhile.note(req, q.debounceClock())
+		q.workers[r.holder].duringRun.note(req, q.debounceClock())
 		return
 	case r.owns(req.version):
 		return
@@ -183,16 +190,16 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 		q.noteWake(r, req)
 	}
 	if r.state == ready && req.priority <= r.priority {
-		// It keeps its place.
+		// The key keeps its place.
 		q.releaseRetry(r)
-		r.marks &^= byRetry
+		r.flags &^= byRetry
 		q.addCause(r, &req.cause)
 		return
 	}
 
 	was := r.state
 	q.leave(i)
-	r.renew(was, req.priority)
+	r.resetForNewRun(was, req.priority)
 	q.addCause(r, &req.cause)
 	if was != ready {
 		now := q.debounceClock()
@@ -211,26 +218,26 @@ func (q *Queue[K]) noteWake(r *record, req *request) {
 		limit = 0 // It has done its waiting.
 	}
 	s := r.detail.streak.trim(now)
-	s.wake(s.classify(req.sighting()), now, limit)
+	s.wake(s.classify(req.change()), now, limit)
 	r.detail.streak = s
 }
 
-// renew makes an unplaced key's next run a first attempt, of at least priority p.
-func (r *record) renew(was state, p Priority) {
+// resetForNewRun makes an unplaced key's next run a first attempt, of at least priority p.
+func (r *record) resetForNewRun(was state, p Priority) {
 	if was.pending() {
 		p = max(p, r.priority)
 	} else {
 		r.clearCauses()
 	}
 	r.priority = p
-	r.marks &^= byRetry
+	r.flags &^= byRetry
 }
 
-// forget drops what a key has kept from its runs so far, except its timers, its
+// clearHistory drops what a key has kept from its runs so far, except its timers, its
 // minimum interval, its streak and its dependencies.
-func (r *record) forget() {
+func (r *record) clearHistory() {
 	r.clearCauses()
 	if d := r.detail; d != nil {
-		d.attempts, d.failures, d.lastError, d.gaveUp, d.own = 0, 0, "", never, nil
+		d.attempts, d.failures, d.lastError, d.gaveUp, d.own, d.wait = 0, 0, "", never, nil, nil
 	}
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -56,4 +57,18 @@ func (a *attempt[K]) Value(key any) any {
 		return logger.WithValues("queue", a.worker.q.name, "key", clip(keyText(a.key)), "attempt", a.number)
 	}
 	return value
+}
+
+// Locals implements run.Record.
+func (a *attempt[K]) Locals() *sync.Map {
+	w := a.worker
+	w.q.mu.Lock()
+	defer w.q.mu.Unlock()
+	if w.attempt != a {
+		return nil
+	}
+	if w.duringRun.locals == nil {
+		w.duringRun.locals = new(sync.Map)
+	}
+	return w.duringRun.locals
 }

@@ -9,14 +9,14 @@ import (
 // eagerFailures is how far failures count when Adds keep bringing runs forward. A
 // busy key would otherwise reach the longest delay in a moment's outage, and then
 // wait it out.
-const eagerFailures = 12
+const maxFailuresByAdds = 12
 
 // nextFailures returns the key's count of failures if its current run fails.
 func (r *record) nextFailures() int {
 	switch d := r.detail; {
 	case d == nil:
 		return 1
-	case d.failures >= eagerFailures && r.marks&byRetry == 0:
+	case d.failures >= maxFailuresByAdds && r.flags&byRetry == 0:
 		return d.failures
 	default:
 		return d.failures + 1

@@ -14,7 +14,7 @@ import (
 // outlives the outage, and that an Add or a Cancel does not repay.
 type budget struct {
 	tokens   *rate.Limiter
-	promised int // ready keys marked byRetry
+	reserved int // ready keys marked byRetry
 }
 
 // wait returns how long it is until another token can be promised.
@@ -22,10 +22,10 @@ func (b *budget) wait(now time.Time) time.Duration {
 	switch {
 	case b.tokens.Limit() == rate.Inf:
 		return 0
-	case b.promised >= b.tokens.Burst():
+	case b.reserved >= b.tokens.Burst():
 		return math.MaxInt64
 	}
-	missing := float64(b.promised+1) - b.tokens.TokensAt(now)
+	missing := float64(b.reserved+1) - b.tokens.TokensAt(now)
 	seconds := min(missing/float64(b.tokens.Limit()), time.Hour.Seconds())
 	return time.Duration(math.Ceil(max(seconds, 0) * float64(time.Second)))
 }
@@ -45,7 +45,7 @@ func (q *Queue[K]) admitRetries(now moment) {
 }
 
 // longLine is how many retries may wait for the budget before the order changes.
-const longLine = 100
+const manyThrottled = 100
 
 // firstFailures are the newest keys that joined a long line after only one failure. They get
 // every second token, so that a passing fault is not queued behind all that fails for ever.
@@ -55,15 +55,15 @@ type firstFailures[K comparable] struct {
 }
 
 func (f *firstFailures[K]) push(key K) {
-	if len(f.keys) == 2*longLine {
-		f.keys = slices.Delete(f.keys, 0, longLine)
+	if len(f.keys) == 2*manyThrottled {
+		f.keys = slices.Delete(f.keys, 0, manyThrottled)
 	}
 	f.keys = append(f.keys, key)
 }
 
 // throttle makes an unplaced key, whose backoff is over, wait for the budget.
 func (q *Queue[K]) throttle(d *detail) {
-	if d.failures == 1 && q.counts[throttled] >= longLine {
+	if d.failures == 1 && q.counts[throttled] >= manyThrottled {
 		q.firstFailures.push(q.records.at(d.id).key)
 	}
 	q.place(d.id, throttled, d.group)
@@ -86,10 +86,10 @@ func (q *Queue[K]) nextRetry() (id, string) {
 
 // releaseRetry ends the promise to a ready key, if it has one.
 func (q *Queue[K]) releaseRetry(r *record) {
-	if r.marks&byRetry == 0 {
+	if r.flags&byRetry == 0 {
 		return
 	}
-	q.budget.promised--
+	q.budget.reserved--
 	if q.counts[throttled] > 0 {
 		q.setAlarm(0)
 	}

@@ -56,9 +56,9 @@ func eventRequest(s source, obj metav1.Object) request {
 		uid: obj.GetUID(), origins: facts.Origins,
 	}
 	if s == ownEvent && len(facts.Origins) == 1 {
-		req.feed = feedsAll
+		req.coverage = allObjects
 		if facts.Partial {
-			req.feed = feedsSome
+			req.coverage = someObjects
 		}
 	}
 	if facts.Initial {
@@ -92,7 +92,7 @@ func kindOf(obj metav1.Object) string {
 // object, fit in the record and allocate nothing.
 func (q *Queue[K]) addCause(r *record, c *cause) {
 	if c.source == plainAdd {
-		r.marks |= byAdd
+		r.flags |= byAdd
 		return
 	}
 	if c.source == ownEvent {
@@ -101,7 +101,7 @@ func (q *Queue[K]) addCause(r *record, c *cause) {
 			return
 		}
 	}
-	d := r.more()
+	d := r.ensureDetail()
 	d.causes = appendCause(d.causes, *c)
 }
 
@@ -126,7 +126,7 @@ func appendCause(causes []cause, c cause) []cause {
 }
 
 func (r *record) clearCauses() {
-	r.marks &= inBacklog | forgettable
+	r.flags &= inBacklog | forgettable
 	r.kind = 0
 	if r.detail != nil {
 		r.detail.causes = nil

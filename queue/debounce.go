@@ -17,7 +17,7 @@ func (q *Queue[K]) debounce(r *record, was state, first, last moment) {
 		}
 		return
 	}
-	d := r.more()
+	d := r.ensureDetail()
 	if was != debounced || d.waitEnds == 0 {
 		d.firstAdd = first
 	}

@@ -9,7 +9,7 @@ import (
 // dependencies are the topics that a key is subscribed to. There is at least one.
 type dependencies struct {
 	subscriber run.Subscriber
-	topics     map[run.Topic]bool // true if the latest run has fetched it
+	topics     map[run.Topic]bool // true if the key's latest run needs the topic
 }
 
 // A subscriber is a key, as the informers that wake it know it.
@@ -23,14 +23,15 @@ func (a *attempt[K]) Depend(subscribe func(run.Subscriber) run.Topic) {
 	w, q := a.worker, a.worker.q
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if w.attempt != a || w.meanwhile.cancelled {
+	if w.attempt != a || w.duringRun.cancelled {
 		return
 	}
-	d := q.record(w.record).more()
+	d := q.record(w.record).ensureDetail()
 	if d.dependencies == nil {
 		d.dependencies = &dependencies{subscriber[K]{q, a.key}, map[run.Topic]bool{}}
 	}
 	d.dependencies.topics[subscribe(d.dependencies.subscriber)] = true
+	w.fetched.Store(true)
 }
 
 // Wake implements run.Subscriber.
@@ -52,53 +53,86 @@ func (s subscriber[K]) Wake(c run.Change) {
 	}
 }
 
-// dropNeedlessTopics ends the subscriptions to what the latest run did not fetch, and to the
-// key's own object if that is gone, since its handler will queue the key if it returns. It is not
-// for a failure that will be retried, which may have stopped short of some fetches.
-func (q *Queue[K]) dropNeedlessTopics(i id, hadOwnEvent bool) {
-	n := q.records.at(i)
-	n.value.detail.unsubscribe(func(topic run.Topic, fetched bool) bool {
-		return !fetched || q.isOwnAndGone(n.key, topic, hadOwnEvent)
-	})
-}
+// releaseOwnObject marks the key's own object as no longer needed if the run fetched it and it
+// does not exist. Otherwise the key of every deleted object would stay subscribed for ever. No
+// event is lost, because the handler that calls AddObject queues the key if the object returns.
+//
+// A Filtered handler might not pass the object on when it returns, so that handler is trusted
+// only in a run that an event on the key's own object caused.
+func (w *worker[K]) releaseOwnObject() {
+	q := w.q
+	q.mu.Lock()
+	r, origins := q.record(w.record), q.origins
+	least := allObjects
+	if r.kind != 0 {
+		least = someObjects
+	}
+	var topics []run.Topic
+	if len(origins) > 0 && r.detail != nil {
+		topics = r.detail.dependencies.list()
+	}
+	q.mu.Unlock()
 
-// isOwnAndGone believes a handler that passes on only some objects just after it has queued the
-// key. At any other time, the absent object may be one that it would not pass on.
-func (q *Queue[K]) isOwnAndGone(key K, topic run.Topic, hadOwnEvent bool) bool {
-	for origin, feed := range q.origins {
-		if feed == feedsNone || feed == feedsSome && !hadOwnEvent {
-			continue
-		}
-		if name, ok := origin.Absent(topic); ok {
-			return q.typed.keyOf(&metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}) == key
+	// Absent takes a cache's lock, which a large list can hold for long.
+	for _, o := range origins {
+		for _, topic := range topics {
+			if o.coverage >= least && q.isAbsentObject(w.attempt.key, o, topic) {
+				q.mu.Lock()
+				q.record(w.record).detail.dependencies.release(topic)
+				q.mu.Unlock()
+			}
 		}
 	}
-	return false
 }
 
-func everyTopic(run.Topic, bool) bool { return true }
+// isAbsentObject reports whether topic is the object that key names in o's informer, and is absent.
+func (q *Queue[K]) isAbsentObject(key K, o origin, topic run.Topic) bool {
+	name, absent := o.Absent(topic)
+	return absent && q.typed.keyOf(&metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}) == key
+}
 
-func (d *detail) unsubscribe(selected func(topic run.Topic, fetched bool) bool) {
+// list returns the topics. The receiver may be nil.
+func (deps *dependencies) list() []run.Topic {
+	if deps == nil {
+		return nil
+	}
+	topics := make([]run.Topic, 0, len(deps.topics))
+	for topic := range deps.topics {
+		topics = append(topics, topic)
+	}
+	return topics
+}
+
+// release marks one topic as not needed. The receiver may be nil.
+func (deps *dependencies) release(topic run.Topic) {
+	if deps != nil && deps.topics[topic] {
+		deps.topics[topic] = false
+	}
+}
+
+// releaseAll marks every topic as not needed, until a run fetches it again. The receiver may be nil.
+func (deps *dependencies) releaseAll() {
+	if deps != nil {
+		for topic := range deps.topics {
+			deps.topics[topic] = false
+		}
+	}
+}
+
+// dropUnusedTopics ends the subscriptions that the latest run does not need. It is not called after
+// a failure that will be retried, because the run may have stopped before some of its fetches.
+func (d *detail) dropUnusedTopics() {
 	deps := d.dependencies
 	if deps == nil {
 		return
 	}
-	for topic, fetched := range deps.topics {
-		if selected(topic, fetched) {
+	for topic, needed := range deps.topics {
+		if !needed {
 			topic.Unsubscribe(deps.subscriber)
 			delete(deps.topics, topic)
 		}
 	}
 	if len(deps.topics) == 0 {
 		d.dependencies = nil
-	}
-}
-
-// resetFetches is called when a run starts.
-func (d *detail) resetFetches() {
-	if d.dependencies != nil {
-		for topic := range d.dependencies.topics {
-			d.dependencies.topics[topic] = false
-		}
 	}
 }

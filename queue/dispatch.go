@@ -33,36 +33,37 @@ func (q *Queue[K]) start(w *worker[K], a *attempt[K], now moment) {
 	q.meterWait(r, now)
 	waited := now.sub(r.since)
 	r.state, r.holder, r.since = running, w.number, now
-	r.marks &^= forgettable
+	r.flags &^= forgettable
 	q.counts[running]++
 
 	a.key, a.number = q.records.at(i).key, 1
 	w.attempt, w.record, w.group, w.failures, w.woken = a, i, group, r.nextFailures(), wokenByOther
 	if r.detail != nil {
-		q.resume(w, r, now)
+		q.startFromDetail(w, r, now)
 	}
 	if q.trace != nil {
-		w.span = &span[K]{draft: q.draft(i, now), waited: max(waited, 0)}
+		w.span = &span[K]{rawStatus: q.rawStatus(i, now), waited: max(waited, 0)}
 	}
 }
 
-// resume is the part of start for a key that has a past.
-func (q *Queue[K]) resume(w *worker[K], r *record, now moment) {
+// startFromDetail is the part of start for a key that has a detail.
+func (q *Queue[K]) startFromDetail(w *worker[K], r *record, now moment) {
 	a, d := w.attempt, r.detail
-	if r.marks&byRetry != 0 {
+	if r.flags&byRetry != 0 {
 		q.spendRetry()
 	} else {
 		d.attempts = 0
 	}
 	a.number = d.attempts + 1
 	if d.nextTimer() <= now {
-		r.marks |= byTimer
+		r.flags |= byTimer
 	}
 	if d.timer <= now {
 		d.timer = never
 	}
 	d.requeue, d.waitEnds = never, 0
-	d.resetFetches()
+	d.wait = nil
+	d.dependencies.releaseAll()
 
 	s := d.streak.trim(now)
 	if d.streak = s; s == nil {

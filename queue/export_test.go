@@ -8,7 +8,7 @@ import (
 func (q *Queue[K]) Damage() error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	var total, promised, backlog, timed int
+	var total, reserved, backlog, timed int
 	for s := running; s < states; s++ {
 		n := 0
 		for i := range q.inState(s) {
@@ -22,10 +22,10 @@ func (q *Queue[K]) Damage() error {
 				}
 				timed++
 			}
-			if s == ready && r.marks&byRetry != 0 {
-				promised++
+			if s == ready && r.flags&byRetry != 0 {
+				reserved++
 			}
-			if r.marks&inBacklog != 0 {
+			if r.flags&inBacklog != 0 {
 				backlog++
 			}
 			n++
@@ -35,13 +35,13 @@ func (q *Queue[K]) Damage() error {
 		}
 		total += n
 	}
-	found, counted := [...]int{total, promised, backlog, timed}, [...]int{q.records.len, q.budget.promised, q.backlog, len(q.timers)}
+	found, counted := [...]int{total, reserved, backlog, timed}, [...]int{q.records.len, q.budget.reserved, q.backlog, len(q.timers)}
 	if found != counted {
 		return fmt.Errorf("records, promises, backlog and timers are %v, but counted as %v", found, counted)
 	}
 	for p := Low; p <= High; p++ {
-		if q.counts[ready]+q.counts[throttled] == 0 && q.ready.level(p).lanes.len+q.throttled.level(p).lanes.len > 0 {
-			return fmt.Errorf("an idle group has left a lane at priority %v", p)
+		if q.counts[ready]+q.counts[throttled] == 0 && q.ready.level(p).groups.len+q.throttled.level(p).groups.len > 0 {
+			return fmt.Errorf("an idle group has left its list at priority %v", p)
 		}
 	}
 	return nil

@@ -2,65 +2,65 @@ package queue
 
 import "iter"
 
-// A level holds the keys of one priority. Each group with keys here has a lane,
-// which is first in, first out, and the lanes take turns.
+// A level holds the keys of one priority. Each group that has keys in the level has a list of
+// them, which is first in, first out, and the groups take turns.
 type level[K comparable] struct {
 	records *table[K, record]
-	lanes   table[string, list] // of records, by group; none is empty
-	turns   list                // of lanes
-	passed  int                 // dispatches that other levels have had while this one waited
+	groups  table[string, list] // the records of each group; no list is empty
+	turns   list                // of groups, the next to run first
+	skips   int                 // dispatches that other levels have had while this one waited
 }
 
 func (l *level[K]) init(records *table[K, record]) {
 	l.records = records
-	l.lanes = newTable[string, list](l.laneMoved)
+	l.groups = newTable[string, list](l.groupMoved)
 }
 
 func (l *level[K]) empty() bool { return l.turns.head == 0 }
 
-// pass counts a dispatch against the level, if it has keys waiting.
-func (l *level[K]) pass() {
+// skip counts a dispatch against the level, if it has keys waiting.
+func (l *level[K]) skip() {
 	if !l.empty() {
-		l.passed++
+		l.skips++
 	}
 }
 
 func (l *level[K]) push(i id, group string) {
-	lane := l.lanes.obtain(group, hashOf(group))
-	keys := l.lane(lane)
+	g := l.groups.obtain(group, hashOf(group))
+	keys := l.keysOf(g)
 	if keys.head == 0 {
-		l.lanes.link(&l.turns, lane)
+		l.groups.link(&l.turns, g)
 	}
 	l.records.link(keys, i)
-	l.records.at(i).value.holder = lane
+	l.records.at(i).value.holder = g
 }
 
 func (l *level[K]) remove(i id) {
-	lane := l.records.at(i).value.holder
-	keys := l.lane(lane)
+	g := l.records.at(i).value.holder
+	keys := l.keysOf(g)
 	if l.records.unlink(keys, i); keys.head != 0 {
 		return
 	}
-	l.lanes.unlink(&l.turns, lane)
-	l.lanes.remove(lane)
+	l.groups.unlink(&l.turns, g)
+	l.groups.remove(g)
 	if l.empty() {
-		l.passed = 0
+		l.skips = 0
 	}
 }
 
-// next returns the first key of the lane whose turn it is, and its group, and
+// next returns the first key of the group whose turn it is, and the name of that group, and
 // passes the turn on.
 func (l *level[K]) next() (id, string) {
-	lane := l.lanes.at(l.turns.head)
-	l.turns.head, l.passed = lane.next, 0
-	return lane.value.head, lane.key
+	g := l.groups.at(l.turns.head)
+	l.turns.head, l.skips = g.next, 0
+	return g.value.head, g.key
 }
 
-// all yields the keys, lane by lane.
+// all yields the keys, group by group.
 func (l *level[K]) all() iter.Seq[id] {
 	return func(yield func(id) bool) {
-		for lane := range l.lanes.members(l.turns) {
-			for i := range l.records.members(*l.lane(lane)) {
+		for g := range l.groups.members(l.turns) {
+			for i := range l.records.members(*l.keysOf(g)) {
 				if !yield(i) {
 					return
 				}
@@ -69,11 +69,11 @@ func (l *level[K]) all() iter.Seq[id] {
 	}
 }
 
-func (l *level[K]) lane(lane id) *list { return &l.lanes.at(lane).value }
+func (l *level[K]) keysOf(g id) *list { return &l.groups.at(g).value }
 
-func (l *level[K]) laneMoved(from, to id) {
+func (l *level[K]) groupMoved(from, to id) {
 	l.turns.moved(from, to)
-	for i := range l.records.members(*l.lane(to)) {
+	for i := range l.records.members(*l.keysOf(to)) {
 		l.records.at(i).value.holder = to
 	}
 }

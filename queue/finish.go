@@ -13,28 +13,28 @@ const (
 	maxAbandoned  = 5000
 )
 
-// finish places w's key according to its result and to what happened meanwhile.
+// finish places w's key according to its result and to what happened during the run.
 func (q *Queue[K]) finish(w *worker[K], now moment) {
-	i, m := w.record, &w.meanwhile
+	i, m := w.record, &w.duringRun
 	r := q.record(i)
 	q.meterRun(w.result.outcome, now.sub(r.since))
 	q.leave(i)
 	if q.minInterval > 0 {
-		r.more().notBefore = now.add(q.minInterval)
+		r.ensureDetail().notBefore = now.add(q.minInterval)
 	}
 
 	next := idle
 	if m.cancelled {
-		r.forget()
+		r.clearHistory()
 	} else {
-		next = q.account(w, r, now)
+		next = q.applyResult(w, r, now)
 	}
 	if next != ready {
 		q.leaveBacklog(r)
 	}
 	if w.result.again && !m.cancelled && !next.pending() {
-		r.renew(next, Normal)
-		r.marks |= byTimer
+		r.resetForNewRun(next, Normal)
+		r.flags |= byTimer
 		r.detail.waitEnds = 0
 		r.detail.streak.wake(wokenByRequeue, now, q.loopDelay)
 		next = ready
@@ -54,13 +54,13 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 }
 
 // applyAdds returns the state for a key that was bound for next, after the adds during its run.
-func (q *Queue[K]) applyAdds(r *record, m *meanwhile, next state, now moment) state {
+func (q *Queue[K]) applyAdds(r *record, m *duringRun, next state, now moment) state {
 	woken := m.wakes(r)
 	if woken == 0 {
 		return next
 	}
 	r.streak().wake(woken, now, q.loopDelay)
-	r.renew(next, m.priority)
+	r.resetForNewRun(next, m.priority)
 	for _, c := range m.causes {
 		q.addCause(r, &c)
 	}
@@ -68,19 +68,18 @@ func (q *Queue[K]) applyAdds(r *record, m *meanwhile, next state, now moment) st
 	return ready
 }
 
-// account enters a result in its key's record, and returns the state that it calls for.
-func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
-	res, wrote := &w.result, w.meanwhile.wrote
+// applyResult enters a result in its key's record, and returns the state that it calls for.
+func (q *Queue[K]) applyResult(w *worker[K], r *record, now moment) state {
+	res, wrote := &w.result, w.duringRun.wrote
 	succeeded := res.outcome == meter.Success
-	hadOwnEvent := r.kind != 0
 	if succeeded {
-		r.forget()
+		r.clearHistory()
 		if r.detail == nil && res.err == nil && len(wrote) == 0 {
 			return idle
 		}
 	}
 
-	d := r.more()
+	d := r.ensureDetail()
 	if d.streak == nil && (len(wrote) > 0 || res.again) {
 		d.streak = new(streak)
 	}
@@ -92,31 +91,42 @@ func (q *Queue[K]) account(w *worker[K], r *record, now moment) state {
 
 	switch res.outcome {
 	case meter.Success:
-		q.dropNeedlessTopics(w.record, hadOwnEvent)
+		d.dropUnusedTopics()
 		d.requeueAfter(res.delay, now)
 		return idle
 
+	case meter.Waiting:
+		own := d.own
+		r.clearHistory()
+		d.own, d.wait = own, &Wait{Reason: res.waitReason, Message: res.text}
+		d.dropUnusedTopics()
+		if d.requeueAfter(res.delay, now); !d.awaitsSomething() {
+			d.requeueAfter(q.backoffLimit, now)
+		}
+		return waiting
+
 	case meter.Interrupted:
-		if r.marks&byRetry != 0 {
+		if r.flags&byRetry != 0 {
 			return retrying // at once, but within the budget
 		}
 		return ready
 
 	case meter.Permanent, meter.GaveUp:
-		// What it fetched long ago may keep waking it, so its 10 minutes count from the first give-up.
+		// Objects that the key fetched long ago may keep waking it, so the 10 minutes for which
+		// it stays subscribed to them count from its first give-up.
 		if d.gaveUp = min(d.gaveUp, now); d.gaveUp.add(keepAbandoned) <= now {
-			q.dropNeedlessTopics(w.record, hadOwnEvent)
+			d.dropUnusedTopics()
 		}
 		d.attempts, d.failures, d.lastError = d.attempts+1, 0, res.text
 		d.waitEnds = now.add(keepAbandoned)
 		d.requeueAfter(res.delay, now) // A RequeueAfter may be joined to a Permanent.
-		r.marks &^= byRetry
+		r.flags &^= byRetry
 		return abandoned
 
 	default:
 		d.attempts, d.failures, d.lastError = d.attempts+1, r.nextFailures(), res.text
 		d.waitEnds = now.add(res.delay)
-		r.marks |= byRetry
+		r.flags |= byRetry
 		q.meterRetry()
 		return retrying
 	}

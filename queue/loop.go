@@ -80,7 +80,7 @@ func (s *streak) expires() moment {
 }
 
 // classify says what sort of wake a change is.
-func (s *streak) classify(c sighting) wakes {
+func (s *streak) classify(c change) wakes {
 	switch {
 	case s == nil || c.name.Name == "":
 		return wokenByOther

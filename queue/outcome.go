@@ -1,11 +1,14 @@
 package queue
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/reconq/reconq/internal/run"
 )
 
 // Permanent marks err as a failure that retrying cannot mend. The queue gives up
@@ -36,8 +39,8 @@ func RequeueAfter(d time.Duration) error {
 	return requeueError(max(d, 0))
 }
 
-// Failed reports whether a reconciler's result is a failure. It is false for nil and for a
-// [RequeueAfter], also when those are wrapped or joined.
+// Failed reports whether a reconciler's result is a failure. It is false for nil, for a
+// [RequeueAfter] and for a [Waiting], also when those are wrapped or joined.
 func Failed(err error) bool {
 	var v verdict
 	v.add(err)
@@ -63,12 +66,13 @@ const noDelay = time.Duration(math.MaxInt64)
 
 // A verdict is what the branches of a reconciler's error ask for, together.
 type verdict struct {
-	failures  int
-	permanent int           // how many of the failures are
-	conflicts int           // likewise
-	backoff   bool          // a branch names no positive delay
-	again     bool          // such a branch is a RequeueAfter
-	delay     time.Duration // the shortest positive one, or noDelay
+	failures   int
+	permanent  int           // how many of the failures are permanent
+	conflicts  int           // how many of the failures are conflicts
+	backoff    bool          // A branch names no positive delay.
+	again      bool          // A branch is a RequeueAfter that is not positive.
+	delay      time.Duration // the shortest positive delay, or noDelay
+	waitReason string        // of the first branch that is a Waiting
 }
 
 func (v *verdict) askFor(delay time.Duration) {
@@ -79,8 +83,7 @@ func (v *verdict) askFor(delay time.Duration) {
 	}
 }
 
-// add counts err's branches. On each, the outermost mark decides. errors.As would
-// not do: it finds a mark on any one branch, and would let it speak for all.
+// add counts err's branches. On each branch, the outermost mark decides.
 func (v *verdict) add(err error) {
 	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
 	case nil:
@@ -89,17 +92,19 @@ func (v *verdict) add(err error) {
 		v.askFor(time.Duration(e))
 		v.again = v.again || e == 0
 		return
+	case *run.WaitingError:
+		v.waitReason = cmp.Or(v.waitReason, e.Reason)
+		return
 	case *permanentError:
 		v.permanent++
 	case *retryError:
 		v.askFor(e.after)
 	default:
-		wrapped := false
-		for _, branch := range branches(err) {
+		branches := run.Branches(err)
+		for _, branch := range branches {
 			v.add(branch)
-			wrapped = wrapped || branch != nil
 		}
-		if wrapped {
+		if len(branches) > 0 {
 			return
 		}
 		v.backoff = true
@@ -108,16 +113,4 @@ func (v *verdict) add(err error) {
 	if apierrors.IsConflict(err) {
 		v.conflicts++
 	}
-}
-
-func branches(err error) []error {
-	switch e := err.(type) { //nolint:errorlint // This is the unwrapping.
-	case interface{ Unwrap() error }:
-		return []error{e.Unwrap()}
-	case interface{ Unwrap() []error }:
-		return e.Unwrap()
-	case interface{ Errors() []error }: // apimachinery's Aggregate
-		return e.Errors()
-	}
-	return nil
 }

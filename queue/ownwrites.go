@@ -93,7 +93,7 @@ func (a *attempt[K]) Wrote(from run.Write) {
 	w := a.worker
 	w.q.mu.Lock()
 	defer w.q.mu.Unlock()
-	if m := &w.meanwhile; w.attempt == a && len(m.wrote) < maxVersions {
+	if m := &w.duringRun; w.attempt == a && len(m.wrote) < maxVersions {
 		m.wrote = append(m.wrote, noted)
 	}
 }

@@ -46,44 +46,44 @@ func (p *Priority) UnmarshalText(text []byte) error {
 
 // The number of times in a row that a level lets others go first. Both may run
 // out of patience together, so Normal keeps one turn in hand.
-const lowPatience, normalPatience = 9, 8
+const maxLowSkips, maxNormalSkips = 9, 8
 
 // A line holds keys in the order in which they are to run.
-type line[K comparable] struct {
+type priorityQueue[K comparable] struct {
 	levels [High - Low + 1]level[K]
 }
 
-func newLine[K comparable](records *table[K, record]) *line[K] {
-	l := new(line[K])
+func newPriorityQueue[K comparable](records *table[K, record]) *priorityQueue[K] {
+	l := new(priorityQueue[K])
 	for i := range l.levels {
 		l.levels[i].init(records)
 	}
 	return l
 }
 
-func (l *line[K]) level(p Priority) *level[K] { return &l.levels[p-Low] }
+func (l *priorityQueue[K]) level(p Priority) *level[K] { return &l.levels[p-Low] }
 
 // next returns the key whose turn it is, and its group, and passes the turn on.
 // The line is not empty, and the caller removes the key.
-func (l *line[K]) next() (id, string) {
+func (l *priorityQueue[K]) next() (id, string) {
 	low, normal, high := l.level(Low), l.level(Normal), l.level(High)
 	chosen := low
 	switch {
-	case low.passed >= lowPatience:
-	case normal.passed >= normalPatience:
+	case low.skips >= maxLowSkips:
+	case normal.skips >= maxNormalSkips:
 		chosen = normal
 	case !high.empty():
 		chosen = high
 	case !normal.empty():
 		chosen = normal
 	}
-	low.pass()
-	normal.pass()
+	low.skip()
+	normal.skip()
 	return chosen.next()
 }
 
 // all yields the keys, from the highest level to the lowest.
-func (l *line[K]) all() iter.Seq[id] {
+func (l *priorityQueue[K]) all() iter.Seq[id] {
 	return func(yield func(id) bool) {
 		for p := High; p >= Low; p-- {
 			for i := range l.level(p).all() {

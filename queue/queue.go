@@ -29,7 +29,7 @@ type Queue[K comparable] struct {
 	records table[K, record]
 
 	// Each record is in the one of these that its state names.
-	ready, throttled *line[K]
+	ready, throttled *priorityQueue[K]
 	workers          map[id]*worker[K] // running
 	lists            [states]list      // the other states, oldest first
 	counts           [states]int
@@ -42,15 +42,15 @@ type Queue[K comparable] struct {
 
 	firstFailures firstFailures[K]
 
-	origins     origins
+	origins     []origin
 	nextSweep   moment
-	needsReplay bool // a sweep has forgotten keys
+	needsReplay bool // Keys were forgotten while the queue was not running.
 
 	started    bool          // Run has been called
 	active     bool          // and has not returned
 	lastWorker id            // the number of the newest worker
 	backlog    int           // records marked inBacklog
-	whenIdle   chan struct{} // closed when the queue becomes idle; nil if nobody waits
+	idleSignal chan struct{} // closed when the queue becomes idle; nil if nobody waits
 
 	totals       *meter.Totals // nil unless metered
 	meteredSince moment
@@ -86,12 +86,11 @@ func New[K comparable](name string, r Reconciler[K], opts ...Option) *Queue[K] {
 		epoch:    time.Now(),
 		logs:     newFailureLogs(),
 		workers:  map[id]*worker[K]{},
-		origins:  origins{},
 		budget:   budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
 	}
 	q.wake.L, q.tap = &q.mu, meter.NewTap(q.measure)
 	q.records = newTable[K, record](q.recordMoved)
-	q.ready, q.throttled = newLine(&q.records), newLine(&q.records)
+	q.ready, q.throttled = newPriorityQueue(&q.records), newPriorityQueue(&q.records)
 	return q
 }
 
@@ -114,8 +113,8 @@ func (q *Queue[K]) HasSynced() bool {
 func (q *Queue[K]) synced() bool { return q.started && q.backlog == 0 }
 
 func (q *Queue[K]) leaveBacklog(r *record) {
-	if r.marks&inBacklog != 0 {
-		r.marks &^= inBacklog
+	if r.flags&inBacklog != 0 {
+		r.flags &^= inBacklog
 		q.backlog--
 	}
 }
@@ -130,14 +129,14 @@ func (q *Queue[K]) WaitIdle(ctx context.Context) error {
 		q.mu.Unlock()
 		return nil
 	}
-	if q.whenIdle == nil {
-		q.whenIdle = make(chan struct{})
+	if q.idleSignal == nil {
+		q.idleSignal = make(chan struct{})
 	}
-	whenIdle := q.whenIdle
+	idleSignal := q.idleSignal
 	q.mu.Unlock()
 
 	select {
-	case <-whenIdle:
+	case <-idleSignal:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -149,8 +148,8 @@ func (q *Queue[K]) busy() bool {
 }
 
 func (q *Queue[K]) signalIfIdle() {
-	if q.whenIdle != nil && !q.busy() {
-		close(q.whenIdle)
-		q.whenIdle = nil
+	if q.idleSignal != nil && !q.busy() {
+		close(q.idleSignal)
+		q.idleSignal = nil
 	}
 }

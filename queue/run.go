@@ -72,7 +72,7 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 
-	if !q.claim() {
+	if !q.activate() {
 		return fmt.Errorf("queue %q is already running", q.name)
 	}
 	run.Announce(ctx, q)
@@ -83,10 +83,10 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 		case <-ctx.Done():
 		case <-t.abort:
 		case <-alarm.C:
-			q.ring()
+			q.onAlarm()
 		}
 	}
-	q.stopDispatch()
+	q.stopDispatching()
 
 	interrupt(t.grace(q.gracePeriod))
 	select {
@@ -97,10 +97,10 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 }
 
 // claim makes the queue active, and reports whether it was not already.
-func (q *Queue[K]) claim() bool {
+func (q *Queue[K]) activate() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.sweep()
+	q.forgetOldKeys()
 	was := q.active
 	q.active = true
 	return !was
@@ -120,14 +120,14 @@ func (q *Queue[K]) begin(t *term, alarm *time.Timer) {
 	}
 }
 
-func (q *Queue[K]) ring() {
+func (q *Queue[K]) onAlarm() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.alarmAt = never
 	q.advance()
 }
 
-func (q *Queue[K]) stopDispatch() {
+func (q *Queue[K]) stopDispatching() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.alarm = nil

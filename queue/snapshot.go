@@ -23,6 +23,7 @@ type Snapshot struct {
 	Running   int `json:"running"`
 	Retrying  int `json:"retrying"`
 	Abandoned int `json:"abandoned"`
+	Waiting   int `json:"waiting"`
 	Debounced int `json:"debounced"`
 	Ready     int `json:"ready"`
 	Scheduled int `json:"scheduled"`
@@ -43,10 +44,13 @@ type KeyStatus struct {
 	// LastError is the start of the last failure's text, until a run succeeds.
 	LastError string `json:"lastError,omitempty"`
 
+	// Wait is nil unless the key is in the state [WaitingState].
+	Wait *Wait `json:"wait,omitempty"`
+
 	// Started is when the run in progress began.
 	Started time.Time `json:"started,omitzero"`
-	// NextRun is when a waiting key is due. It is zero if the key is ready, or waits
-	// only for the retry budget.
+	// NextRun is when the key is due. It is zero if the key is ready, or waits
+	// only for the retry budget or for a change.
 	NextRun time.Time `json:"nextRun,omitzero"`
 
 	// Causes says why the key runs, or ran if it is abandoned: "add", "timer",
@@ -77,15 +81,17 @@ const (
 	Running   State = "running"   // in the reconciler or the give-up hook
 	Retrying  State = "retrying"  // failed, and waits for its backoff or the retry budget
 	Abandoned State = "abandoned" // given up on in the last 10 minutes; the newest 5,000 are kept
-	Debounced State = "debounced" // added, and waits for quiet, its minimum interval or its loop's delay
-	Ready     State = "ready"     // waits for a worker
-	Scheduled State = "scheduled" // waits for its timer
-	Idle      State = "idle"      // known only for its dependencies, its recent writes or its minimum interval
+	// WaitingState has its suffix because [Waiting] is the result that leads to it.
+	WaitingState State = "waiting"
+	Debounced    State = "debounced" // added, and waits for quiet, its minimum interval or its loop's delay
+	Ready        State = "ready"     // waits for a worker
+	Scheduled    State = "scheduled" // waits for its timer
+	Idle         State = "idle"      // known only for its dependencies, its recent writes or its minimum interval
 )
 
 var stateNames = [states]State{
 	running: Running, retrying: Retrying, throttled: Retrying, abandoned: Abandoned,
-	debounced: Debounced, ready: Ready, scheduled: Scheduled, idle: Idle,
+	waiting: WaitingState, debounced: Debounced, ready: Ready, scheduled: Scheduled, idle: Idle,
 }
 
 const (
@@ -94,7 +100,7 @@ const (
 )
 
 // Snapshot returns the queue's counts and up to maxKeys of its keys, at most 10,000.
-// Running, retrying and abandoned keys come first, and share the room if they do not
+// Running, retrying, abandoned and waiting keys come first, and share the room if they do not
 // all fit; of the abandoned, the newest are shown. The cost depends on maxKeys, not
 // on the length of the queue.
 func (q *Queue[K]) Snapshot(maxKeys int) Snapshot {
@@ -117,10 +123,10 @@ func (q *Queue[K]) Snapshot(maxKeys int) Snapshot {
 // explain trouble are dealt one each in turn, and the others get what is left.
 func (q *Queue[K]) shares(room int) [states]int {
 	shares := q.counts
-	clear(shares[:abandoned+1])
+	clear(shares[:waiting+1])
 	for before := room + 1; room < before; {
 		before = room
-		for s := running; s <= abandoned && room > 0; s++ {
+		for s := running; s <= waiting && room > 0; s++ {
 			if shares[s] < q.counts[s] {
 				shares[s]++
 				room--
@@ -136,21 +142,21 @@ func (q *Queue[K]) snapshot(maxKeys int, keys iter.Seq[id]) Snapshot {
 	s := Snapshot{
 		Name: q.name, Active: q.active, Synced: q.synced(), Workers: q.workerCount,
 		Running: q.counts[running], Retrying: q.counts[retrying] + q.counts[throttled], Abandoned: q.counts[abandoned],
-		Debounced: q.counts[debounced], Ready: q.counts[ready], Scheduled: q.counts[scheduled], Idle: q.counts[idle],
+		Waiting: q.counts[waiting], Debounced: q.counts[debounced], Ready: q.counts[ready], Scheduled: q.counts[scheduled], Idle: q.counts[idle],
 	}
 	now := q.now()
-	var drafts []draft[K]
+	var raw []rawStatus[K]
 	for i := range keys {
-		if len(drafts) >= min(maxKeys, maxSnapshotKeys) {
+		if len(raw) >= min(maxKeys, maxSnapshotKeys) {
 			break
 		}
-		drafts = append(drafts, q.draft(i, now))
+		raw = append(raw, q.rawStatus(i, now))
 	}
 	q.mu.Unlock()
 
-	s.Keys = make([]KeyStatus, len(drafts))
-	for i := range drafts {
-		s.Keys[i] = drafts[i].status()
+	s.Keys = make([]KeyStatus, len(raw))
+	for i := range raw {
+		s.Keys[i] = raw[i].status()
 	}
 	return s
 }
@@ -177,25 +183,25 @@ func (q *Queue[K]) inState(s state) iter.Seq[id] {
 	return q.records.members(q.lists[s])
 }
 
-// A draft is a KeyStatus without its text, which is made once the lock is released.
-type draft[K comparable] struct {
+// A rawStatus is a KeyStatus without its text, which is made once the lock is released.
+type rawStatus[K comparable] struct {
 	KeyStatus
 	key     K
-	marks   marks
+	flags   flags
 	ownKind string
 	causes  []cause
 }
 
-func (q *Queue[K]) draft(i id, now moment) draft[K] {
+func (q *Queue[K]) rawStatus(i id, now moment) rawStatus[K] {
 	r := q.record(i)
-	k := draft[K]{key: q.records.at(i).key, marks: r.marks}
+	k := rawStatus[K]{key: q.records.at(i).key, flags: r.flags}
 	k.State, k.Priority = stateNames[r.state], r.priority
 	if r.kind != 0 {
 		k.ownKind = q.kinds[r.kind-1]
 	}
 	if d := r.detail; d != nil {
 		k.LastError, k.causes = d.lastError, slices.Clone(d.causes)
-		if r.marks&byRetry != 0 || !r.state.pending() {
+		if r.flags&byRetry != 0 || !r.state.pending() {
 			k.Attempts = d.attempts
 		}
 		if d.dependencies != nil {
@@ -203,7 +209,7 @@ func (q *Queue[K]) draft(i id, now moment) draft[K] {
 		}
 		k.Loop = q.loop(d.streak, now)
 		if r.state == scheduled || r.state != running && d.nextTimer() <= now {
-			k.marks |= byTimer
+			k.flags |= byTimer
 		}
 	}
 	switch r.state {
@@ -213,15 +219,20 @@ func (q *Queue[K]) draft(i id, now moment) draft[K] {
 		k.NextRun = q.timeOf(q.timers.due(r.detail))
 	case scheduled:
 		k.NextRun, k.Priority = q.timeOf(q.timers.due(r.detail)), Normal
+	case waiting:
+		k.Wait, k.Priority = new(*r.detail.wait), Normal
+		if r.detail.position != 0 {
+			k.NextRun = q.timeOf(q.timers.due(r.detail))
+		}
 	case idle:
 		k.Priority = Normal
 	}
 	return k
 }
 
-func (k *draft[K]) status() KeyStatus {
+func (k *rawStatus[K]) status() KeyStatus {
 	k.Key = keyText(k.key)
-	if k.marks&byAdd != 0 {
+	if k.flags&byAdd != 0 {
 		k.Causes = append(k.Causes, "add")
 	}
 	if k.ownKind != "" {
@@ -230,10 +241,10 @@ func (k *draft[K]) status() KeyStatus {
 	for _, c := range k.causes {
 		k.Causes = append(k.Causes, c.String())
 	}
-	if k.marks&byTimer != 0 {
+	if k.flags&byTimer != 0 {
 		k.Causes = append(k.Causes, "timer")
 	}
-	if k.marks&byRetry != 0 {
+	if k.flags&byRetry != 0 {
 		k.Causes = append(k.Causes, "retry")
 	}
 	return k.KeyStatus

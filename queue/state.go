@@ -6,6 +6,7 @@ package queue
 //	            ▼                                              │
 //	Add ────► ready ─────► running ─┬─ RequeueAfter ────► scheduled ◄── AddAfter
 //	 │        ▲   ▲                 ├─ nil ─────────────► idle
+//	 │        │   │                 ├─ Waiting ─────────► waiting
 //	 ▼        │   │ retry budget    ├─ gave up ─────────► abandoned ──► idle
 //	debounced ┘  throttled          └─ failed ──► retrying
 //	              ▲                                  │
@@ -25,6 +26,7 @@ const (
 	retrying
 	throttled
 	abandoned
+	waiting
 	debounced
 	ready
 	scheduled
@@ -45,17 +47,17 @@ func (s state) pending() bool {
 type record struct {
 	detail   *detail
 	since    moment // when it began to run; or when it became ready, if it is metered, traced or forgettable
-	holder   id     // its lane if ready or throttled, its worker if running
+	holder   id     // its group if ready or throttled, its worker if running
 	state    state
 	priority Priority
-	marks    marks
+	flags    flags
 	kind     uint8 // if an event on the key's own object is among its causes, its place in Queue.kinds, from 1
 }
 
-type marks uint8
+type flags uint8
 
 const (
-	byAdd       marks = 1 << iota // a plain Add is among its causes
+	byAdd       flags = 1 << iota // a plain Add is among its causes
 	byTimer                       // so is its timer
 	byRetry                       // its run is a retry: it continues the count of attempts and spends the budget
 	inBacklog                     // it holds up HasSynced
@@ -77,6 +79,7 @@ type detail struct {
 	attempts  int // failed, since the last Add
 	failures  int // since the last success or give-up; sets the backoff
 	lastError string
+	wait      *Wait  // nil unless its last run returned Waiting
 	gaveUp    moment // when it first did since its last success, or never
 
 	causes       []cause
@@ -87,8 +90,8 @@ type detail struct {
 
 func (d *detail) nextTimer() moment { return min(d.timer, d.requeue) }
 
-// more returns the record's detail, making it if need be.
-func (r *record) more() *detail {
+// ensureDetail returns the record's detail, making it if need be.
+func (r *record) ensureDetail() *detail {
 	if r.detail == nil {
 		r.detail = &detail{timer: never, requeue: never, gaveUp: never}
 	}
@@ -113,7 +116,7 @@ func (q *Queue[K]) place(i id, s state, group string) {
 	due := never
 	if d := r.detail; d != nil {
 		d.id, d.group = i, group
-		s, due = d.plan(s, q.now())
+		s, due = d.nextState(s, q.now())
 	}
 	if s == idle && due == never && (r.detail == nil || r.detail.dependencies == nil) {
 		q.records.remove(i)
@@ -125,8 +128,8 @@ func (q *Queue[K]) place(i id, s state, group string) {
 	switch s {
 	case ready:
 		q.ready.level(r.priority).push(i, group)
-		if r.marks&byRetry != 0 {
-			q.budget.promised++
+		if r.flags&byRetry != 0 {
+			q.budget.reserved++
 		}
 		q.wake.Signal()
 	case throttled:
@@ -140,8 +143,8 @@ func (q *Queue[K]) place(i id, s state, group string) {
 	}
 }
 
-// plan returns the state for a key that is bound for s, and when that ends.
-func (d *detail) plan(s state, now moment) (state, moment) {
+// nextState returns the state for a key that is bound for s, and when that ends.
+func (d *detail) nextState(s state, now moment) (state, moment) {
 	waitEnds, keepUntil := d.waitEnds, d.notBefore
 	if d.streak = d.streak.trim(now); d.streak != nil {
 		waitEnds, keepUntil = max(waitEnds, d.streak.heldUntil), max(keepUntil, d.streak.expires())
@@ -154,6 +157,8 @@ func (d *detail) plan(s state, now moment) (state, moment) {
 		return s, never
 	case s == retrying:
 		return s, due
+	case s == waiting:
+		return s, max(d.nextTimer(), d.notBefore)
 	case d.nextTimer() != never:
 		return scheduled, max(d.nextTimer(), d.notBefore)
 	case s == abandoned:
@@ -194,9 +199,9 @@ func (q *Queue[K]) recordMoved(from, to id) {
 	case running:
 		q.workers[r.holder].record = to
 	case ready:
-		q.ready.level(r.priority).lane(r.holder).moved(from, to)
+		q.ready.level(r.priority).keysOf(r.holder).moved(from, to)
 	case throttled:
-		q.throttled.level(r.priority).lane(r.holder).moved(from, to)
+		q.throttled.level(r.priority).keysOf(r.holder).moved(from, to)
 	default:
 		q.lists[r.state].moved(from, to)
 	}

@@ -88,7 +88,7 @@ func (t *table[K, V]) obtain(key K, hash uint32) id {
 	n := t.at(i)
 	n.key, n.prev, n.next = key, i, i
 	if t.len++; t.index.crowded(t.len + len(t.dead)) {
-		t.sweep()
+		t.deleteDeadSlots()
 		t.index = t.index.resized(t.len)
 	}
 	t.index.insert(slot{hash, i})
@@ -101,7 +101,7 @@ func (t *table[K, V]) remove(i id) {
 	if s := (slot{hashOf(n.key), i}); t.last < smallTable {
 		t.index.delete(s)
 	} else if t.dead = append(t.dead, s); len(t.dead) == maxDead {
-		t.sweep()
+		t.deleteDeadSlots()
 	}
 	*n = node[K, V]{next: t.free}
 	t.free = i
@@ -110,7 +110,7 @@ func (t *table[K, V]) remove(i id) {
 	}
 }
 
-func (t *table[K, V]) sweep() {
+func (t *table[K, V]) deleteDeadSlots() {
 	t.index.deleteAll(t.dead)
 	t.dead = t.dead[:0]
 }
@@ -118,7 +118,7 @@ func (t *table[K, V]) sweep() {
 // shrink packs the nodes into the lowest ids and releases the rest. Nodes only
 // ever move down, so a scan from the top misses none.
 func (t *table[K, V]) shrink() {
-	t.sweep()
+	t.deleteDeadSlots()
 	t.index = t.index.resized(t.len)
 	t.last, t.free = id(t.len), 0
 	hole := id(1)

@@ -102,7 +102,7 @@ func (q *Queue[K]) lockCurrent() {
 	for q.mu.Lock(); !q.advance(); q.mu.Lock() {
 		q.mu.Unlock()
 	}
-	q.sweep()
+	q.forgetOldKeys()
 }
 
 // expire ends the wait that a key is in.
@@ -114,18 +114,19 @@ func (q *Queue[K]) expire(d *detail) {
 	switch was {
 	case retrying:
 		q.throttle(d)
-	case scheduled:
-		r.renew(was, Normal)
-		r.marks |= byTimer
+	case scheduled, waiting:
+		d.wait = nil
+		r.resetForNewRun(was, Normal)
+		r.flags |= byTimer
 		fallthrough
 	case debounced:
 		q.place(d.id, ready, d.group)
 		q.meterAdd(r)
 	case abandoned:
-		q.dropNeedlessTopics(d.id, r.kind != 0)
+		d.dropUnusedTopics()
 		fallthrough
 	default:
-		r.forget()
+		r.clearHistory()
 		q.place(d.id, idle, d.group)
 	}
 }

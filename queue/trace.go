@@ -26,14 +26,14 @@ func WithTrace(f func(context.Context, RunInfo) (context.Context, func(error))) 
 
 // A span is the trace of one run.
 type span[K comparable] struct {
-	draft  draft[K]
-	waited time.Duration
-	end    func(error)
+	rawStatus rawStatus[K]
+	waited    time.Duration
+	end       func(error)
 }
 
 func (w *worker[K]) startSpan(ctx context.Context) context.Context {
 	s := w.span
-	status := s.draft.status()
+	status := s.rawStatus.status()
 	ctx, s.end = w.q.trace(ctx, RunInfo{
 		Queue: w.q.name, Key: status.Key, Attempt: status.Attempts, Waited: s.waited, Causes: status.Causes,
 	})

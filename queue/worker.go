@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/atomic"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/meter"
@@ -25,7 +26,9 @@ type worker[K comparable] struct {
 	// it without.
 	attempt   *attempt[K] // nil between runs
 	record    id
-	meanwhile meanwhile
+	duringRun duringRun
+
+	fetched atomic.Bool // The run has fetched something.
 
 	woken    wakes    // what asked for this run
 	newLoop  *Loop    // which it is to log
@@ -54,11 +57,11 @@ func (w *worker[K]) work() {
 		}
 	}()
 	if w.attempt != nil {
-		w.judge()
+		w.decide()
 	}
 	for w.q.dispatch(w) {
 		w.reconcile()
-		w.judge()
+		w.decide()
 	}
 	retired = true
 }
@@ -79,6 +82,8 @@ func (w *worker[K]) reconcile() {
 			return
 		}
 		switch res.add(res.err); {
+		case res.failures == 0 && res.waitReason != "":
+			res.outcome, res.text = meter.Waiting, errorText(res.err)
 		case res.failures == 0:
 		case errors.Is(ctx.Err(), context.DeadlineExceeded):
 			res.outcome = meter.Timeout
@@ -92,10 +97,14 @@ func (w *worker[K]) reconcile() {
 	})
 }
 
-// judge decides what follows from the result.
-func (w *worker[K]) judge() {
+// decide works out what follows from the result.
+func (w *worker[K]) decide() {
 	if w.span != nil {
 		w.endSpan()
+	}
+	if w.fetched.Load() {
+		w.fetched.Store(false)
+		w.releaseOwnObject()
 	}
 	q, res, key := w.q, &w.result, w.attempt.key
 	switch {
@@ -124,7 +133,7 @@ func (w *worker[K]) judge() {
 func (w *worker[K]) cancelled() bool {
 	w.q.mu.Lock()
 	defer w.q.mu.Unlock()
-	return w.meanwhile.cancelled
+	return w.duringRun.cancelled
 }
 
 // giveUp reports the last failure. The key counts as running until the hook returns.

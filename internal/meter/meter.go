@@ -11,6 +11,7 @@ type Outcome uint8
 // The outcomes, and their number.
 const (
 	Success     Outcome = iota
+	Waiting             // succeeded, and waits for something else
 	Error               // failed, and is retried
 	Conflict            // failed with a 409 Conflict, and is retried
 	Timeout             // failed after its deadline, and is retried
@@ -23,7 +24,7 @@ const (
 
 // String returns the outcome as a label value.
 func (o Outcome) String() string {
-	return [Outcomes]string{"success", "error", "conflict", "timeout", "panic", "gave_up", "permanent", "interrupted"}[o]
+	return [Outcomes]string{"success", "waiting", "error", "conflict", "timeout", "panic", "gave_up", "permanent", "interrupted"}[o]
 }
 
 // Totals only ever grow.

@@ -5,6 +5,7 @@ package run
 
 import (
 	"context"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -25,6 +26,14 @@ type Record interface {
 	// in every run, and keeps the Topic until the key no longer depends on it.
 	// The queue may hold its lock while it calls subscribe.
 	Depend(subscribe func(Subscriber) Topic)
+
+	// Locals returns a map that lasts as long as the run, in which other packages keep what the
+	// run has read and written. It returns nil once the run has ended.
+	Locals() *sync.Map
+
+	// Filtered reports whether AddObject has given the queue objects of this kind only through
+	// handler.Filtered, so that an object which stops passing the filter is never queued again.
+	Filtered(kind string) bool
 }
 
 // RecordKey is the context key of the current Record.

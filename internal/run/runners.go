@@ -60,18 +60,8 @@ func withoutStop(ctx context.Context, err error) error {
 	if reflect.DeepEqual(err, context.Cause(ctx)) { // What the cause wraps or joins is part of it.
 		return nil
 	}
-	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
-	case interface{ Unwrap() []error }:
-		return eachWithoutStop(ctx, err.Unwrap())
-	case interface{ Errors() []error }: // apimachinery's Aggregate
-		return eachWithoutStop(ctx, err.Errors())
-	}
-	return withoutStop(ctx, errors.Unwrap(err))
-}
-
-func eachWithoutStop(ctx context.Context, branches []error) error {
 	var left []error
-	for _, branch := range branches {
+	for _, branch := range Branches(err) {
 		left = append(left, withoutStop(ctx, branch))
 	}
 	return errors.Join(left...)

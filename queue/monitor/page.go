@@ -108,7 +108,7 @@ func when(now time.Time, s queue.Snapshot, k queue.KeyStatus) string {
 	switch {
 	case k.State == queue.Running:
 		return "for " + roughly(now.Sub(k.Started))
-	case k.State == queue.Abandoned, k.State == queue.Idle:
+	case k.State == queue.Abandoned, k.State == queue.Idle, k.State == queue.WaitingState && k.NextRun.IsZero():
 		return "on a change"
 	case k.NextRun.After(now):
 		return "in " + roughly(k.NextRun.Sub(now))

@@ -138,7 +138,7 @@ type count struct {
 func countsOf(s queue.Snapshot) []count {
 	return []count{
 		{queue.Running, s.Running}, {queue.Retrying, s.Retrying}, {queue.Abandoned, s.Abandoned},
-		{queue.Debounced, s.Debounced}, {queue.Ready, s.Ready}, {queue.Scheduled, s.Scheduled}, {queue.Idle, s.Idle},
+		{queue.WaitingState, s.Waiting}, {queue.Debounced, s.Debounced}, {queue.Ready, s.Ready}, {queue.Scheduled, s.Scheduled}, {queue.Idle, s.Idle},
 	}
 }
 
@@ -158,6 +158,9 @@ func clipSnapshot(s queue.Snapshot) queue.Snapshot {
 		k.Key, k.LastError, k.Causes = clip(k.Key), clip(k.LastError), slices.Clone(k.Causes)
 		for c := range k.Causes {
 			k.Causes[c] = clip(k.Causes[c])
+		}
+		if k.Wait != nil {
+			k.Wait = &queue.Wait{Reason: clip(k.Wait.Reason), Message: clip(k.Wait.Message)}
 		}
 		if k.Loop != nil {
 			loop := *k.Loop

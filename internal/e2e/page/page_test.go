@@ -41,7 +41,7 @@ func TestAnOperatorFindsWhyAKeyIsStuck(t *testing.T) {
 	}
 
 	b.want("header .tag", "^ready$", "^leader$")
-	b.want(".queue dl", "^running 1 retrying 1 abandoned 1 debounced 0 ready 0 scheduled 1 idle 0$")
+	b.want(".queue dl", "^running 1 retrying 1 abandoned 1 waiting 0 debounced 0 ready 0 scheduled 1 idle 0$")
 	b.want(".queue tbody tr",
 		`^shop/cart .*running for \S+ 1 dependency on \S+ shop/cart-key$`,
 		`^shop/checkout retrying in [345]m\d+s 7 .*retry ask the issuer: 429 Too Many Requests$`,

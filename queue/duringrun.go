@@ -1,29 +1,33 @@
 package queue
 
-import "slices"
+import (
+	"slices"
+	"sync"
+)
 
-// meanwhile is what happens to a key while it runs. It is judged when the run
+// duringRun is what happens to a key while it runs. It is judged when the run
 // ends, because the event for a write can arrive before the write has returned.
-type meanwhile struct {
+type duringRun struct {
 	wrote     []write
+	locals    *sync.Map // nil until the run asks for it
 	cancelled bool
 
 	// The adds, since the start of the run or the last Cancel.
 	added       bool
-	foreign     bool       // One of them certainly has nothing to do with the key's writes.
-	seen        []sighting // of the others
+	foreign     bool     // One of them certainly has nothing to do with the key's writes.
+	seen        []change // of the others
 	causes      []cause
 	priority    Priority
 	first, last moment
 }
 
 // A sighting is the change behind a request. It is zero for a plain Add.
-type sighting struct {
+type change struct {
 	object
 	version version
 }
 
-func (m *meanwhile) note(req *request, now moment) {
+func (m *duringRun) note(req *request, now moment) {
 	if !m.added {
 		m.added, m.priority, m.first = true, Low, now
 	}
@@ -37,13 +41,13 @@ func (m *meanwhile) note(req *request, now moment) {
 	switch {
 	case req.cause.source == plainAdd, len(m.seen) == maxVersions:
 		m.foreign = true
-	case !slices.Contains(m.seen, req.sighting()):
-		m.seen = append(m.seen, req.sighting())
+	case !slices.Contains(m.seen, req.change()):
+		m.seen = append(m.seen, req.change())
 	}
 }
 
 // wakes sums up the adds, leaving out the own writes that r ignores.
-func (m *meanwhile) wakes(r *record) (all wakes) {
+func (m *duringRun) wakes(r *record) (all wakes) {
 	if m.foreign {
 		all = wokenByOther
 	}
@@ -55,13 +59,14 @@ func (m *meanwhile) wakes(r *record) (all wakes) {
 	return all
 }
 
-func (m *meanwhile) cancel() {
+func (m *duringRun) cancel() {
+	locals := m.locals
 	m.reset()
-	m.cancelled = true
+	m.locals, m.cancelled = locals, true
 }
 
 // reset empties m, but keeps its memory for the worker's next run.
-func (m *meanwhile) reset() {
-	m.cancelled, m.added, m.foreign = false, false, false
+func (m *duringRun) reset() {
+	m.locals, m.cancelled, m.added, m.foreign = nil, false, false, false
 	m.wrote, m.seen, m.causes = m.wrote[:0], m.seen[:0], m.causes[:0]
 }
