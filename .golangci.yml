@@ -48,6 +48,7 @@ linters:
           deny:
             - { pkg: github.com/reconq/reconq/queue, desc: informers are usable alone }
             - { pkg: github.com/reconq/reconq/internal/listwatch, desc: only the cache lists and watches }
+            - { pkg: github.com/reconq/reconq/internal/mergepatch, desc: only the engines of writes and children make patches }
         bridge:
           files: ["**/informer/bridge/*.go"]
           deny:
@@ -65,6 +66,26 @@ linters:
             - github.com/reconq/reconq/internal/ratelog
             - github.com/reconq/reconq/internal/run
             - github.com/reconq/reconq/internal/shrink
+            - github.com/reconq/reconq/internal/store
+        children:
+          files: ["**/internal/children/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow:
+            - github.com/reconq/reconq/internal/api$
+            - github.com/reconq/reconq/internal/cache
+            - github.com/reconq/reconq/internal/mergepatch
+            - github.com/reconq/reconq/internal/run
+            - github.com/reconq/reconq/internal/write
+        write:
+          files: ["**/internal/write/*.go", "!$test"]
+          list-mode: lax
+          deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
+          allow:
+            - github.com/reconq/reconq/internal/api$
+            - github.com/reconq/reconq/internal/cache
+            - github.com/reconq/reconq/internal/mergepatch
+            - github.com/reconq/reconq/internal/run
             - github.com/reconq/reconq/internal/store
         listwatch:
           files: ["**/internal/listwatch/*.go", "!$test"]

@@ -16,12 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconq/reconq/internal/api"
-)
-
-// These are stored in users' clusters, and must never change.
-const (
-	managerLabel   = "reconq.github.io/managed-by"
-	wantAnnotation = "reconq.github.io/want"
+	"github.com/reconq/reconq/internal/children"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // Children are the objects of type T that a controller makes for their owners. They are safe for
@@ -50,7 +46,7 @@ func NewChildren[T Object](c *Client, manager string, opts ...Option) *Children[
 	} else if manager == "" || len(validation.IsValidLabelValue(manager)) > 0 {
 		w.err = api.Misusef("the manager %q of Children is not a label's value, such as \"sites\"", manager)
 	}
-	all := newInformer(w, Filter[T]{LabelSelector: managerLabel + "=" + manager}, append(slices.Clip(opts), KeepManagedFields()))
+	all := newInformer(w, Filter[T]{LabelSelector: children.ManagerLabel + "=" + manager}, append(slices.Clip(opts), KeepManagedFields()))
 	return &Children[T]{manager: manager, all: all, byOwner: NewIndex(all, func(obj T) []types.UID {
 		if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
 			return []types.UID{ref.UID}
@@ -84,20 +80,15 @@ func (c *Children[T]) Ensure(ctx context.Context, owner Object, want T) (T, erro
 		err = api.Misusef("the wanted object needs a name")
 	}
 	if err != nil {
-		return c.all.refuse(ensuring, err)
+		return c.all.refuse(write.Ensuring, err)
 	}
 	key := types.NamespacedName{Namespace: cmp.Or(want.GetNamespace(), owner.GetNamespace()), Name: want.GetName()}
 	c.all.view.Subscribe(ctx, key)
-	return c.all.do(ctx, ensuring, key, schema.GroupVersionKind{}, nil, func(call *call) (api.Object, error) {
-		child, err := newChild(call, c.manager, owner, want)
-		if err != nil {
-			return nil, err
+	return c.all.do(ctx, write.Ensuring, key, schema.GroupVersionKind{}, nil, func(call *write.Call) (api.Object, error) {
+		if watched := c.all.client.namespaces; watched != nil && call.Resource.Namespaced && children.MayOwn(owner, key.Namespace) && !watched.Has(key.Namespace) {
+			return nil, api.Misusef("WithNamespaces leaves out the namespace %s, so a child there would never be watched or pruned", key.Namespace)
 		}
-		cached, err := c.all.view.Get(key)
-		if err != nil {
-			return nil, err
-		}
-		return child.ensure(ctx, cached)
+		return children.Ensure(ctx, call, c.all.view, c.manager, owner, want)
 	})
 }
 
@@ -107,9 +98,9 @@ func (c *Children[T]) Fetch(ctx context.Context, owner Object) ([]T, error) {
 	if err := c.check(owner); err != nil {
 		return nil, fmt.Errorf("fetching %v: %w", c.all.target, err)
 	}
-	children, err := c.byOwner.Fetch(ctx, owner.GetUID())
+	found, err := c.byOwner.Fetch(ctx, owner.GetUID())
 	// Anyone can write a reference, but one that leads to another namespace names no owner.
-	return slices.DeleteFunc(children, func(child T) bool { return !mayOwn(owner, child.GetNamespace()) }), err
+	return slices.DeleteFunc(found, func(child T) bool { return !children.MayOwn(owner, child.GetNamespace()) }), err
 }
 
 // Prune deletes the children that Fetch returns, but for those that keep names. A cluster-scoped
@@ -118,19 +109,19 @@ func (c *Children[T]) Fetch(ctx context.Context, owner Object) ([]T, error) {
 // It leaves alone a child that has been replaced or has changed hands, however far the cache lags.
 // It deletes nothing while the owner is orphaning its dependents.
 func (c *Children[T]) Prune(ctx context.Context, owner Object, keep ...string) error {
-	children, err := c.Fetch(ctx, owner)
-	if len(children) == 0 || isOrphaning(owner) {
+	found, err := c.Fetch(ctx, owner)
+	if len(found) == 0 || children.IsOrphaning(owner) {
 		return err
 	}
-	kept, needsNamespace := sets.New(keep...), owner.GetNamespace() == "" && children[0].GetNamespace() != ""
+	kept, needsNamespace := sets.New(keep...), owner.GetNamespace() == "" && found[0].GetNamespace() != ""
 	for _, name := range keep {
 		if needsNamespace && !strings.Contains(name, "/") {
 			return fmt.Errorf("pruning %v: the owner is cluster-scoped, so %q needs the form namespace/name", c.all.target, name)
 		}
 	}
 	errs := []error{err}
-	for _, child := range children {
-		if !kept.Has(child.GetName()) && !kept.Has(keyOf(child).String()) {
+	for _, child := range found {
+		if !kept.Has(child.GetName()) && !kept.Has(api.KeyOf(child).String()) {
 			errs = append(errs, c.delete(ctx, owner, child))
 		}
 	}
@@ -142,10 +133,10 @@ func (c *Children[T]) Prune(ctx context.Context, owner Object, keep ...string) e
 func (c *Children[T]) delete(ctx context.Context, owner Object, child T) error {
 	for rereads := 0; c.isDeletable(owner, child); rereads++ {
 		err := c.all.Delete(ctx, child, IfUnchanged())
-		if !apierrors.IsConflict(err) || rereads == maxRereads {
+		if !apierrors.IsConflict(err) || rereads == write.MaxRereads {
 			return err
 		}
-		live, err := c.all.GetLive(ctx, keyOf(child))
+		live, err := c.all.GetLive(ctx, api.KeyOf(child))
 		if api.IsNil(live) || live.GetUID() != child.GetUID() {
 			return err
 		}
@@ -155,7 +146,7 @@ func (c *Children[T]) delete(ctx context.Context, owner Object, child T) error {
 }
 
 func (c *Children[T]) isDeletable(owner Object, child T) bool {
-	return child.GetDeletionTimestamp() == nil && metav1.IsControlledBy(child, owner) && child.GetLabels()[managerLabel] == c.manager
+	return child.GetDeletionTimestamp() == nil && metav1.IsControlledBy(child, owner) && child.GetLabels()[children.ManagerLabel] == c.manager
 }
 
 // check returns the mistake in the arguments of NewChildren, or in owner.
@@ -164,13 +155,4 @@ func (c *Children[T]) check(owner Object) error {
 		return api.Misusef("the owner has no UID: pass an object that was read from the server")
 	}
 	return c.all.err
-}
-
-// mayOwn reports whether the garbage collector would find owner from a child in the namespace.
-func mayOwn(owner Object, namespace string) bool {
-	return owner.GetNamespace() == "" || owner.GetNamespace() == namespace
-}
-
-func isOrphaning(owner Object) bool {
-	return owner.GetDeletionTimestamp() != nil && slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"reflect"
 	"slices"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/meter"
 	"github.com/reconq/reconq/internal/probe"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // A Client is a connection to one cluster, and the informers made on it. It is
@@ -28,13 +28,11 @@ import (
 type Client struct {
 	requestTap
 	config     *rest.Config // as given, and with a shadow's transport
-	server     *url.URL
 	conn       *api.Conn
 	caches     *cache.Registry
-	schemes    []*runtime.Scheme
+	writes     *write.Client
 	namespaces *cache.NamespaceSet // from WithNamespaces, or nil
 	synced     atomic.Bool
-	written    *lru.Cache // from a UID to the version that this Client last wrote
 }
 
 // requestTap lets package monitor read the totals of a Client's requests.
@@ -121,10 +119,11 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 		return nil, fmt.Errorf("informer: %w", err)
 	}
 
-	c := &Client{config: cfg, server: server, conn: conn, schemes: o.schemes, written: lru.New(rememberedWrites)}
+	c := &Client{config: cfg, conn: conn}
 	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout, IgnoreWrites: o.shadow}
 	c.requestTap = meter.NewRequestTap(conn.Totals)
-	c.caches.OnRestore = c.written.Clear
+	c.writes = &write.Client{Server: server, Conn: conn, Caches: c.caches, Schemes: o.schemes, Written: lru.New(rememberedWrites)}
+	c.caches.OnRestore = c.writes.Written.Clear
 	c.caches.Group.Probe = probe.From(cfg.Transport)
 	if len(o.namespaces) > 0 {
 		c.namespaces = new(cache.NamespaceSet)
@@ -133,11 +132,28 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 	return c, nil
 }
 
+// Config returns a new copy of the Client's configuration, for a clientset or any other client.
+// A write made through it counts as a Writer's: the caches that its reply can fill show it when it
+// returns, it is the key's own if it has a reconcile's context, and a leader that is past its
+// deadline does not send it. A refusal does not quote a Secret. It gets none of a
+// Writer's other checks.
+//
+// A delete of a collection gets the watch's usual lag. If a write to a cached resource is not
+// answered with the object, as one to scale is not, the object is read; without the right to
+// get it, that write lags too.
+//
+// All this is the work of the config's WrapTransport. Add to that with Wrap, and do not replace it.
+func (c *Client) Config() *rest.Config {
+	cfg := rest.CopyConfig(c.config)
+	cfg.Wrap(c.writes.Track)
+	return cfg
+}
+
 // Scheme returns a new scheme with the Go types that the Client knows, such as an Event
 // recorder needs. It has no conversion or defaulting functions.
 func (c *Client) Scheme() *runtime.Scheme {
 	all := runtime.NewScheme()
-	for _, s := range c.schemes {
+	for _, s := range c.writes.Schemes {
 		for kind, goType := range s.AllKnownTypes() {
 			if !all.Recognizes(kind) {
 				all.AddKnownTypeWithName(kind, reflect.New(goType).Interface().(runtime.Object))

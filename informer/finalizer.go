@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // A Finalizer is work on an object that must be undone before the object goes.
@@ -87,7 +88,7 @@ func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], refusal
 	_, err = w.Modify(ctx, obj, func(obj T) {
 		obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(name string) bool { return name == f.Name }))
 	}, OnLatest())
-	if errors.Is(err, errReplaced) {
+	if errors.Is(err, write.ErrReplaced) {
 		return nil
 	}
 	return ignoreNotFound(err)

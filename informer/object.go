@@ -3,8 +3,6 @@ package informer
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"
@@ -18,31 +16,11 @@ type Object interface {
 
 // targetOf finds the kind of a Go type that has only one.
 func (c *Client) targetOf(t api.Type) (api.Target, error) {
-	kind, err := c.kindOf(t.New())
+	kind, err := c.writes.KindOf(t.New())
 	if err != nil {
 		kind.Kind = t.Go.Elem().Name()
 	}
 	return api.TargetOfKind(kind), err
-}
-
-// kindOf returns the kind that obj states, or else that of its Go type.
-func (c *Client) kindOf(obj runtime.Object) (schema.GroupVersionKind, error) {
-	if kind := obj.GetObjectKind().GroupVersionKind(); kind.Kind != "" && kind.Version != "" {
-		return kind, nil
-	}
-	for _, s := range c.schemes {
-		kinds, _, _ := s.ObjectKinds(obj)
-		for _, kind := range kinds {
-			if kind.Version != runtime.APIVersionInternal {
-				return kind, nil
-			}
-		}
-	}
-	return schema.GroupVersionKind{}, api.Misusef("the type %T is not registered: pass its scheme to WithScheme", obj)
-}
-
-func keyOf(m metav1.Object) types.NamespacedName {
-	return types.NamespacedName{Namespace: m.GetNamespace(), Name: m.GetName()}
 }
 
 // as returns obj as a T, and nil as the zero T.

@@ -1,7 +1,6 @@
 package informer
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // A Writer sends requests for objects of type T. It is safe for concurrent use,
@@ -72,12 +72,12 @@ func writerFor[T Object](c *Client, r schema.GroupVersionResource) *Writer[T] {
 // returns nil and no error if the object is absent. It needs to know the resource,
 // so for Unstructured use NewDynamicWriter or NewDynamic.
 func (w *Writer[T]) GetLive(ctx context.Context, key types.NamespacedName) (T, error) {
-	obj, err := w.do(ctx, getting, key, schema.GroupVersionKind{}, nil, func(c *call) (api.Object, error) { return c.get(ctx) })
+	obj, err := w.do(ctx, write.Getting, key, schema.GroupVersionKind{}, nil, func(c *write.Call) (api.Object, error) { return c.Get(ctx) })
 	return obj, ignoreNotFound(err)
 }
 
 // write is do for a call on obj.
-func (w *Writer[T]) write(ctx context.Context, v verb, obj T, opts []WriteOption, send func(*call) (api.Object, error)) (T, error) {
+func (w *Writer[T]) write(ctx context.Context, v write.Verb, obj T, opts []WriteOption, send func(*write.Call) (api.Object, error)) (T, error) {
 	var kind schema.GroupVersionKind
 	switch {
 	case api.IsNil(obj):
@@ -87,22 +87,21 @@ func (w *Writer[T]) write(ctx context.Context, v verb, obj T, opts []WriteOption
 	case w.typ.Form.IsGeneric():
 		kind = obj.GetObjectKind().GroupVersionKind()
 	}
-	return w.do(ctx, v, keyOf(obj), kind, opts, send)
+	return w.do(ctx, v, api.KeyOf(obj), kind, opts, send)
 }
 
 // do prepares a call, gives it to send, and words its error.
-func (w *Writer[T]) do(ctx context.Context, v verb, key types.NamespacedName, kind schema.GroupVersionKind, opts []WriteOption, send func(*call) (api.Object, error)) (T, error) {
-	options, err := parseOptions(v, opts)
-	c := &call{client: w.client, typ: w.typ, target: w.target, verb: v, key: key, options: options}
-	var obj api.Object
-	err = cmp.Or(w.err, err)
-	if err == nil {
-		obj, err = c.run(ctx, kind, send)
+func (w *Writer[T]) do(ctx context.Context, v write.Verb, key types.NamespacedName, kind schema.GroupVersionKind, opts []WriteOption, send func(*write.Call) (api.Object, error)) (T, error) {
+	c := &write.Call{Client: w.client.writes, Type: w.typ, Target: w.target, Verb: v, Key: key}
+	applyOptions(&c.Options, opts, "WriteOption")
+	if w.err != nil {
+		return as[T](nil, c.Explain(w.err))
 	}
-	return as[T](obj, c.explain(err))
+	obj, err := c.Run(ctx, kind, send)
+	return as[T](obj, c.Explain(err))
 }
 
 // refuse words the error of a call that has no object to name.
-func (w *Writer[T]) refuse(v verb, err error) (T, error) {
+func (w *Writer[T]) refuse(v write.Verb, err error) (T, error) {
 	return as[T](nil, fmt.Errorf("%s %v: %w", v, w.target, err))
 }

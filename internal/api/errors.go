@@ -71,3 +71,13 @@ func Unencodable(err error) error {
 	}
 	return Misusef("the object cannot be encoded (%T)", err)
 }
+
+// RefusedFields returns the paths that a server's 422 names.
+func RefusedFields(err error) (paths []string) {
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) && refusal.ErrStatus.Details != nil {
+		for _, cause := range refusal.ErrStatus.Details.Causes {
+			paths = append(paths, cause.Field)
+		}
+	}
+	return paths
+}

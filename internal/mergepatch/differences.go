@@ -11,12 +11,12 @@ import (
 func Differences(a, b Document) []string { return appendDifferences(nil, "", a, b) }
 
 func appendDifferences(paths []string, path string, a, b any) []string {
-	if equal(a, b) {
+	if Equal(a, b) {
 		return paths
 	}
 	found := len(paths)
 	before, after := membersOf(a), membersOf(b)
-	for _, step := range changedMembers(before, after) {
+	for _, step := range ChangedMembers(before, after) {
 		paths = appendDifferences(paths, path+step, before[step], after[step])
 	}
 	if len(paths) == found {

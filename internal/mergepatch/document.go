@@ -50,19 +50,20 @@ func (s *Schema) dropNulls(v any) {
 	switch v := v.(type) {
 	case Document:
 		for name, value := range v {
-			if value == nil && s.fields != nil {
+			if value == nil && s.Fields != nil {
 				delete(v, name)
 			}
-			s.member(name).schema.dropNulls(value)
+			s.Member(name).Schema.dropNulls(value)
 		}
 	case []any:
 		for _, item := range v {
-			s.element.dropNulls(item)
+			s.Element.dropNulls(item)
 		}
 	}
 }
 
-func equal(a, b any) bool {
+// Equal reports whether two JSON values are the same.
+func Equal(a, b any) bool {
 	switch a := a.(type) {
 	case Document:
 		b, ok := b.(Document)
@@ -70,14 +71,14 @@ func equal(a, b any) bool {
 			return false
 		}
 		for name, value := range a {
-			if other, ok := b[name]; !ok || !equal(value, other) {
+			if other, ok := b[name]; !ok || !Equal(value, other) {
 				return false
 			}
 		}
 		return true
 	case []any:
 		b, ok := b.([]any)
-		return ok && slices.EqualFunc(a, b, equal)
+		return ok && slices.EqualFunc(a, b, Equal)
 	}
 	return a == b
 }

@@ -17,11 +17,12 @@ type Edit struct {
 }
 
 // Changed returns the names of the top-level members that differ, in order.
-func (e Edit) Changed() []string { return changedMembers(e.Before, e.After) }
+func (e Edit) Changed() []string { return ChangedMembers(e.Before, e.After) }
 
-func changedMembers(before, after Document) (names []string) {
+// ChangedMembers returns the names of the members that differ between two objects, in order.
+func ChangedMembers(before, after Document) (names []string) {
 	for name, value := range after {
-		if old, ok := before[name]; !ok || !equal(old, value) {
+		if old, ok := before[name]; !ok || !Equal(old, value) {
 			names = append(names, name)
 		}
 	}
@@ -41,21 +42,21 @@ func (e Edit) MayLoseFields() bool {
 
 // RepeatsZeros reports whether Patch names a zero value that the Edit has not changed.
 func (e Edit) RepeatsZeros() bool {
-	return e.StoreZeros && !equal(e.Patch().Merge, Edit{Before: e.Before, After: e.After}.Patch().Merge)
+	return e.StoreZeros && !Equal(e.Patch().Merge, Edit{Before: e.Before, After: e.After}.Patch().Merge)
 }
 
 func overwrites(s *Schema, before, after Document) bool {
 	for name, old := range before {
 		value, kept := after[name]
-		switch f := s.member(name); old := old.(type) {
+		switch f := s.Member(name); old := old.(type) {
 		case Document:
-			if now, ok := value.(Document); ok && overwrites(f.schema, old, now) || !kept && f.isZeroStruct() {
+			if now, ok := value.(Document); ok && overwrites(f.Schema, old, now) || !kept && f.IsZeroStruct() {
 				return true
 			}
 		case []any:
 			now, _ := value.([]any)
 			replaced := len(now) > 0 && slices.ContainsFunc(old, isContainer)
-			if (replaced || f.isZeroArray()) && !equal(old, value) {
+			if (replaced || f.isZeroArray()) && !Equal(old, value) {
 				return true
 			}
 		}
@@ -115,7 +116,7 @@ func (d *differ) member(patch Document, name string, before, after Document) {
 		if len(inner) > 0 || d.zeros && len(object) == 0 {
 			patch[name] = inner
 		}
-	case !had || !equal(old, value):
+	case !had || !Equal(old, value):
 		patch[name] = value
 		d.storesNull = d.storesNull || holdsNull(value)
 	case d.zeros && value != nil && IsEmpty(value):
@@ -126,7 +127,7 @@ func (d *differ) member(patch Document, name string, before, after Document) {
 // rebase returns onto with the change from before to after.
 func rebase(onto, before, after Document) Document {
 	result := maps.Clone(onto)
-	for _, name := range changedMembers(before, after) {
+	for _, name := range ChangedMembers(before, after) {
 		value, kept := after[name]
 		object, isObject := value.(Document)
 		base, hasBase := onto[name].(Document)
@@ -154,7 +155,7 @@ func (e Edit) Ignored(stored Document) (paths []string) {
 			for _, path := range (Edit{Before: before, After: after}).Ignored(inner) {
 				paths = append(paths, name+"."+path)
 			}
-		} else if equal(stored[name], e.Before[name]) {
+		} else if Equal(stored[name], e.Before[name]) {
 			paths = append(paths, name)
 		}
 	}

@@ -7,9 +7,9 @@ import (
 )
 
 // list returns wanted, each of whose items has the unknown fields of the item that it was.
-func (m merger) list(path string, f field, live, view, wanted []any) ([]any, error) {
-	items := f.schema.item()
-	if len(wanted) == 0 || !hasUnknown(f.schema, live, view) {
+func (m merger) list(path string, f Field, live, view, wanted []any) ([]any, error) {
+	items := f.Schema.Item()
+	if len(wanted) == 0 || !hasUnknown(f.Schema, live, view) {
 		return wanted, nil
 	}
 	if len(live) != len(view) {
@@ -18,7 +18,7 @@ func (m merger) list(path string, f field, live, view, wanted []any) ([]any, err
 	if from, ok := partedTwin(items, live, view, wanted); ok {
 		return nil, fmt.Errorf("%s[%d] differs from another item only in fields that the Go type does not know, and one of them was added, changed or removed", path, from)
 	}
-	origins := match(view, wanted, f.mergeKey)
+	origins := match(view, wanted, f.MergeKey)
 	if from, ok := lostItem(items, live, view, origins); ok {
 		return nil, fmt.Errorf("%s[%d] has fields that the Go type does not know, and may have been changed or replaced", path, from)
 	}
@@ -28,7 +28,7 @@ func (m merger) list(path string, f field, live, view, wanted []any) ([]any, err
 			continue
 		}
 		var err error
-		result[to], err = m.value(fmt.Sprintf("%s[%d]", path, from), field{schema: items}, live[from], view[from], wanted[to])
+		result[to], err = m.value(fmt.Sprintf("%s[%d]", path, from), Field{Schema: items}, live[from], view[from], wanted[to])
 		if err != nil {
 			return nil, err
 		}
@@ -43,14 +43,14 @@ const noOrigin = -1
 func match(view, wanted []any, mergeKey string) (origins []int) {
 	unchanged := map[string][]int{}
 	for from, item := range view {
-		text := canonical(item)
+		text := Canonical(item)
 		unchanged[text] = append(unchanged[text], from)
 	}
 	origins = make([]int, len(wanted))
 	arrivals := map[identity][]int{}
 	for to, item := range wanted {
 		origins[to] = noOrigin
-		text := canonical(item)
+		text := Canonical(item)
 		if same := unchanged[text]; len(same) > 0 {
 			origins[to], unchanged[text] = same[0], same[1:]
 		} else if id, ok := identityOf(item, mergeKey); ok {
@@ -96,16 +96,16 @@ func lostItem(items *Schema, live, view []any, origins []int) (from int, found b
 func partedTwin(items *Schema, live, view, wanted []any) (from int, found bool) {
 	remaining := map[string]int{}
 	for _, item := range wanted {
-		remaining[canonical(item)]++
+		remaining[Canonical(item)]++
 	}
 	texts, twins := make([]string, len(view)), map[string][]int{}
 	for from, item := range view {
-		texts[from] = canonical(item)
+		texts[from] = Canonical(item)
 		twins[texts[from]] = append(twins[texts[from]], from)
 	}
 	for from, text := range texts {
 		twin, had, has := twins[text][0], len(twins[text]), remaining[text]
-		parted := has > had || has > 0 && has < had && !equal(live[twin], live[from])
+		parted := has > had || has > 0 && has < had && !Equal(live[twin], live[from])
 		if parted && (hasUnknown(items, live[twin], view[twin]) || hasUnknown(items, live[from], view[from])) {
 			return from, true
 		}
@@ -113,7 +113,8 @@ func partedTwin(items *Schema, live, view, wanted []any) (from int, found bool) 
 	return 0, false
 }
 
-func canonical(v any) string {
+// Canonical returns a text that is the same for two JSON values only if they are Equal.
+func Canonical(v any) string {
 	text, _ := json.Marshal(v) // A parsed value always encodes, with its members in order.
 	return string(text)
 }

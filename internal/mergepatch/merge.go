@@ -45,19 +45,19 @@ func (m merger) object(prefix string, s *Schema, live, view, wanted Document) (D
 
 // member sets one member of result, which starts as a copy of the live object.
 func (m merger) member(result Document, prefix, name string, s *Schema, view, wanted Document) (err error) {
-	f, path := s.member(name), prefix+name
+	f, path := s.Member(name), prefix+name
 	live, stored := result[name]
 	old, had := view[name]
 	value, kept := wanted[name]
 	switch {
-	case kept && !stored && !m.zeros && had && equal(old, value):
+	case kept && !stored && !m.zeros && had && Equal(old, value):
 	case kept && !stored:
 		result[name] = value
 	case kept:
 		result[name], err = m.value(path, f, live, old, value)
-	case f.isZeroStruct() && hasUnknown(f.schema, live, old):
+	case f.IsZeroStruct() && hasUnknown(f.Schema, live, old):
 		result[name], err = m.value(path, f, live, old, Document{})
-	case f.isZeroArray() && hasUnknown(f.schema, live, old):
+	case f.isZeroArray() && hasUnknown(f.Schema, live, old):
 		err = fmt.Errorf("%s has fields that the Go type does not know, and would be removed for being zero", path)
 	default:
 		delete(result, name)
@@ -65,13 +65,13 @@ func (m merger) member(result Document, prefix, name string, s *Schema, view, wa
 	return err
 }
 
-func (m merger) value(path string, f field, live, view, wanted any) (any, error) {
+func (m merger) value(path string, f Field, live, view, wanted any) (any, error) {
 	liveObject, liveIsObject := live.(Document)
 	if object, ok := wanted.(Document); ok && liveIsObject {
 		viewObject, _ := view.(Document)
-		return m.object(path+".", f.schema, liveObject, viewObject, object)
+		return m.object(path+".", f.Schema, liveObject, viewObject, object)
 	}
-	if view != nil && equal(view, wanted) {
+	if view != nil && Equal(view, wanted) {
 		return live, nil
 	}
 	liveList, liveIsList := live.([]any)
@@ -89,15 +89,15 @@ func hasUnknown(s *Schema, live, view any) bool {
 	case Document:
 		view, _ := view.(Document)
 		for name, value := range live {
-			f := s.member(name)
-			if _, shown := view[name]; !shown && !f.known || hasUnknown(f.schema, value, view[name]) {
+			f := s.Member(name)
+			if _, shown := view[name]; !shown && !f.known || hasUnknown(f.Schema, value, view[name]) {
 				return true
 			}
 		}
 	case []any:
 		view, _ := view.([]any)
 		for i, item := range live {
-			if i >= len(view) || hasUnknown(s.item(), item, view[i]) {
+			if i >= len(view) || hasUnknown(s.Item(), item, view[i]) {
 				return true
 			}
 		}

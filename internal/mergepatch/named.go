@@ -8,7 +8,7 @@ import (
 // Explains reports whether a request that names the given fields accounts for every
 // difference between two versions of an object.
 func Explains(named, before, after Document) bool {
-	for _, name := range changedMembers(before, after) {
+	for _, name := range ChangedMembers(before, after) {
 		value, ok := named[name]
 		if !ok || !explainsValue(value, before[name], after[name]) {
 			return false
@@ -18,7 +18,7 @@ func Explains(named, before, after Document) bool {
 }
 
 func explainsValue(named, before, after any) bool {
-	if _, isObject := named.(Document); !isObject && (equal(named, after) || IsEmpty(named) && after == nil) {
+	if _, isObject := named.(Document); !isObject && (Equal(named, after) || IsEmpty(named) && after == nil) {
 		return true
 	}
 	switch named := named.(type) {
@@ -42,7 +42,7 @@ func byIdentity(list any) (Document, bool) {
 	object := Document{}
 	for _, item := range items {
 		if id, ok := identityOf(item, ""); ok {
-			object[id.name+"="+canonical(id.value)] = item
+			object[id.name+"="+Canonical(id.value)] = item
 		}
 	}
 	return object, len(object) == len(items)
@@ -52,41 +52,41 @@ func byIdentity(list any) (Document, bool) {
 // value with this Schema would lose nothing with it. A zero scalar is a loss, unless it is a
 // plain field of a struct.
 func (s *Schema) IsEmptyAt(doc Document, path string) bool {
-	return field{schema: s}.isEmptyAt(doc, "."+path)
+	return Field{Schema: s}.isEmptyAt(doc, "."+path)
 }
 
-func (f field) isEmpty(v any) bool {
+func (f Field) isEmpty(v any) bool {
 	object, ok := v.(Document)
 	if !ok {
 		return IsEmpty(v) && (v == nil || isContainer(v) || f.known && !f.pointer)
 	}
 	for name, value := range object {
-		if !f.schema.member(name).isEmpty(value) {
+		if !f.Schema.Member(name).isEmpty(value) {
 			return false
 		}
 	}
 	return true
 }
 
-func (f field) isEmptyAt(v any, path string) bool {
+func (f Field) isEmptyAt(v any, path string) bool {
 	if path == "" {
 		return f.isEmpty(v)
 	}
 	switch v := v.(type) {
 	case Document: // A name may hold dots, so each is tried.
 		for name, value := range v {
-			if rest, ok := strings.CutPrefix(path, "."+name); ok && f.schema.member(name).isEmptyAt(value, rest) {
+			if rest, ok := strings.CutPrefix(path, "."+name); ok && f.Schema.Member(name).isEmptyAt(value, rest) {
 				return true
 			}
 			// The path of a JSON patch does not say whether a number is a name or an index.
-			if rest, ok := strings.CutPrefix(path, "["+name+"]"); ok && (field{schema: f.schema.item()}).isEmptyAt(value, rest) {
+			if rest, ok := strings.CutPrefix(path, "["+name+"]"); ok && (Field{Schema: f.Schema.Item()}).isEmptyAt(value, rest) {
 				return true
 			}
 		}
 	case []any:
 		number, rest, _ := strings.Cut(path, "]")
 		if i, err := strconv.Atoi(strings.TrimPrefix(number, "[")); err == nil && i >= 0 && i < len(v) {
-			return field{schema: f.schema.item()}.isEmptyAt(v[i], rest)
+			return Field{Schema: f.Schema.Item()}.isEmptyAt(v[i], rest)
 		}
 	}
 	return false

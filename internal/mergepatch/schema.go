@@ -13,8 +13,8 @@ import (
 // A Schema is what a Go type says of its JSON. It is nil for a scalar, an interface, and a
 // type that encodes itself, of which only the documents can be compared.
 type Schema struct {
-	fields  map[string]field // of a struct; nil otherwise
-	element *Schema          // of a map, a slice or an array
+	Fields  map[string]Field // of a struct; nil otherwise
+	Element *Schema          // of a map, a slice or an array
 	isArray bool
 
 	// HidesFields is true if a struct in the type decodes itself, so that a strict decoder
@@ -22,38 +22,40 @@ type Schema struct {
 	HidesFields bool
 }
 
-// A field is one member of an object.
-type field struct {
-	schema   *Schema
+// A Field is one member of an object.
+type Field struct {
+	Schema   *Schema
 	known    bool   // The Go type has room for it.
 	pointer  bool   // Its zero value is not its absence.
-	mergeKey string // of its items, if it is a list that declares one
-	index    []int  // for reflect, in a struct
+	MergeKey string // of its items, if it is a list that declares one
+	Index    []int  // for reflect, in a struct
 }
 
-func (s *Schema) member(name string) field {
+// Member describes the member of an object that has the name.
+func (s *Schema) Member(name string) Field {
 	switch {
 	case s == nil:
-		return field{}
-	case s.fields != nil:
-		return s.fields[name]
+		return Field{}
+	case s.Fields != nil:
+		return s.Fields[name]
 	}
-	return field{schema: s.element, known: true, pointer: true}
+	return Field{Schema: s.Element, known: true, pointer: true}
 }
 
-func (s *Schema) item() *Schema {
+// Item returns the Schema of a list's items.
+func (s *Schema) Item() *Schema {
 	if s == nil {
 		return nil
 	}
-	return s.element
+	return s.Element
 }
 
-// isZeroStruct reports whether the member, when it is left out, is a struct that has become
+// IsZeroStruct reports whether the member, when it is left out, is a struct that has become
 // zero. Unlike a nil pointer or a deleted map entry, that has not been removed.
-func (f field) isZeroStruct() bool { return !f.pointer && f.schema != nil && f.schema.fields != nil }
+func (f Field) IsZeroStruct() bool { return !f.pointer && f.Schema != nil && f.Schema.Fields != nil }
 
 // isZeroArray is the same for an array.
-func (f field) isZeroArray() bool { return !f.pointer && f.schema != nil && f.schema.isArray }
+func (f Field) isZeroArray() bool { return !f.pointer && f.Schema != nil && f.Schema.isArray }
 
 var schemas sync.Map // from reflect.Type to *Schema
 
@@ -95,9 +97,9 @@ func (b *builder) schema(t reflect.Type) *Schema {
 	b.seen[t] = s
 	switch t.Kind() {
 	case reflect.Struct:
-		s.fields = b.fields(t)
+		s.Fields = b.fields(t)
 	case reflect.Map, reflect.Slice, reflect.Array:
-		s.element, s.isArray = b.schema(t.Elem()), t.Kind() == reflect.Array
+		s.Element, s.isArray = b.schema(t.Elem()), t.Kind() == reflect.Array
 	default:
 		delete(b.seen, t)
 		return nil
@@ -116,13 +118,13 @@ func mayIgnoreFields(t reflect.Type) bool {
 
 // fields goes through embedded structs level by level, since a shallower field hides a
 // deeper one of its name.
-func (b *builder) fields(t reflect.Type) map[string]field {
+func (b *builder) fields(t reflect.Type) map[string]Field {
 	type embedded struct {
 		t       reflect.Type
 		index   []int
 		pointer bool
 	}
-	fields, visited := map[string]field{}, map[reflect.Type]bool{t: true}
+	fields, visited := map[string]Field{}, map[reflect.Type]bool{t: true}
 	for queue := []embedded{{t: t}}; len(queue) > 0; queue = queue[1:] {
 		in := queue[0]
 		for f := range in.t.Fields() {
@@ -142,8 +144,8 @@ func (b *builder) fields(t reflect.Type) map[string]field {
 					queue = append(queue, embedded{t: inner, index: index, pointer: in.pointer || pointer})
 				}
 			case !fields[cmp.Or(name, f.Name)].known:
-				fields[cmp.Or(name, f.Name)] = field{
-					schema: b.schema(f.Type), known: true, pointer: in.pointer || pointer, mergeKey: f.Tag.Get("patchMergeKey"), index: index,
+				fields[cmp.Or(name, f.Name)] = Field{
+					Schema: b.schema(f.Type), known: true, pointer: in.pointer || pointer, MergeKey: f.Tag.Get("patchMergeKey"), Index: index,
 				}
 			}
 		}
@@ -154,9 +156,9 @@ func (b *builder) fields(t reflect.Type) map[string]field {
 // EncodeStruct returns the Document of a member of v that is a struct, even if v's own
 // leaves it out for being zero. It returns nil if there is no such member.
 func EncodeStruct(v any, name string) (Document, error) {
-	f := SchemaOf(reflect.TypeOf(v)).member(name)
-	if !f.isZeroStruct() {
+	f := SchemaOf(reflect.TypeOf(v)).Member(name)
+	if !f.IsZeroStruct() {
 		return nil, nil
 	}
-	return Encode(reflect.Indirect(reflect.ValueOf(v)).FieldByIndex(f.index).Addr().Interface())
+	return Encode(reflect.Indirect(reflect.ValueOf(v)).FieldByIndex(f.Index).Addr().Interface())
 }

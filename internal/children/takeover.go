@@ -1,4 +1,4 @@
-package informer
+package children
 
 import (
 	"context"
@@ -42,11 +42,11 @@ func (c *child) takeOver(ctx context.Context, stored api.Object) (api.Object, er
 			return nil, err
 		}
 	}
-	object, err := c.encode(edited)
+	object, err := mergepatch.Encode(edited)
 	if err != nil {
 		return nil, err
 	}
-	return c.patch(ctx, stored, patch{typ: types.MergePatchType, object: object}.withPrecondition(preconditionOn(stored)))
+	return c.PatchObject(ctx, types.MergePatchType, object, preconditionOn(stored))
 }
 
 // predecessors returns the field managers that stand for the controller. On an object that it has

@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"context"
@@ -12,45 +12,18 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// Modify calls change on a copy of the object, and patches the difference. If there is
-// none it sends nothing, and returns the copy. The copy is of the cached object of obj's
-// version, or of obj if no cache has that, so make every edit inside change.
-//
-// The patch is conditional on obj's resourceVersion, if it has one. On a conflict, return the
-// error and let the queue retry, or pass OnLatest. If this Client has since overwritten obj
-// and change does nothing to it, change is tried on the newer object too, and any difference
-// there is a conflict.
-//
-// Fields that T does not know survive, unless change removes the list item, map entry or
-// pointer that they lie under. They follow a list item that is unchanged, or that keeps its
-// patchMergeKey or, failing that, its name or type. Where there is no telling, Modify fails.
-// It may need the right to get the object, unless a cache with no Transform holds that
-// version and saw no such field in it.
-//
-// If the resource has a status subresource, a change to the status is an error.
-func (w *Writer[T]) Modify(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
-	if change == nil {
-		panic("informer: Modify and ModifyStatus need a function")
+// Modify calls change on a copy of the object, and patches the difference.
+func (c *Call) Modify(ctx context.Context, obj api.Object, change func(api.Object)) (api.Object, error) {
+	m := modification{call: c, change: change}
+	if c.Options.OnLatest {
+		return m.runOnLatest(ctx, obj)
 	}
-	return w.write(ctx, modifying, obj, opts, func(c *call) (api.Object, error) {
-		m := modification{call: c, change: func(obj api.Object) { change(obj.(T)) }}
-		if c.options.onLatest {
-			return m.runOnLatest(ctx, obj)
-		}
-		return m.run(ctx, obj)
-	})
-}
-
-// ModifyStatus is Modify for the status subresource. It stores a status that the object lacks
-// altogether, even one of zeros. A change to anything else is an error, except one to a
-// built-in type's metadata that the server keeps.
-func (w *Writer[T]) ModifyStatus(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
-	return w.Modify(ctx, obj, change, onStatus(opts)...)
+	return m.run(ctx, obj)
 }
 
 // A modification is one call of Modify.
 type modification struct {
-	call   *call
+	call   *Call
 	change func(api.Object)
 }
 
@@ -78,7 +51,7 @@ func (m modification) runOnLatest(ctx context.Context, obj api.Object) (result a
 	switch {
 	case isNewer && !c.hasOverwritten(b.obj):
 	case c.hasOverwritten(obj) || obj.GetResourceVersion() == "":
-		b, err = c.readLive(ctx, precondition{uid: obj.GetUID()})
+		b, err = c.readLive(ctx, Precondition{UID: obj.GetUID()})
 	default:
 		b, err = c.baselineOf(ctx, obj)
 	}
@@ -86,16 +59,16 @@ func (m modification) runOnLatest(ctx context.Context, obj api.Object) (result a
 		if err == nil {
 			result, _, err = m.attempt(ctx, b)
 		}
-		if !apierrors.IsConflict(err) || errors.Is(err, errReplaced) || rereads == maxRereads {
+		if !apierrors.IsConflict(err) || errors.Is(err, ErrReplaced) || rereads == MaxRereads {
 			return result, err
 		}
-		b, err = c.readLive(ctx, precondition{uid: obj.GetUID()})
+		b, err = c.readLive(ctx, Precondition{UID: obj.GetUID()})
 	}
 }
 
 // hasOverwritten reports whether the Client has written a later version of obj.
-func (c *call) hasOverwritten(obj api.Object) bool {
-	version, ok := c.client.written.Get(obj.GetUID())
+func (c *Call) hasOverwritten(obj api.Object) bool {
+	version, ok := c.Written.Get(obj.GetUID())
 	return ok && obj.GetUID() != "" && store.After(version.(string), obj.GetResourceVersion())
 }
 
@@ -110,14 +83,14 @@ func (m modification) checkOverwritten(ctx context.Context, obj api.Object) (err
 	}
 	b, isNewer := c.newerBaseline(obj)
 	if !isNewer || c.hasOverwritten(b.obj) {
-		b, err = c.readLive(ctx, precondition{uid: obj.GetUID()})
+		b, err = c.readLive(ctx, Precondition{UID: obj.GetUID()})
 	}
 	if err != nil {
 		return err
 	}
 	_, edit, err := m.edit(b)
 	if err == nil && len(edit.Changed()) > 0 {
-		return c.conflict(errOverwritten)
+		return c.Conflict(errOverwritten)
 	}
 	return err
 }
@@ -149,22 +122,22 @@ func (m modification) attempt(ctx context.Context, b baseline) (result api.Objec
 // edit calls the user's function on a copy of the baseline.
 func (m modification) edit(b baseline) (changed api.Object, edit mergepatch.Edit, err error) {
 	c, version := m.call, b.obj.GetResourceVersion()
-	changed, err = c.typ.Copy(b.obj)
+	changed, err = c.Type.Copy(b.obj)
 	if err != nil {
 		return nil, edit, err
 	}
-	edit = mergepatch.Edit{Schema: c.schema(), StoreZeros: c.typ.Form == api.Custom && version != ""}
+	edit = mergepatch.Edit{Schema: c.schema(), StoreZeros: c.Type.Form == api.Custom && version != ""}
 	edit.Before, err = c.encode(changed)
 	if err != nil {
 		return nil, edit, err
 	}
 	m.change(changed)
-	if keyOf(changed) != keyOf(b.obj) {
+	if api.KeyOf(changed) != api.KeyOf(b.obj) {
 		return nil, edit, api.Misusef("the name and namespace cannot be changed")
 	}
 	changed.SetResourceVersion(version)
 	edit.After, err = c.encode(changed)
-	if err == nil && edit.StoreZeros && b.lacksStatus && c.options.subresource == "status" {
+	if err == nil && edit.StoreZeros && b.lacksStatus && c.Options.Subresource == "status" {
 		err = addStatus(edit, changed)
 	}
 	if err != nil {
@@ -188,10 +161,10 @@ func addStatus(edit mergepatch.Edit, changed api.Object) error {
 // It also returns the object on whose version the patch is conditional.
 func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.Edit) (_ patch, base api.Object, err error) {
 	c, base := m.call, b.obj
-	holdsAll := c.typ.Form == api.Dynamic && edit.Patch().Operations == nil
+	holdsAll := c.Type.Form == api.Dynamic && edit.Patch().Operations == nil
 	if !b.complete && !holdsAll && edit.MayLoseFields() || b.given && edit.RepeatsZeros() {
 		if b.stored == nil {
-			b, err = c.readLive(ctx, precondition{uid: b.obj.GetUID(), version: b.obj.GetResourceVersion()})
+			b, err = c.readLive(ctx, Precondition{UID: b.obj.GetUID(), Version: b.obj.GetResourceVersion()})
 			if err != nil {
 				return patch{}, nil, err
 			}

@@ -1,4 +1,4 @@
-package informer
+package children
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // repair applies the body to an object that exists. If the server refuses the sum of that and of
@@ -22,7 +23,7 @@ func (c *child) repair(ctx context.Context, stored api.Object) (api.Object, erro
 		return nil, err
 	}
 	var result api.Object
-	if c.client.IsShadow() && taken != stored {
+	if c.Caches.IgnoreWrites && taken != stored {
 		result, err = c.imitateApply(ctx, taken)
 	} else {
 		result, err = c.apply(ctx, preconditionOn(taken))
@@ -31,7 +32,7 @@ func (c *child) repair(ctx context.Context, stored api.Object) (api.Object, erro
 		return result, err
 	}
 	result, err = c.makeRoom(ctx, taken, err)
-	if err != nil || c.client.IsShadow() {
+	if err != nil || c.Caches.IgnoreWrites {
 		return result, err
 	}
 	taken, err = c.takeOver(ctx, result)
@@ -53,7 +54,7 @@ func (c *child) imitateApply(ctx context.Context, stored api.Object) (api.Object
 // makeRoom sets all of the body, and removes what is in its way, in one patch. So if the body is
 // itself at fault, nothing of anyone's is lost, and the error is still the refusal.
 func (c *child) makeRoom(ctx context.Context, stored api.Object, refusal error) (api.Object, error) {
-	o, err := c.readOverlay(ctx, stored, refusedFields(refusal))
+	o, err := c.readOverlay(ctx, stored, api.RefusedFields(refusal))
 	if err != nil {
 		return nil, err
 	}
@@ -75,16 +76,16 @@ func (c *child) makeRoom(ctx context.Context, stored api.Object, refusal error) 
 
 // An overlay is the child's body laid over one version of the object, to be sent as a merge patch.
 type overlay struct {
-	mergepatch.Overlay
-	call   call
+	Overlay
+	call   write.Call
 	stored api.Object
 }
 
 func (c *child) readOverlay(ctx context.Context, stored api.Object, refused []string) (overlay, error) {
-	live, err := c.readLive(ctx, preconditionOn(stored))
-	o := overlay{call: *c.call, stored: stored}
-	o.call.options.manager = c.repairManager()
-	o.Overlay = mergepatch.Overlay{Schema: c.schema(), Stored: live.stored, Wanted: c.body, Refused: refused}
+	live, err := c.ReadDocument(ctx, preconditionOn(stored))
+	o := overlay{call: *c.Call, stored: stored}
+	o.call.Options.Manager = c.repairManager()
+	o.Overlay = Overlay{Schema: mergepatch.SchemaOf(c.Type.Go), Stored: live, Wanted: c.body, Refused: refused}
 	for _, e := range stored.GetManagedFields() {
 		if c.isApplied(e) {
 			o.Owners.Applier = fieldsOf(e)
@@ -96,14 +97,14 @@ func (c *child) readOverlay(ctx context.Context, stored api.Object, refused []st
 }
 
 func (o overlay) send(ctx context.Context, without []string) (api.Object, error) {
-	p := patch{typ: types.MergePatchType, object: mergepatch.Edit{Before: o.Stored, After: o.Result(without)}.Patch().Merge}
-	return o.call.patch(ctx, o.stored, p.withPrecondition(preconditionOn(o.stored)))
+	patch := mergepatch.Edit{Before: o.Stored, After: o.Result(without)}.Patch().Merge
+	return o.call.PatchObject(ctx, types.MergePatchType, patch, preconditionOn(o.stored))
 }
 
 // findObstacles returns the suspects that the server will not have beside the body. It makes a dry
 // run without any of them, whose refusal is the error, and then one with each put back.
 func (o overlay) findObstacles(ctx context.Context, suspects []string) ([]string, error) {
-	o.call.options.dryRun = true
+	o.call.Options.DryRun = true
 	if _, err := o.send(ctx, suspects); err != nil {
 		return nil, err
 	}

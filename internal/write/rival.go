@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"cmp"
@@ -14,22 +14,22 @@ import (
 // caches do not keep those. So a run that seems to be in a fight reads them before it writes.
 
 // seekRival reads the object's managers, if the run that ctx belongs to asks for that.
-func (c *call) seekRival(ctx context.Context) {
-	if record := run.From(ctx); record == nil || c.key.Name == "" || !record.SeeksRival() {
+func (c *Call) seekRival(ctx context.Context) {
+	if record := run.From(ctx); record == nil || c.Key.Name == "" || !record.SeeksRival() {
 		return
 	}
-	if live, err := c.get(ctx); err == nil { // Otherwise the rival goes unnamed.
+	if live, err := c.Get(ctx); err == nil { // Otherwise the rival goes unnamed.
 		c.managers = live.GetManagedFields()
 	}
 }
 
 // rival returns the other manager that has lost fields to a write, or else one that wrote
 // since this client last did. It returns "" unless seekRival has read the managers.
-func (c *call) rival(after []metav1.ManagedFieldsEntry) (name string) {
+func (c *Call) rival(after []metav1.ManagedFieldsEntry) (name string) {
 	if c.managers == nil {
 		return ""
 	}
-	own := cmp.Or(c.options.manager, c.client.conn.Manager)
+	own := cmp.Or(c.Options.Manager, c.Conn.Manager)
 	before, left := ownersOf(c.managers), ownersOf(after)
 	var latest time.Time
 	for _, e := range c.managers {

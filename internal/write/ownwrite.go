@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 )
 
 // noteWrite tells the run that ctx belongs to, if any, what a request has changed.
-func (c *call) noteWrite(ctx context.Context, write *cache.Write, p payload, result cache.Result, created bool) {
+func (c *Call) noteWrite(ctx context.Context, write *cache.Write, p payload, result cache.Result, created bool) {
 	record, obj := run.From(ctx), result.Object
 	// A write that changes nothing is answered with the version of whoever last did.
 	if record == nil || !created && (p.base != "" && p.base == obj.GetResourceVersion() || write.Held(result)) {
@@ -27,7 +27,7 @@ func (c *call) noteWrite(ctx context.Context, write *cache.Write, p payload, res
 		base = compare().provenBase(p)
 	}
 	record.Wrote(run.Write{
-		Change: c.change(keyOf(obj), obj.GetUID(), obj.GetResourceVersion()),
+		Change: c.change(api.KeyOf(obj), obj.GetUID(), obj.GetResourceVersion()),
 		Alone:  created || base != "" && !write.HidesChange(result, base),
 		Empty:  p.contentType == string(types.ApplyPatchType) && compare().isEmpty(),
 		Rival:  c.rival(obj.GetManagedFields()),
@@ -36,14 +36,14 @@ func (c *call) noteWrite(ctx context.Context, write *cache.Write, p payload, res
 }
 
 // noteDelete is noteWrite for a delete.
-func (c *call) noteDelete(ctx context.Context, uid types.UID) {
+func (c *Call) noteDelete(ctx context.Context, uid types.UID) {
 	if record := run.From(ctx); record != nil {
-		record.Wrote(run.Write{Change: c.change(c.key, uid, ""), Deleted: true, Rival: c.rival(nil)})
+		record.Wrote(run.Write{Change: c.change(c.Key, uid, ""), Deleted: true, Rival: c.rival(nil)})
 	}
 }
 
-func (c *call) change(key types.NamespacedName, uid types.UID, version string) run.Change {
-	return run.Change{Kind: c.resource.Kind, NamespacedName: key, Version: run.Version{UID: uid, ResourceVersion: version}}
+func (c *Call) change(key types.NamespacedName, uid types.UID, version string) run.Change {
+	return run.Change{Kind: c.Resource.Kind, NamespacedName: key, Version: run.Version{UID: uid, ResourceVersion: version}}
 }
 
 // A comparison is an object as a whole cache held it, and as a write left it. It is the zero
@@ -59,7 +59,7 @@ func compareWithCache(write *cache.Write, result cache.Result) comparison {
 	if cached == nil {
 		return comparison{}
 	}
-	before, after := contentOf(cached), contentOf(written)
+	before, after := ContentOf(cached), ContentOf(written)
 	if before == nil || after == nil {
 		return comparison{}
 	}
@@ -93,9 +93,9 @@ func (c comparison) fields() (digest uint64) {
 	return digest
 }
 
-// contentOf returns obj without the fields that change with every write, or nil if it cannot
+// ContentOf returns obj without the fields that change with every write, or nil if it cannot
 // be encoded.
-func contentOf(obj api.Object) mergepatch.Document {
+func ContentOf(obj api.Object) mergepatch.Document {
 	doc, _ := mergepatch.Encode(obj)
 	return mergepatch.WithoutBookkeeping(doc)
 }

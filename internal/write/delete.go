@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"cmp"
@@ -18,32 +18,8 @@ import (
 	"github.com/reconq/reconq/internal/cache"
 )
 
-// Delete deletes this very object: if obj has a UID, another that has since taken
-// its name is left alone. It succeeds if the object is already gone or replaced,
-// but not if its resource is not served.
-//
-// Its dependents are deleted in the background, unless Propagation says otherwise or it
-// already has the garbage collector's finalizer for that.
-//
-// An object with finalizers, or a Pod with a grace period, stays in the cache with
-// a deletionTimestamp until it is gone.
-func (w *Writer[T]) Delete(ctx context.Context, obj T, opts ...WriteOption) error {
-	_, err := w.write(ctx, deleting, obj, opts, func(c *call) (api.Object, error) { return nil, c.delete(ctx, obj) })
-	return err
-}
-
-// Evict deletes a Pod if its disruption budgets allow. If they do not, it returns at once an
-// error for which apierrors.IsTooManyRequests is true. In all else it is like Delete.
-//
-// It needs the right to create pods/eviction. The server does not answer with the Pod, so that
-// is read if a cache may hold it; without the right to get it, the cache has the watch's usual lag.
-func (w *Writer[T]) Evict(ctx context.Context, obj T, opts ...WriteOption) error {
-	_, err := w.write(ctx, evicting, obj, opts, func(c *call) (api.Object, error) { return nil, c.delete(ctx, obj) })
-	return err
-}
-
-// delete serves Delete and Evict.
-func (c *call) delete(ctx context.Context, obj api.Object) error {
+// Delete deletes or evicts obj, as the Call's verb says. It succeeds if obj is already gone.
+func (c *Call) Delete(ctx context.Context, obj api.Object) error {
 	want, err := c.preconditionFor(ctx, obj)
 	if err != nil {
 		return err
@@ -53,8 +29,8 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 		return err
 	}
 	c.seekRival(ctx)
-	write := c.client.caches.BeginWrite(c.resource, c.key)
-	reply, err := c.client.conn.Do(ctx, req)
+	write := c.Caches.BeginWrite(c.Resource, c.Key)
+	reply, err := c.Conn.Do(ctx, req)
 
 	uid, seen := obj.GetUID(), obj.GetResourceVersion()
 	if uid == "" {
@@ -64,7 +40,7 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 	switch {
 	case err != nil && !replaced && !apierrors.IsNotFound(err):
 		return err
-	case c.options.dryRun:
+	case c.Options.DryRun:
 	case replaced:
 		write.Replaced(uid, "")
 	case err != nil:
@@ -73,7 +49,7 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 		if obj.GetDeletionTimestamp() == nil { // To delete it again changes nothing.
 			c.noteDelete(ctx, uid)
 		}
-		if c.verb == evicting {
+		if c.Verb == Evicting {
 			c.showLive(ctx, write)
 			break
 		}
@@ -85,14 +61,14 @@ func (c *call) delete(ctx context.Context, obj api.Object) error {
 	return nil
 }
 
-func (c *call) deleteRequest(options *metav1.DeleteOptions) (req api.Request, err error) {
+func (c *Call) deleteRequest(options *metav1.DeleteOptions) (req api.Request, err error) {
 	var body runtime.Object = options
 	req = c.request(http.MethodDelete)
-	if c.verb == evicting {
+	if c.Verb == Evicting {
 		req.Method, req.Subresource = http.MethodPost, "eviction"
 		body = &policyv1.Eviction{
 			TypeMeta:      metav1.TypeMeta{APIVersion: "policy/v1", Kind: "Eviction"},
-			ObjectMeta:    metav1.ObjectMeta{Namespace: c.key.Namespace, Name: c.key.Name},
+			ObjectMeta:    metav1.ObjectMeta{Namespace: c.Key.Namespace, Name: c.Key.Name},
 			DeleteOptions: options,
 		}
 	}
@@ -106,12 +82,12 @@ var orphaning = []string{"jobs.batch", "replicationcontrollers"}
 
 // propagation returns nil to leave it to the server. That deletes in the background, and heeds
 // a garbage collector's finalizer, which any policy that is named would replace.
-func (c *call) propagation(ctx context.Context, obj api.Object) *metav1.DeletionPropagation {
-	if c.options.propagation != nil || !slices.Contains(orphaning, c.resource.String()) {
-		return c.options.propagation
+func (c *Call) propagation(ctx context.Context, obj api.Object) *metav1.DeletionPropagation {
+	if c.Options.Propagation != nil || !slices.Contains(orphaning, c.Resource.String()) {
+		return c.Options.Propagation
 	}
-	if obj.GetResourceVersion() == "" || c.client.caches.Trims(c.typ, c.resource) { // It may not show its finalizers.
-		if live, err := c.get(ctx); err == nil {
+	if obj.GetResourceVersion() == "" || c.Caches.Trims(c.Type, c.Resource) { // It may not show its finalizers.
+		if live, err := c.Get(ctx); err == nil {
 			obj = live
 		}
 	}
@@ -123,19 +99,19 @@ func (c *call) propagation(ctx context.Context, obj api.Object) *metav1.Deletion
 	return new(metav1.DeletePropagationBackground)
 }
 
-func (c *call) deleteOptions(want precondition, propagation *metav1.DeletionPropagation) *metav1.DeleteOptions {
+func (c *Call) deleteOptions(want Precondition, propagation *metav1.DeletionPropagation) *metav1.DeleteOptions {
 	o := &metav1.DeleteOptions{
 		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
-		PropagationPolicy: propagation, GracePeriodSeconds: c.options.gracePeriod,
+		PropagationPolicy: propagation, GracePeriodSeconds: c.Options.GracePeriod,
 		Preconditions: new(metav1.Preconditions),
 	}
-	if want.uid != "" {
-		o.Preconditions.UID = &want.uid
+	if want.UID != "" {
+		o.Preconditions.UID = &want.UID
 	}
-	if want.version != "" {
-		o.Preconditions.ResourceVersion = &want.version
+	if want.Version != "" {
+		o.Preconditions.ResourceVersion = &want.Version
 	}
-	if c.options.dryRun {
+	if c.Options.DryRun {
 		o.DryRun = []string{metav1.DryRunAll}
 	}
 	return o
@@ -144,17 +120,17 @@ func (c *call) deleteOptions(want precondition, propagation *metav1.DeletionProp
 // replaced reports whether a conflict was over the UID. Only the message tells that
 // from one over the version, or from an admission webhook's, so if it is not the
 // usual one the server is asked.
-func (c *call) replaced(ctx context.Context, conflict error, uid types.UID) bool {
+func (c *Call) replaced(ctx context.Context, conflict error, uid types.UID) bool {
 	if message := conflict.Error(); strings.Contains(message, "UID in") && strings.Contains(message, string(uid)) {
 		return true
 	}
-	live, err := c.get(ctx)
+	live, err := c.Get(ctx)
 	return apierrors.IsNotFound(err) || err == nil && live.GetUID() != uid
 }
 
 // showDeletion reads the answer to a delete, which is a Status or the object. If
 // the object lingers, it shows that. Otherwise it returns the UID of what is gone.
-func (c *call) showDeletion(write *cache.Write, reply api.Reply) (uid types.UID, gone bool) {
+func (c *Call) showDeletion(write *cache.Write, reply api.Reply) (uid types.UID, gone bool) {
 	if reply.Kind == "Status" {
 		var status metav1.Status
 		if reply.Decode(&status) == nil && status.Details != nil {
@@ -168,7 +144,7 @@ func (c *call) showDeletion(write *cache.Write, reply api.Reply) (uid types.UID,
 		return "", false // It is deleted all the same, as the watch will tell.
 	case obj.GetDeletionTimestamp() == nil:
 		return obj.GetUID(), true
-	case cache.IsFinalized(c.resource, obj) && !c.resource.IsNamespaces(): // A first delete only marks one.
+	case cache.IsFinalized(c.Resource, obj) && !c.Resource.IsNamespaces(): // A first delete only marks one.
 		return obj.GetUID(), true
 	}
 	write.Lingers(result)

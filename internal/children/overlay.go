@@ -1,10 +1,12 @@
-package mergepatch
+package children
 
 import (
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/reconq/reconq/internal/mergepatch"
 )
 
 // An Overlay works out what a forced apply makes of an object, for when the server cannot be asked.
@@ -13,15 +15,15 @@ import (
 // sources, or two ports with one name. Refused then has the paths that it has named, such as
 // "spec.ports[1].name".
 type Overlay struct {
-	Schema         *Schema
-	Stored, Wanted Document
+	Schema         *mergepatch.Schema
+	Stored, Wanted mergepatch.Document
 	Owners         Owners
 	Refused        []string
 }
 
 // Result returns Stored with Wanted laid over it. It lacks what only the applier owns and no longer
 // wants, and the given suspects.
-func (o Overlay) Result(without []string) Document {
+func (o Overlay) Result(without []string) mergepatch.Document {
 	return o.walker(without).object("", o.Schema, o.Owners, o.Stored, o.Wanted)
 }
 
@@ -70,14 +72,14 @@ func patternOf(path string) string {
 	return subscript.ReplaceAllLiteralString(strings.TrimPrefix(path, "."), "[]")
 }
 
-func (w *walker) value(path string, f field, owners Owners, stored, wanted any) any {
+func (w *walker) value(path string, f mergepatch.Field, owners Owners, stored, wanted any) any {
 	if owners.isWhole() {
 		return wanted
 	}
 	switch wanted := wanted.(type) {
-	case Document:
-		stored, _ := stored.(Document)
-		return w.object(path, f.schema, owners, stored, wanted)
+	case mergepatch.Document:
+		stored, _ := stored.(mergepatch.Document)
+		return w.object(path, f.Schema, owners, stored, wanted)
 	case []any:
 		stored, _ := stored.([]any)
 		return w.list(path, f, owners, stored, wanted)
@@ -86,27 +88,27 @@ func (w *walker) value(path string, f field, owners Owners, stored, wanted any) 
 }
 
 // remainder returns what others keep of a value that is not wanted.
-func remainder(f field, owners Owners, stored any) any {
+func remainder(f mergepatch.Field, owners Owners, stored any) any {
 	if owners.Applier == nil || owners.isWhole() {
 		return stored
 	}
 	switch stored := stored.(type) {
-	case Document:
-		return new(walker).object("", f.schema, owners, stored, nil)
+	case mergepatch.Document:
+		return new(walker).object("", f.Schema, owners, stored, nil)
 	case []any:
 		return new(walker).list("", f, owners, stored, nil)
 	}
 	return stored
 }
 
-func (w *walker) object(path string, s *Schema, owners Owners, stored, wanted Document) Document {
-	result, pattern := Document{}, patternOf(path)
+func (w *walker) object(path string, s *mergepatch.Schema, owners Owners, stored, wanted mergepatch.Document) mergepatch.Document {
+	result, pattern := mergepatch.Document{}, patternOf(path)
 	for name, value := range stored {
 		inner, place := owners.member(name), path+"."+name
 		if hasMember(wanted, name) || inner.Applier != nil && inner.Others == nil || slices.Contains(w.without, place) {
 			continue
 		}
-		result[name] = remainder(s.member(name), inner, value)
+		result[name] = remainder(s.Member(name), inner, value)
 		switch refused := w.refused[pattern]; {
 		case slices.Contains(refused, name):
 			w.named = append(w.named, place)
@@ -115,31 +117,31 @@ func (w *walker) object(path string, s *Schema, owners Owners, stored, wanted Do
 		}
 	}
 	for name, value := range wanted {
-		result[name] = w.value(path+"."+name, s.member(name), owners.member(name), stored[name], value)
+		result[name] = w.value(path+"."+name, s.Member(name), owners.member(name), stored[name], value)
 	}
 	return result
 }
 
 // list keeps others' items in their places. One is a suspect if it may have taken the place of a
 // wanted item that is missing.
-func (w *walker) list(path string, f field, owners Owners, stored, wanted []any) []any {
+func (w *walker) list(path string, f mergepatch.Field, owners Owners, stored, wanted []any) []any {
 	byKey, names := owners.items()
 	if len(byKey) == 0 { // No manager shows how the list merges.
-		if f.mergeKey == "" {
+		if f.MergeKey == "" {
 			return wanted
 		}
-		names = []string{f.mergeKey}
+		names = []string{f.MergeKey}
 	}
-	item, refused := field{schema: f.schema.item()}, w.refused[patternOf(path)+"[]"]
+	item, refused := mergepatch.Field{Schema: f.Schema.Item()}, w.refused[patternOf(path)+"[]"]
 	matches, merged, missing := matchKeys(stored, wanted, names), slices.Clone(wanted), slices.Clone(wanted)
 	for from, to := range matches {
-		inner := byKey[canonical(keyOf(stored[from], names))]
+		inner := byKey[mergepatch.Canonical(keyOf(stored[from], names))]
 		merged[to], missing[to] = w.value(fmt.Sprintf("%s[%d]", path, from), item, inner, stored[from], wanted[to]), nil
 	}
 
 	result, next := []any{}, 0
 	for from, value := range stored {
-		inner, place := byKey[canonical(keyOf(value, names))], fmt.Sprintf("%s[%d]", path, from)
+		inner, place := byKey[mergepatch.Canonical(keyOf(value, names))], fmt.Sprintf("%s[%d]", path, from)
 		to, isWanted := matches[from]
 		if !isWanted {
 			to = findClash(value, missing, refused)
@@ -161,14 +163,14 @@ func (w *walker) list(path string, f field, owners Owners, stored, wanted []any)
 
 // findClash returns the index of an object that fails to differ from item in a refused member, or -1.
 func findClash(item any, others []any, refused []string) int {
-	x, _ := item.(Document)
+	x, _ := item.(mergepatch.Document)
 	if len(refused) == 0 {
 		return -1
 	}
 	return slices.IndexFunc(others, func(other any) bool {
-		y, ok := other.(Document)
+		y, ok := other.(mergepatch.Document)
 		return ok && slices.ContainsFunc(refused, func(name string) bool {
-			return x[name] == nil || y[name] == nil || equal(x[name], y[name])
+			return x[name] == nil || y[name] == nil || mergepatch.Equal(x[name], y[name])
 		})
 	})
 }

@@ -1,4 +1,4 @@
-package informer
+package children
 
 import (
 	"bytes"
@@ -16,14 +16,15 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // A child is one call of Ensure. This file says what is wanted of the object, and whether a stored
 // one is that already. ensure.go and repair.go have the requests.
 type child struct {
-	*call
+	*write.Call
 	manager   string
-	owner     Object
+	owner     api.Object
 	ownerKind schema.GroupVersionKind
 
 	want api.Object          // the caller's, copied and marked as the owner's child
@@ -31,18 +32,15 @@ type child struct {
 	hash string
 }
 
-func newChild(call *call, manager string, owner Object, want api.Object) (c *child, err error) {
-	call.options.manager = manager
-	c = &child{call: call, manager: manager, owner: owner, want: api.Copy(want)}
-	c.ownerKind, err = call.client.kindOf(owner)
+func newChild(call *write.Call, manager string, owner api.Object, want api.Object) (c *child, err error) {
+	call.Options.Manager = manager
+	c = &child{Call: call, manager: manager, owner: owner, want: api.Copy(want)}
+	c.ownerKind, err = call.KindOf(owner)
 	if err != nil {
 		return nil, err
 	}
-	if !mayOwn(owner, c.key.Namespace) {
+	if !MayOwn(owner, c.Key.Namespace) {
 		return nil, api.Misusef("a child of %s must be in its namespace, %s, or the garbage collector cannot find the owner", c.ownerName(), owner.GetNamespace())
-	}
-	if watched := call.client.namespaces; watched != nil && call.resource.Namespaced && !watched.Has(c.key.Namespace) {
-		return nil, api.Misusef("WithNamespaces leaves out the namespace %s, so a child there would never be watched or pruned", c.key.Namespace)
 	}
 	if ref := metav1.GetControllerOfNoCopy(want); ref != nil && ref.UID != owner.GetUID() {
 		return nil, api.Misusef("the wanted object names another controller, %s %s", ref.Kind, ref.Name)
@@ -57,12 +55,12 @@ func (c *child) ownerName() string { return c.ownerKind.Kind + " " + c.owner.Get
 // another child.
 func (c *child) mark() {
 	w := c.want
-	w.SetNamespace(c.key.Namespace)
+	w.SetNamespace(c.Key.Namespace)
 	w.SetUID("")
 	w.SetResourceVersion("")
 	others := slices.DeleteFunc(w.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return ref.UID == c.owner.GetUID() })
 	w.SetOwnerReferences(append(others, *metav1.NewControllerRef(c.owner, c.ownerKind)))
-	w.SetLabels(withEntry(w.GetLabels(), managerLabel, c.manager))
+	w.SetLabels(withEntry(w.GetLabels(), ManagerLabel, c.manager))
 	w.SetAnnotations(withEntry(w.GetAnnotations(), wantAnnotation, ""))
 
 	if secret, ok := w.(*corev1.Secret); ok { // The server never returns stringData, nor removes what it made.
@@ -83,13 +81,13 @@ func withEntry[V any](m map[string]V, key string, value V) map[string]V {
 
 // encodeBody sets body and hash. A change to what is hashed costs every user one write for each child.
 func (c *child) encodeBody() (err error) {
-	c.body, err = mergepatch.EncodeWanted(c.want, c.typ.Form == api.BuiltIn)
+	c.body, err = EncodeWanted(c.want, c.Type.Form == api.BuiltIn)
 	if err != nil {
 		return api.Unencodable(err)
 	}
 	metadata, ok := c.body["metadata"].(mergepatch.Document)
 	if !ok {
-		return api.Misusef("the JSON of a %v has no metadata", c.typ.Go)
+		return api.Misusef("the JSON of a %v has no metadata", c.Type.Go)
 	}
 	maps.DeleteFunc(c.body, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })
 	maps.DeleteFunc(metadata, func(name string, _ any) bool {
@@ -100,7 +98,7 @@ func (c *child) encodeBody() (err error) {
 	hashed, hashedMetadata := maps.Clone(c.body), maps.Clone(metadata)
 	delete(hashedMetadata, "ownerReferences")
 	hashed["metadata"] = hashedMetadata
-	if c.resource.IsSecrets() { // With a hash, whoever may read the metadata could test guesses.
+	if c.Resource.IsSecrets() { // With a hash, whoever may read the metadata could test guesses.
 		delete(hashed, "data")
 	}
 	data, _ := json.Marshal(hashed) // It was parsed from JSON, and is written with its members in order.
@@ -120,15 +118,15 @@ func (c *child) isCurrent(stored api.Object) bool {
 		return false
 	}
 	var content mergepatch.Document
-	if c.typ.Form != api.BuiltIn {
-		content = contentOf(stored)
+	if c.Type.Form != api.BuiltIn {
+		content = write.ContentOf(stored)
 	}
-	return mergepatch.Owns(fieldsOf(entries[applied]), c.body, content)
+	return Owns(fieldsOf(entries[applied]), c.body, content)
 }
 
 // isApplied reports whether e is the entry that the child's applies make.
 func (c *child) isApplied(e metav1.ManagedFieldsEntry) bool {
-	return ownerOf(e) == owner{manager: c.manager, operation: metav1.ManagedFieldsOperationApply}
+	return e.Manager == c.manager && e.Subresource == "" && e.Operation == metav1.ManagedFieldsOperationApply
 }
 
 // fieldsOf returns nil for an entry that has no well-formed fields.
@@ -155,4 +153,20 @@ func hasUnhashed(stored, want api.Object) bool {
 		}
 	}
 	return true
+}
+
+// These are stored in users' clusters, and must never change.
+const (
+	ManagerLabel   = "reconq.github.io/managed-by"
+	wantAnnotation = "reconq.github.io/want"
+)
+
+// MayOwn reports whether the garbage collector would find owner from a child in the namespace.
+func MayOwn(owner api.Object, namespace string) bool {
+	return owner.GetNamespace() == "" || owner.GetNamespace() == namespace
+}
+
+// IsOrphaning reports whether owner is being deleted, and its dependents are to stay.
+func IsOrphaning(owner api.Object) bool {
+	return owner.GetDeletionTimestamp() != nil && slices.Contains(owner.GetFinalizers(), metav1.FinalizerOrphanDependents)
 }

@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"context"
@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
@@ -19,21 +18,9 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// Config returns a new copy of the Client's configuration, for a clientset or any other client.
-// A write made through it counts as a Writer's: the caches that its reply can fill show it when it
-// returns, it is the key's own if it has a reconcile's context, and a leader that is past its
-// deadline does not send it. A refusal does not quote a Secret. It gets none of a
-// Writer's other checks.
-//
-// A delete of a collection gets the watch's usual lag. If a write to a cached resource is not
-// answered with the object, as one to scale is not, the object is read; without the right to
-// get it, that write lags too.
-//
-// All this is the work of the config's WrapTransport. Add to that with Wrap, and do not replace it.
-func (c *Client) Config() *rest.Config {
-	cfg := rest.CopyConfig(c.config)
-	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &writeTracker{client: c, next: next} })
-	return cfg
+// Track returns a transport that treats other clients' writes as this Client's own.
+func (c *Client) Track(next http.RoundTripper) http.RoundTripper {
+	return &writeTracker{client: c, next: next}
 }
 
 // A writeTracker is the transport that tells a Client of other clients' writes.
@@ -47,7 +34,7 @@ func (t *writeTracker) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	ctx := req.Context()
-	route, isResource := api.ParseRoute(t.client.server, req.URL)
+	route, isResource := api.ParseRoute(t.client.Server, req.URL)
 	if req.Method == http.MethodGet || req.Method == http.MethodHead || !isResource || route.IsStream() {
 		return t.next.RoundTrip(req)
 	}
@@ -55,19 +42,19 @@ func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.IsDryRun() || t.client.IsShadow() || route.StoresNothing() || route.Key.Name == "" && req.Method != http.MethodPost {
+	if w.IsDryRun() || t.client.Caches.IgnoreWrites || route.StoresNothing() || route.Key.Name == "" && req.Method != http.MethodPost {
 		return t.send(w)
 	}
-	resource, err := t.client.conn.Resolve(ctx, route.Target)
+	resource, err := t.client.Conn.Resolve(ctx, route.Target)
 	if err != nil {
 		return t.send(w) // No cache holds what cannot be discovered.
 	}
 
-	c := &call{client: t.client, typ: unstructuredType, resource: resource, key: route.Key}
-	c.options.subresource = route.Subresource
+	c := &Call{Client: t.client, Type: unstructuredType, Resource: resource, Key: route.Key}
+	c.Options.Subresource = route.Subresource
 	p := c.payloadOf(w)
 	c.seekRival(ctx)
-	write := t.client.caches.BeginWrite(resource, c.key)
+	write := t.client.Caches.BeginWrite(resource, c.Key)
 	resp, err := t.send(w)
 	if err == nil {
 		c.showResponse(ctx, write, w, p, resp)
@@ -94,20 +81,20 @@ var (
 )
 
 // typeFor returns the Go type that holds all of a body, if there is one.
-func (c *call) typeFor(raw api.Raw, kind string) (_ api.Type, ok bool) {
+func (c *Call) typeFor(raw api.Raw, kind string) (_ api.Type, ok bool) {
 	switch {
 	case kind == "PartialObjectMetadata":
 		return metadataType, true
 	case !raw.Proto:
 		return unstructuredType, true
-	case !c.resource.IsBuiltIn():
+	case !c.Resource.IsBuiltIn():
 		return unstructuredType, false
 	}
-	return api.Type{Go: reflect.PointerTo(scheme.Scheme.AllKnownTypes()[c.resource.GroupVersionKind()]), Form: api.BuiltIn}, true
+	return api.Type{Go: reflect.PointerTo(scheme.Scheme.AllKnownTypes()[c.Resource.GroupVersionKind()]), Form: api.BuiltIn}, true
 }
 
 // payloadOf describes another client's write. One that cannot be read names no version and no field.
-func (c *call) payloadOf(w *api.Intercepted) payload {
+func (c *Call) payloadOf(w *api.Intercepted) payload {
 	p := payload{method: w.Request.Method, named: func(mergepatch.Document) mergepatch.Document { return nil }}
 	switch p.method {
 	case http.MethodPatch:
@@ -122,21 +109,21 @@ func (c *call) payloadOf(w *api.Intercepted) payload {
 		}
 		p.named = func(mergepatch.Document) mergepatch.Document {
 			typ, _ := c.typeFor(raw, "")
-			obj, _, err := typ.Decode(c.resource, raw)
+			obj, _, err := typ.Decode(c.Resource, raw)
 			if err != nil {
 				return nil
 			}
-			return contentOf(obj)
+			return ContentOf(obj)
 		}
 	}
 	return p
 }
 
 // showResponse tells the run and the caches what another client's write has done.
-func (c *call) showResponse(ctx context.Context, write *cache.Write, w *api.Intercepted, p payload, resp *http.Response) {
+func (c *Call) showResponse(ctx context.Context, write *cache.Write, w *api.Intercepted, p payload, resp *http.Response) {
 	reply, err := api.Peek(resp)
 	typ, fits := c.typeFor(reply.Raw, reply.Kind)
-	isObject := reply.Kind == c.resource.Kind || typ.Form == api.Metadata
+	isObject := reply.Kind == c.Resource.Kind || typ.Form == api.Metadata
 	isDelete := p.method == http.MethodDelete && w.Subresource == ""
 	switch {
 	case isDelete && apierrors.IsNotFound(err):
@@ -145,28 +132,28 @@ func (c *call) showResponse(ctx context.Context, write *cache.Write, w *api.Inte
 		write.Conflicted(p.base)
 	case err != nil && !errors.Is(err, api.ErrUnreadable):
 	case err == nil && isDelete && (reply.Kind == "Status" || fits):
-		c.typ = typ
+		c.Type = typ
 		uid, gone := c.showDeletion(write, reply)
 		if gone {
 			write.Deleted(uid, "")
 		}
 		c.noteDelete(ctx, uid)
 	case err == nil && isObject && fits:
-		c.typ = typ
+		c.Type = typ
 		if result, err := c.decode(reply); err == nil {
 			c.showResult(ctx, write, p, result, reply.Created)
 		}
 	default:
 		if metadata, err := reply.Metadata(); err == nil && isObject {
-			c.key.Name = metadata.Name // The server may have chosen it.
+			c.Key.Name = metadata.Name // The server may have chosen it.
 		}
 		c.showLive(ctx, write)
 	}
 }
 
 // showLive reads the object after a write whose reply did not show it, if any cache may hold it.
-func (c *call) showLive(ctx context.Context, write *cache.Write) {
-	if c.key.Name == "" || !write.IsCached() {
+func (c *Call) showLive(ctx context.Context, write *cache.Write) {
+	if c.Key.Name == "" || !write.IsCached() {
 		return
 	}
 	result, err := c.read(ctx, c.request(http.MethodGet))

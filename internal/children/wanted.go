@@ -1,10 +1,12 @@
-package mergepatch
+package children
 
 import (
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/reconq/reconq/internal/mergepatch"
 )
 
 // EncodeWanted returns the fields that the struct v sets, for an apply. A zero field is left out if
@@ -12,12 +14,12 @@ import (
 // a map's entry and a list's item are set even to zero.
 //
 // Many a spec is tagged omitempty, so one that is all zeros still sets those of its fields that are not.
-func EncodeWanted(v any, allOptional bool) (Document, error) {
-	doc, err := Encode(v)
+func EncodeWanted(v any, allOptional bool) (mergepatch.Document, error) {
+	doc, err := mergepatch.Encode(v)
 	if err != nil {
 		return nil, err
 	}
-	wanted{root: reflect.TypeOf(v).Elem(), allOptional: allOptional}.value(SchemaOf(reflect.TypeOf(v)), reflect.ValueOf(v), doc)
+	wanted{root: reflect.TypeOf(v).Elem(), allOptional: allOptional}.value(mergepatch.SchemaOf(reflect.TypeOf(v)), reflect.ValueOf(v), doc)
 	return doc, nil
 }
 
@@ -27,17 +29,17 @@ type wanted struct {
 }
 
 // value returns what v sets, or nil. encoded is v's JSON, and is edited in place.
-func (w wanted) value(s *Schema, v reflect.Value, encoded any) any {
+func (w wanted) value(s *mergepatch.Schema, v reflect.Value, encoded any) any {
 	for v.Kind() == reflect.Pointer {
 		v = v.Elem()
 	}
 	if s == nil || !v.IsValid() {
 		return encoded
 	}
-	object, _ := encoded.(Document)
+	object, _ := encoded.(mergepatch.Document)
 	list, _ := encoded.([]any)
 	switch {
-	case s.fields != nil:
+	case s.Fields != nil:
 		if object != nil { // encoding/json leaves out two embedded fields that have one name.
 			w.fields(s, v, object)
 		}
@@ -46,30 +48,30 @@ func (w wanted) value(s *Schema, v reflect.Value, encoded any) any {
 	case v.Kind() == reflect.Map:
 		for key, entry := range v.Seq2() {
 			if name := fmt.Sprint(key); hasMember(object, name) {
-				object[name] = w.value(s.element, entry, object[name])
+				object[name] = w.value(s.Element, entry, object[name])
 			}
 		}
 	default:
 		for i := range list {
-			list[i] = w.value(s.element, v.Index(i), list[i])
+			list[i] = w.value(s.Element, v.Index(i), list[i])
 		}
 	}
 	return encoded
 }
 
-func (w wanted) fields(s *Schema, v reflect.Value, object Document) {
-	for name, f := range s.fields {
-		value, err := v.FieldByIndexErr(f.index)
+func (w wanted) fields(s *mergepatch.Schema, v reflect.Value, object mergepatch.Document) {
+	for name, f := range s.Fields {
+		value, err := v.FieldByIndexErr(f.Index)
 		if err != nil {
 			continue // It lies in an embedded pointer that is nil.
 		}
-		optional := w.allOptional || hasOmitTag(v.Type().FieldByIndex(f.index))
+		optional := w.allOptional || hasOmitTag(v.Type().FieldByIndex(f.Index))
 		isSpec := name == "spec" && v.Type() == w.root
 		var set any
 		if !optional || hasMember(object, name) && (isSpec || !value.IsZero()) {
-			set = w.value(f.schema, value, object[name])
+			set = w.value(f.Schema, value, object[name])
 		}
-		if members, _ := set.(Document); set == nil || optional && f.isZeroStruct() && len(members) == 0 {
+		if members, _ := set.(mergepatch.Document); set == nil || optional && f.IsZeroStruct() && len(members) == 0 {
 			delete(object, name)
 		} else {
 			object[name] = set
@@ -82,7 +84,7 @@ func hasOmitTag(f reflect.StructField) bool {
 	return slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
 }
 
-func hasMember(object Document, name string) bool {
+func hasMember(object mergepatch.Document, name string) bool {
 	_, ok := object[name]
 	return ok
 }
@@ -91,7 +93,7 @@ func hasMember(object Document, name string) bool {
 func emptyOf(t reflect.Type) any {
 	switch {
 	case t.Kind() == reflect.Map:
-		return Document{}
+		return mergepatch.Document{}
 	case t.Elem().Kind() == reflect.Uint8:
 		return ""
 	}

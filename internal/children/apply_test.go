@@ -1,4 +1,4 @@
-package mergepatch
+package children
 
 import (
 	"fmt"
@@ -9,15 +9,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/reconq/reconq/internal/mergepatch"
 )
 
-func fromYAML(t testing.TB, text string) Document {
+func fromYAML(t testing.TB, text string) mergepatch.Document {
 	t.Helper()
 	data, err := yaml.YAMLToJSON([]byte(text))
 	if err != nil {
 		t.Fatal(err)
 	}
-	doc, _ := Parse(data) // It is nil for null.
+	doc, _ := mergepatch.Parse(data) // It is nil for null.
 	return doc
 }
 
@@ -59,8 +61,8 @@ func TestEncodeWantedLeavesOutOnlyWhatIsNotSet(t *testing.T) {
 	} {
 		_, isCustom := v.(*custom)
 		got, err := EncodeWanted(v, !isCustom)
-		if err != nil || !equal(got, fromYAML(t, want)) {
-			t.Errorf("\n got %s, %v\nwant %s", canonical(got), err, want)
+		if err != nil || !mergepatch.Equal(got, fromYAML(t, want)) {
+			t.Errorf("\n got %s, %v\nwant %s", mergepatch.Canonical(got), err, want)
 		}
 	}
 }
@@ -93,9 +95,9 @@ func TestOwnsSeesEachLossOfAField(t *testing.T) {
 }
 
 func TestOverlaySuspectsOnlyWhatIsAtARefusedPlace(t *testing.T) {
-	service, pod := SchemaOf(reflect.TypeFor[corev1.Service]()), SchemaOf(reflect.TypeFor[corev1.Pod]())
+	service, pod := mergepatch.SchemaOf(reflect.TypeFor[corev1.Service]()), mergepatch.SchemaOf(reflect.TypeFor[corev1.Pod]())
 	for _, c := range []struct {
-		schema                            *Schema
+		schema                            *mergepatch.Schema
 		stored, wanted, refused, suspects string
 	}{
 		{
@@ -132,24 +134,24 @@ func TestOverlayMergesAsAnApplyDoes(t *testing.T) {
 		{`a: [{id: 1, b: 1}]`, `{"f:a": {` + one + `}}`, `{"f:a": {'k:{"id":1}': {"f:b": {}}}}`, `a: [{id: 2}]`, `a: [{id: 2}]`},
 		{`a: [{id: 1, b: 1}]`, `{}`, `{"f:a": {'k:{"b":1,"id":1}': {.: {}}}}`, `a: [{id: 1, c: 1}]`, `a: [{id: 1, b: 1, c: 1}]`},
 	} {
-		owners := Owners{Applier: fromYAML(t, c.applier), Others: []Document{fromYAML(t, c.other)}}
+		owners := Owners{Applier: fromYAML(t, c.applier), Others: []mergepatch.Document{fromYAML(t, c.other)}}
 		got := Overlay{Stored: fromYAML(t, c.stored), Wanted: fromYAML(t, c.wanted), Owners: owners}.Result(nil)
-		if canonical(got) != canonical(fromYAML(t, c.want)) {
-			t.Errorf("%+v: got %s", c, canonical(got))
+		if mergepatch.Canonical(got) != mergepatch.Canonical(fromYAML(t, c.want)) {
+			t.Errorf("%+v: got %s", c, mergepatch.Canonical(got))
 		}
 	}
 }
 
 func BenchmarkOwns(b *testing.B) {
 	for _, size := range []int{100, 1000} {
-		set, items := Document{}, []any{}
+		set, items := mergepatch.Document{}, []any{}
 		for i := range size {
-			set[fmt.Sprintf(`k:{"name":"%d"}`, i)] = Document{".": Document{}, "f:name": Document{}}
-			items = append(items, Document{"name": fmt.Sprint(i)})
+			set[fmt.Sprintf(`k:{"name":"%d"}`, i)] = mergepatch.Document{".": mergepatch.Document{}, "f:name": mergepatch.Document{}}
+			items = append(items, mergepatch.Document{"name": fmt.Sprint(i)})
 		}
 		b.Run(fmt.Sprint("items=", size), func(b *testing.B) {
 			for b.Loop() {
-				if !Owns(Document{"f:env": set}, Document{"env": items}, nil) {
+				if !Owns(mergepatch.Document{"f:env": set}, mergepatch.Document{"env": items}, nil) {
 					b.Fatal("it is not owned")
 				}
 			}

@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"context"
@@ -32,9 +32,9 @@ type payload struct {
 
 // send makes a write that answers with the object, and tells the run and the caches of it.
 // Every verb but Delete ends here.
-func (c *call) send(ctx context.Context, p payload) (api.Object, error) {
+func (c *Call) send(ctx context.Context, p payload) (api.Object, error) {
 	c.seekRival(ctx)
-	write := c.client.caches.BeginWrite(c.resource, c.key)
+	write := c.Caches.BeginWrite(c.Resource, c.Key)
 	reply, err := c.sendStrictly(ctx, p)
 	if err != nil {
 		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
@@ -45,7 +45,7 @@ func (c *call) send(ctx context.Context, p payload) (api.Object, error) {
 
 	var result cache.Result
 	// Any other subresource, such as scale, may answer with a kind of its own.
-	direct := c.options.subresource == "" || c.options.subresource == "status" || reply.Kind == c.resource.Kind
+	direct := c.Options.Subresource == "" || c.Options.Subresource == "status" || reply.Kind == c.Resource.Kind
 	if direct {
 		result, err = c.decode(reply)
 	} else {
@@ -55,49 +55,49 @@ func (c *call) send(ctx context.Context, p payload) (api.Object, error) {
 		return nil, fmt.Errorf("the write may have succeeded, but %w", err)
 	}
 	switch {
-	case c.options.dryRun:
+	case c.Options.DryRun:
 	case direct:
 		c.showResult(ctx, write, p, result, reply.Created)
 	default:
-		c.client.written.Add(result.Object.GetUID(), result.Object.GetResourceVersion())
+		c.Written.Add(result.Object.GetUID(), result.Object.GetResourceVersion())
 		write.Wrote(result)
 	}
 	return result.Object, nil
 }
 
 // showResult tells the run and the caches of the object with which a write was answered.
-func (c *call) showResult(ctx context.Context, write *cache.Write, p payload, result cache.Result, is201 bool) {
+func (c *Call) showResult(ctx context.Context, write *cache.Write, p payload, result cache.Result, is201 bool) {
 	version := result.Object.GetResourceVersion()
-	created := c.options.subresource == "" && (p.method == http.MethodPost || is201)
+	created := c.Options.Subresource == "" && (p.method == http.MethodPost || is201)
 	result.IsNew = created || p.base != "" && p.base != version
 	c.noteWrite(ctx, write, p, result, created)
-	c.client.written.Add(result.Object.GetUID(), version)
+	c.Written.Add(result.Object.GetUID(), version)
 	write.Wrote(result)
 }
 
 // sendStrictly has the server refuse fields that it does not know, and would drop. That also
 // refuses those with nothing in them, so the request is then repeated without the check.
-func (c *call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
-	o := &c.options
+func (c *Call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
+	o := &c.Options
 	req := c.request(p.method)
-	req.Subresource, req.ContentType, req.Body, req.Params = o.subresource, p.contentType, p.data, url.Values{}
-	if o.manager != "" {
-		req.Params.Set("fieldManager", o.manager)
+	req.Subresource, req.ContentType, req.Body, req.Params = o.Subresource, p.contentType, p.data, url.Values{}
+	if o.Manager != "" {
+		req.Params.Set("fieldManager", o.Manager)
 	}
-	if o.force {
+	if o.Force {
 		req.Params.Set("force", "true")
 	}
-	if o.dryRun {
+	if o.DryRun {
 		req.Params.Set("dryRun", metav1.DryRunAll)
 	}
 	// An apply is always strict, and protobuf cannot be.
 	if p.contentType == string(types.ApplyPatchType) || p.contentType == runtime.ContentTypeProtobuf {
-		return c.client.conn.Do(ctx, req)
+		return c.Conn.Do(ctx, req)
 	}
 
-	if !o.allowUnknown {
+	if !o.AllowUnknown {
 		req.Params.Set("fieldValidation", metav1.FieldValidationStrict)
-		reply, err := c.client.conn.Do(ctx, req)
+		reply, err := c.Conn.Do(ctx, req)
 		unknown := api.UnknownFields(err)
 		if len(unknown) == 0 {
 			return reply, err
@@ -109,5 +109,5 @@ func (c *call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
 		}
 	}
 	req.Params.Set("fieldValidation", metav1.FieldValidationIgnore)
-	return c.client.conn.Do(ctx, req)
+	return c.Conn.Do(ctx, req)
 }

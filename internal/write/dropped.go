@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"context"
@@ -16,16 +16,16 @@ import (
 var errStatusChanged = api.Misusef("the server would drop the change to the status: use ModifyStatus for that")
 
 // refuseDropped is called before an edit is sent.
-func (c *call) refuseDropped(ctx context.Context, edit mergepatch.Edit) error {
+func (c *Call) refuseDropped(ctx context.Context, edit mergepatch.Edit) error {
 	changed := edit.Changed()
-	switch c.options.subresource {
+	switch c.Options.Subresource {
 	case "":
-		if slices.Contains(changed, "status") && c.resource.HasSubresource("status") && c.stillHasStatus(ctx) {
+		if slices.Contains(changed, "status") && c.Resource.HasSubresource("status") && c.stillHasStatus(ctx) {
 			return errStatusChanged
 		}
 	case "status":
 		for _, name := range changed {
-			if name != "status" && (name != "metadata" || !c.resource.IsBuiltIn()) {
+			if name != "status" && (name != "metadata" || !c.Resource.IsBuiltIn()) {
 				return api.Misusef("the server would drop the change to the %s: use Modify for that", name)
 			}
 		}
@@ -35,21 +35,21 @@ func (c *call) refuseDropped(ctx context.Context, edit mergepatch.Edit) error {
 
 // stillHasStatus reads discovery again, since a CRD can gain and lose the subresource. If that
 // fails, what was known stands.
-func (c *call) stillHasStatus(ctx context.Context) bool {
-	if c.resource.IsBuiltIn() {
-		return c.resource.HasSubresource("status")
+func (c *Call) stillHasStatus(ctx context.Context) bool {
+	if c.Resource.IsBuiltIn() {
+		return c.Resource.HasSubresource("status")
 	}
-	now, err := c.client.conn.Rediscover(ctx, c.target)
+	now, err := c.Conn.Rediscover(ctx, c.Target)
 	if err != nil {
-		now = c.resource
+		now = c.Resource
 	}
 	return now.HasSubresource("status")
 }
 
 // checkKept judges by the reply what could not be known before. Each built-in type keeps other
 // metadata from a write to its status.
-func (c *call) checkKept(ctx context.Context, edit mergepatch.Edit, reply api.Object) error {
-	doubtful := map[string]string{"": "status", "status": "metadata"}[c.options.subresource]
+func (c *Call) checkKept(ctx context.Context, edit mergepatch.Edit, reply api.Object) error {
+	doubtful := map[string]string{"": "status", "status": "metadata"}[c.Options.Subresource]
 	if !slices.Contains(edit.Changed(), doubtful) {
 		return nil
 	}

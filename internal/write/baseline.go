@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"context"
@@ -24,9 +24,9 @@ type baseline struct {
 
 // baselineOf returns the cached object of obj's version, or else obj itself. If that may have
 // been trimmed, or cannot tell whether it has a status, it reads the server's.
-func (c *call) baselineOf(ctx context.Context, obj api.Object) (baseline, error) {
+func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error) {
 	version := obj.GetResourceVersion()
-	for _, held := range c.client.caches.Held(c.typ, c.resource, c.key) {
+	for _, held := range c.Caches.Held(c.Type, c.Resource, c.Key) {
 		if held.Ordered && held.Version == version && held.UID == obj.GetUID() {
 			b := c.baselineFrom(held)
 			if managers := obj.GetManagedFields(); len(managers) > 0 && len(b.obj.GetManagedFields()) == 0 {
@@ -36,15 +36,15 @@ func (c *call) baselineOf(ctx context.Context, obj api.Object) (baseline, error)
 			return b, nil
 		}
 	}
-	if c.client.caches.Trims(c.typ, c.resource) || c.mayLackStatus(obj) {
-		return c.readLive(ctx, precondition{uid: obj.GetUID(), version: version})
+	if c.Caches.Trims(c.Type, c.Resource) || c.mayLackStatus(obj) {
+		return c.readLive(ctx, Precondition{UID: obj.GetUID(), Version: version})
 	}
 	return baseline{obj: obj, given: true, complete: c.isComplete(obj)}, nil
 }
 
 // mayLackStatus reports whether a write to the status starts from one that is all zeros.
-func (c *call) mayLackStatus(obj api.Object) bool {
-	if c.options.subresource != "status" || c.typ.Form != api.Custom || obj.GetResourceVersion() == "" {
+func (c *Call) mayLackStatus(obj api.Object) bool {
+	if c.Options.Subresource != "status" || c.Type.Form != api.Custom || obj.GetResourceVersion() == "" {
 		return false
 	}
 	doc, _ := mergepatch.Encode(obj)
@@ -52,9 +52,9 @@ func (c *call) mayLackStatus(obj api.Object) bool {
 }
 
 // newerBaseline returns the newest cached object that has obj's UID and a later version.
-func (c *call) newerBaseline(obj api.Object) (b baseline, found bool) {
+func (c *Call) newerBaseline(obj api.Object) (b baseline, found bool) {
 	version := obj.GetResourceVersion()
-	for _, held := range c.client.caches.Held(c.typ, c.resource, c.key) {
+	for _, held := range c.Caches.Held(c.Type, c.Resource, c.Key) {
 		if held.UID == obj.GetUID() && store.After(held.Version, version) {
 			b, found, version = c.baselineFrom(held), true, held.Version
 		}
@@ -62,13 +62,13 @@ func (c *call) newerBaseline(obj api.Object) (b baseline, found bool) {
 	return b, found
 }
 
-func (c *call) baselineFrom(held cache.Held) baseline {
+func (c *Call) baselineFrom(held cache.Held) baseline {
 	return baseline{obj: held.Body.Object(), complete: c.vouchesFor(held), lacksStatus: held.LacksStatus}
 }
 
 // isComplete reports whether a cache holds obj's version, and saw no unknown field in it.
-func (c *call) isComplete(obj api.Object) bool {
-	for _, held := range c.client.caches.Held(c.typ, c.resource, c.key) {
+func (c *Call) isComplete(obj api.Object) bool {
+	for _, held := range c.Caches.Held(c.Type, c.Resource, c.Key) {
 		if held.Version == obj.GetResourceVersion() && held.UID == obj.GetUID() {
 			return c.vouchesFor(held)
 		}
@@ -76,15 +76,15 @@ func (c *call) isComplete(obj api.Object) bool {
 	return false
 }
 
-func (c *call) vouchesFor(held cache.Held) bool {
-	if c.typ.Form != api.Custom {
+func (c *Call) vouchesFor(held cache.Held) bool {
+	if c.Type.Form != api.Custom {
 		return !held.HasUnknown
 	}
 	return !held.HasUnknown && c.schema() != nil && !c.schema().HidesFields
 }
 
 // readLive returns the server's object, provided that it is the one that is wanted.
-func (c *call) readLive(ctx context.Context, want precondition) (baseline, error) {
+func (c *Call) readLive(ctx context.Context, want Precondition) (baseline, error) {
 	req := c.request(http.MethodGet)
 	req.JSONOnly = true
 	result, err := c.read(ctx, req)
@@ -92,22 +92,28 @@ func (c *call) readLive(ctx context.Context, want precondition) (baseline, error
 		return baseline{}, err
 	}
 	switch uid, version := result.Object.GetUID(), result.Object.GetResourceVersion(); {
-	case want.uid != "" && uid != want.uid:
-		return baseline{}, c.conflict(errReplaced)
-	case want.version != "" && version != want.version:
-		c.client.caches.BeginWrite(c.resource, c.key).Conflicted(want.version)
-		return baseline{}, c.conflict(fmt.Errorf("the object has been modified: it is at version %s, not %s", version, want.version))
+	case want.UID != "" && uid != want.UID:
+		return baseline{}, c.Conflict(ErrReplaced)
+	case want.Version != "" && version != want.Version:
+		c.Caches.BeginWrite(c.Resource, c.Key).Conflicted(want.Version)
+		return baseline{}, c.Conflict(fmt.Errorf("the object has been modified: it is at version %s, not %s", version, want.Version))
 	}
 	stored, err := mergepatch.Parse(result.Raw.Data)
 	return baseline{obj: result.Object, stored: stored, lacksStatus: stored["status"] == nil}, err
 }
 
-func (c *call) schema() *mergepatch.Schema { return mergepatch.SchemaOf(c.typ.Go) }
+func (c *Call) schema() *mergepatch.Schema { return mergepatch.SchemaOf(c.Type.Go) }
 
-func (c *call) encode(obj api.Object) (mergepatch.Document, error) {
+func (c *Call) encode(obj api.Object) (mergepatch.Document, error) {
 	doc, err := mergepatch.Encode(obj)
 	if err != nil {
 		return nil, api.Unencodable(err)
 	}
 	return doc, nil
+}
+
+// ReadDocument returns the JSON of the server's object, provided that it meets the precondition.
+func (c *Call) ReadDocument(ctx context.Context, want Precondition) (mergepatch.Document, error) {
+	live, err := c.readLive(ctx, want)
+	return live.stored, err
 }

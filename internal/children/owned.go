@@ -1,9 +1,11 @@
-package mergepatch
+package children
 
 import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/reconq/reconq/internal/mergepatch"
 )
 
 // Owns reports whether a manager that has applied wanted still owns just those fields. Whoever
@@ -15,20 +17,20 @@ import (
 //
 // In a custom resource, an object that has lost all its members can look like one that is owned
 // whole. Such an object is compared with the one in stored, which is nil for a built-in type.
-func Owns(set, wanted, stored Document) bool { return owns(set, wanted, stored) }
+func Owns(set, wanted, stored mergepatch.Document) bool { return owns(set, wanted, stored) }
 
-func owns(set Document, wanted, stored any) bool {
+func owns(set mergepatch.Document, wanted, stored any) bool {
 	isWhole := set != nil && len(set) == 0
 	switch wanted := wanted.(type) {
-	case Document:
+	case mergepatch.Document:
 		if isWhole {
 			return stored == nil || holds(stored, wanted)
 		}
-		stored, _ := stored.(Document)
+		stored, _ := stored.(mergepatch.Document)
 		return (set != nil || len(wanted) > 0) && ownsMembers(set, wanted, stored)
 	case []any:
 		if set == nil { // A server does not record an empty list that merges.
-			return len(wanted) == 0 && IsEmpty(stored)
+			return len(wanted) == 0 && mergepatch.IsEmpty(stored)
 		}
 		stored, _ := stored.([]any)
 		return isWhole || ownsItems(set, wanted, stored)
@@ -36,14 +38,14 @@ func owns(set Document, wanted, stored any) bool {
 	return set != nil || wanted == nil
 }
 
-func ownsMembers(set, wanted, stored Document) bool {
+func ownsMembers(set, wanted, stored mergepatch.Document) bool {
 	for step := range set {
 		if name, ok := strings.CutPrefix(step, "f:"); ok && !hasMember(wanted, name) {
 			return false
 		}
 	}
 	for name, value := range wanted {
-		inner, _ := set["f:"+name].(Document)
+		inner, _ := set["f:"+name].(mergepatch.Document)
 		if !owns(inner, value, stored[name]) {
 			return false
 		}
@@ -53,7 +55,7 @@ func ownsMembers(set, wanted, stored Document) bool {
 
 // ownsItems need only count the items, since a set can lose one but never gain one. Those that
 // have a key may have lost some of their fields too.
-func ownsItems(set Document, wanted, stored []any) bool {
+func ownsItems(set mergepatch.Document, wanted, stored []any) bool {
 	var count int
 	var wantedItems, storedItems *keyedItems
 	for step, inner := range set {
@@ -64,11 +66,11 @@ func ownsItems(set Document, wanted, stored []any) bool {
 		if !isKeyed {
 			continue
 		}
-		key, _ := Parse([]byte(text))
+		key, _ := mergepatch.Parse([]byte(text))
 		if wantedItems == nil {
 			wantedItems, storedItems = indexItems(wanted, key), indexItems(stored, key)
 		}
-		inner, _ := inner.(Document)
+		inner, _ := inner.(mergepatch.Document)
 		if item := wantedItems.find(key); item == nil || !owns(inner, item, storedItems.find(key)) {
 			return false
 		}
@@ -79,38 +81,38 @@ func ownsItems(set Document, wanted, stored []any) bool {
 // keyedItems finds a list's items by the keys that a server has given them. An item may leave a
 // part of its key to a default, as a port does its protocol.
 type keyedItems struct {
-	names  []string              // the parts of the key that every item has
-	groups map[string][]Document // by their values for names
+	names  []string                         // the parts of the key that every item has
+	groups map[string][]mergepatch.Document // by their values for names
 }
 
-func indexItems(list []any, example Document) *keyedItems {
-	k := &keyedItems{names: slices.Collect(maps.Keys(example)), groups: map[string][]Document{}}
+func indexItems(list []any, example mergepatch.Document) *keyedItems {
+	k := &keyedItems{names: slices.Collect(maps.Keys(example)), groups: map[string][]mergepatch.Document{}}
 	for _, item := range list {
-		item, _ := item.(Document)
+		item, _ := item.(mergepatch.Document)
 		k.names = slices.DeleteFunc(k.names, func(name string) bool { return !hasMember(item, name) })
 	}
 	for _, item := range list {
-		item, _ := item.(Document)
+		item, _ := item.(mergepatch.Document)
 		k.groups[k.group(item)] = append(k.groups[k.group(item)], item)
 	}
 	return k
 }
 
-func (k *keyedItems) group(item Document) string {
+func (k *keyedItems) group(item mergepatch.Document) string {
 	values := make([]any, len(k.names))
 	for i, name := range k.names {
 		values[i] = item[name]
 	}
-	return canonical(values)
+	return mergepatch.Canonical(values)
 }
 
 // find returns the item that has the whole key, or else one that does not contradict it, or nil.
-func (k *keyedItems) find(key Document) (found any) {
+func (k *keyedItems) find(key mergepatch.Document) (found any) {
 	for _, item := range k.groups[k.group(key)] {
 		if holds(item, key) {
 			return item
 		}
-		if !slices.ContainsFunc(changedMembers(key, item), func(name string) bool { return hasMember(key, name) && hasMember(item, name) }) {
+		if !slices.ContainsFunc(mergepatch.ChangedMembers(key, item), func(name string) bool { return hasMember(key, name) && hasMember(item, name) }) {
 			found = item
 		}
 	}
@@ -120,8 +122,8 @@ func (k *keyedItems) find(key Document) (found any) {
 // holds reports whether stored is wanted, but for more members in its objects.
 func holds(stored, wanted any) bool {
 	switch wanted := wanted.(type) {
-	case Document:
-		stored, ok := stored.(Document)
+	case mergepatch.Document:
+		stored, ok := stored.(mergepatch.Document)
 		for name, value := range wanted {
 			if !holds(stored[name], value) {
 				return false

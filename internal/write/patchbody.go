@@ -1,4 +1,4 @@
-package informer
+package write
 
 import (
 	"encoding/json"
@@ -65,10 +65,10 @@ func (p patch) version() string {
 
 // withPrecondition makes the patch set the UID and the version, which the server then checks.
 // The UID is left out beside a version, which no other object can have.
-func (p patch) withPrecondition(want precondition) patch {
-	name, value := "resourceVersion", want.version
+func (p patch) withPrecondition(want Precondition) patch {
+	name, value := "resourceVersion", want.Version
 	if value == "" {
-		name, value = "uid", string(want.uid)
+		name, value = "uid", string(want.UID)
 	}
 	switch {
 	case value == "":

@@ -1,0 +1,2 @@
+// Package children is the engine behind informer.Children.
+package children

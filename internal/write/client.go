@@ -1,0 +1,37 @@
+package write
+
+import (
+	"net/url"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/cache"
+)
+
+// A Client is what writes need of an informer.Client.
+type Client struct {
+	Server  *url.URL
+	Conn    *api.Conn
+	Caches  *cache.Registry
+	Schemes []*runtime.Scheme // in the order in which they are asked
+	Written *lru.Cache
+}
+
+// KindOf returns the kind that obj states, or else that of its Go type.
+func (c *Client) KindOf(obj runtime.Object) (schema.GroupVersionKind, error) {
+	if kind := obj.GetObjectKind().GroupVersionKind(); kind.Kind != "" && kind.Version != "" {
+		return kind, nil
+	}
+	for _, s := range c.Schemes {
+		kinds, _, _ := s.ObjectKinds(obj)
+		for _, kind := range kinds {
+			if kind.Version != runtime.APIVersionInternal {
+				return kind, nil
+			}
+		}
+	}
+	return schema.GroupVersionKind{}, api.Misusef("the type %T is not registered: pass its scheme to WithScheme", obj)
+}

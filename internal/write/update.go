@@ -1,0 +1,112 @@
+package write
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/mergepatch"
+)
+
+// Create posts obj, less its managedFields, which are those of an object that it was copied from.
+func (c *Call) Create(ctx context.Context, obj api.Object) (_ api.Object, err error) {
+	if len(obj.GetManagedFields()) > 0 {
+		obj, err = c.Type.Copy(obj)
+		if err != nil {
+			return nil, err
+		}
+		obj.SetManagedFields(nil)
+	}
+	return c.sendWhole(ctx, http.MethodPost, obj)
+}
+
+var errNotWhole = api.Misusef("metadata is not a whole object: use Modify, Patch or Apply")
+
+// Update replaces the stored object with obj, and keeps the fields that the Go type lacks.
+func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
+	switch {
+	case c.Type.Form == api.Metadata:
+		return nil, errNotWhole
+	case c.Caches.Trims(c.Type, c.Resource):
+		return nil, api.Misusef("this client has a Transform for the type, so the object may be trimmed: use Modify")
+	}
+	want, err := c.preconditionFor(ctx, obj)
+	if err != nil {
+		return nil, err
+	}
+	if c.Type.Form == api.Dynamic || c.isComplete(obj) {
+		return c.sendWhole(ctx, http.MethodPut, obj)
+	}
+
+	live, err := c.readLive(ctx, want)
+	if apierrors.IsNotFound(err) { // Some resources are created by an update.
+		return c.sendWhole(ctx, http.MethodPut, obj)
+	}
+	if err != nil {
+		return nil, err
+	}
+	view, err := c.encode(live.obj)
+	if err != nil {
+		return nil, err
+	}
+	wanted, err := c.encode(obj)
+	if err != nil {
+		return nil, err
+	}
+	merged, err := c.schema().Replace(live.stored, view, wanted)
+	if err != nil {
+		return nil, err
+	}
+	return c.sendDocument(ctx, http.MethodPut, merged, want.Version)
+}
+
+// sendWhole sends obj as the request's body.
+func (c *Call) sendWhole(ctx context.Context, method string, obj api.Object) (api.Object, error) {
+	if c.Type.Form == api.Metadata {
+		return nil, errNotWhole
+	}
+	if !c.Conn.SendsProto(c.Type) {
+		data, err := json.Marshal(obj)
+		if err != nil {
+			return nil, api.Unencodable(err)
+		}
+		doc, err := mergepatch.Parse(data)
+		if err != nil {
+			return nil, api.Unencodable(err)
+		}
+		return c.sendDocument(ctx, method, doc, obj.GetResourceVersion())
+	}
+	data, err := api.Wrap(c.Resource.GroupVersionKind(), obj.(api.Message))
+	if err != nil {
+		return nil, api.Unencodable(err)
+	}
+	return c.send(ctx, payload{
+		method: method, contentType: runtime.ContentTypeProtobuf, data: data, base: obj.GetResourceVersion(),
+		named: func(mergepatch.Document) mergepatch.Document { return ContentOf(obj) },
+	})
+}
+
+func (c *Call) sendDocument(ctx context.Context, method string, doc mergepatch.Document, base string) (api.Object, error) {
+	p, err := documentPayload(method, c.Resource.GroupVersionKind(), doc, base)
+	if err != nil {
+		return nil, err
+	}
+	return c.send(ctx, p)
+}
+
+func documentPayload(method string, kind schema.GroupVersionKind, doc mergepatch.Document, base string) (payload, error) {
+	doc["apiVersion"], doc["kind"] = kind.ToAPIVersionAndKind()
+	data, err := json.Marshal(doc)
+	if err != nil {
+		return payload{}, api.Unencodable(err)
+	}
+	return payload{
+		method: method, contentType: runtime.ContentTypeJSON, data: data, base: base,
+		named: func(mergepatch.Document) mergepatch.Document { return doc },
+	}, nil
+}
