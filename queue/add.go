@@ -94,7 +94,7 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 	q.place(i, next, group)
 }
 
-// Cancel forgets key's pending run or retry, its timer and its dependencies. A run
+// Cancel forgets key's pending run or retry, its timer and its dependencies, and ends its tasks. A run
 // in progress goes on, but its result is ignored: it is not retried, requeued or
 // given up. A later Add works as usual.
 func (q *Queue[K]) Cancel(key K) {
@@ -112,6 +112,7 @@ func (q *Queue[K]) Cancel(key K) {
 		r.detail.timer, r.detail.requeue, r.detail.streak = never, never, nil
 		r.detail.dependencies.releaseAll()
 		r.detail.dropUnusedTopics()
+		q.dropTasks(r.detail, everyTask)
 	}
 	if r.state == running {
 		q.workers[r.holder].duringRun.cancel()
@@ -140,7 +141,9 @@ func (req *request) change() change {
 
 // endsOwnWrites reports whether the key must forget which versions it wrote. After an
 // event with no version, such as a dropped cache's, the object may come back unchanged.
-func (req *request) endsOwnWrites() bool { return req.version == 0 && req.cause.source != plainAdd }
+func (req *request) endsOwnWrites() bool {
+	return req.version == 0 && req.cause.source != plainAdd && req.cause.source != taskReturned
+}
 
 // locate does the part of finding a key's place that needs no lock, and may panic.
 func (q *Queue[K]) locate(key K) (hash uint32, group string) {
@@ -234,7 +237,7 @@ func (r *record) resetForNewRun(was state, p Priority) {
 }
 
 // clearHistory drops what a key has kept from its runs so far, except its timers, its
-// minimum interval, its streak and its dependencies.
+// minimum interval, its streak, its dependencies and its tasks.
 func (r *record) clearHistory() {
 	r.clearCauses()
 	if d := r.detail; d != nil {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/atomic"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/run"
@@ -12,7 +13,8 @@ import (
 
 // Attempt returns which attempt the run that ctx belongs to is, from 1. The count
 // starts again after a success, a give-up or a new Add. In the give-up hook it is
-// the attempt that failed last, and outside a run it is 0.
+// the attempt that failed last, and outside a run it is 0. Once [Task] has returned a failure, it is at least the
+// number of times that the task has failed.
 func Attempt(ctx context.Context) int {
 	n, _ := ctx.Value(attemptKey{}).(int)
 	return n
@@ -25,10 +27,15 @@ type attemptKey struct{}
 type attempt[K comparable] struct {
 	worker *worker[K]
 	key    K
-	number int
+	number int32
+	// taskFailures is the highest count of failures among the tasks whose errors the run was given.
+	taskFailures atomic.Int32
 
 	looping, seeksRival bool
 }
+
+// count returns which attempt this is. A failed task brings its own count with it.
+func (a *attempt[K]) count() int32 { return max(a.number, a.taskFailures.Load()) }
 
 func (w *worker[K]) newAttempt() *attempt[K] {
 	if len(w.spare) == 0 {
@@ -45,16 +52,16 @@ func (a *attempt[K]) Err() error                  { return a.worker.term.runs.Er
 
 func (a *attempt[K]) Value(key any) any {
 	switch key.(type) {
-	case run.RecordKey:
+	case run.RecordKey, taskRunnerKey:
 		return a
 	case attemptKey:
-		return a.number
+		return int(a.count())
 	}
 	value := a.worker.term.runs.Value(key)
 	// The logger's key is private to logr, so it is known by its value. Deriving it
 	// here spares the runs that log nothing.
 	if logger, ok := value.(klog.Logger); ok {
-		return logger.WithValues("queue", a.worker.q.name, "key", clip(keyText(a.key)), "attempt", a.number)
+		return logger.WithValues("queue", a.worker.q.name, "key", clip(keyText(a.key)), "attempt", a.count())
 	}
 	return value
 }

@@ -28,6 +28,7 @@ const (
 	ownEvent          // on the object that the key names
 	otherEvent        // on an object that was mapped to the key
 	dependency
+	taskReturned // The cause's kind is the name of the task.
 )
 
 const (
@@ -35,11 +36,14 @@ const (
 	maxKinds  = 255 // what record.kind can count
 )
 
-// String describes an event or a dependency.
+// String describes an event, a dependency or a task.
 func (c cause) String() string {
 	what := "event on "
-	if c.source == dependency {
+	switch c.source {
+	case dependency:
 		what = "dependency on "
+	case taskReturned:
+		what = "task "
 	}
 	return strings.TrimSpace(what + c.subject())
 }

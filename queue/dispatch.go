@@ -54,7 +54,7 @@ func (q *Queue[K]) startFromDetail(w *worker[K], r *record, now moment) {
 	} else {
 		d.attempts = 0
 	}
-	a.number = d.attempts + 1
+	a.number = increment(d.attempts)
 	if d.nextTimer() <= now {
 		r.flags |= byTimer
 	}
@@ -64,6 +64,9 @@ func (q *Queue[K]) startFromDetail(w *worker[K], r *record, now moment) {
 	d.requeue, d.waitEnds = never, 0
 	d.wait = nil
 	d.dependencies.releaseAll()
+	for _, t := range d.tasks {
+		t.asked = false
+	}
 
 	s := d.streak.trim(now)
 	if d.streak = s; s == nil {

@@ -39,7 +39,7 @@ func (m *duringRun) note(req *request, now moment) {
 		}
 	}
 	switch {
-	case req.cause.source == plainAdd, len(m.seen) == maxVersions:
+	case req.cause.source == plainAdd, req.cause.source == taskReturned, len(m.seen) == maxVersions:
 		m.foreign = true
 	case !slices.Contains(m.seen, req.change()):
 		m.seen = append(m.seen, req.change())

@@ -109,6 +109,45 @@ func ExampleRequeueAfter() {
 	// Output: certificate runs again in 24h0m0s
 }
 
+func ExampleWaiting() {
+	q := queue.New("sites", queue.WithReconciler(func(_ context.Context, site string) error {
+		// A reconciler that had fetched the Secret would run again as soon as it was created.
+		return queue.Waiting("SecretMissing", "the Secret %s-tls does not exist", site)
+	}))
+	q.Add("shop")
+	drain(q)
+
+	key := q.Snapshot(1).Keys[0]
+	fmt.Printf("%s is %s, %s: %s\n", key.Key, key.State, key.Wait.Reason, key.Wait.Message)
+	// Output: shop is waiting, SecretMissing: the Secret shop-tls does not exist
+}
+
+func ExampleTask() {
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	generation := 1 // Another value would stop the backup, and start a new one.
+
+	q := queue.New("databases", queue.WithReconciler(func(ctx context.Context, db string) error {
+		location, err := queue.Task(ctx, "backup", generation, func(context.Context) (string, error) {
+			return "s3://backups/" + db, nil // This may take hours, and holds no worker.
+		})
+		if err != nil {
+			fmt.Println(err)
+			return err // It is a Waiting while the task runs.
+		}
+		fmt.Println("backed up to", location)
+		stop()
+		return nil
+	}))
+	q.Add("orders")
+	if err := q.Run(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// the task "backup" has not finished
+	// backed up to s3://backups/orders
+}
+
 func ExampleQueue_AddWithPriority() {
 	q := queue.New("ordered", queue.WithReconciler(printKey[string]))
 	q.Add("backlog") // Low, because Run has not been called

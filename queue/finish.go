@@ -39,6 +39,9 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 		r.detail.streak.wake(wokenByRequeue, now, q.loopDelay)
 		next = ready
 	}
+	if r.detail != nil {
+		q.noteReturnedTasks(w, r.detail, next)
+	}
 	if m.added {
 		next = q.applyAdds(r, m, next, now)
 	}
@@ -92,6 +95,7 @@ func (q *Queue[K]) applyResult(w *worker[K], r *record, now moment) state {
 	switch res.outcome {
 	case meter.Success:
 		d.dropUnusedTopics()
+		q.dropTasks(d, unaskedTask)
 		d.requeueAfter(res.delay, now)
 		return idle
 
@@ -117,14 +121,15 @@ func (q *Queue[K]) applyResult(w *worker[K], r *record, now moment) state {
 		if d.gaveUp = min(d.gaveUp, now); d.gaveUp.add(keepAbandoned) <= now {
 			d.dropUnusedTopics()
 		}
-		d.attempts, d.failures, d.lastError = d.attempts+1, 0, res.text
+		q.dropTasks(d, everyTask)
+		d.attempts, d.failures, d.lastError = w.attempt.count(), 0, res.text
 		d.waitEnds = now.add(keepAbandoned)
 		d.requeueAfter(res.delay, now) // A RequeueAfter may be joined to a Permanent.
 		r.flags &^= byRetry
 		return abandoned
 
 	default:
-		d.attempts, d.failures, d.lastError = d.attempts+1, r.nextFailures(), res.text
+		d.attempts, d.failures, d.lastError = w.attempt.count(), w.failures, res.text
 		d.waitEnds = now.add(res.delay)
 		r.flags |= byRetry
 		q.meterRetry()

@@ -22,7 +22,7 @@ func newFailureLogs() failureLogs {
 }
 
 // retry logs a failure that will be retried.
-func (l failureLogs) retry(ctx context.Context, res *result, failures int) {
+func (l failureLogs) retry(ctx context.Context, res *result, failures int32) {
 	const message = "Reconcile failed, and will be retried"
 	switch {
 	case res.outcome == meter.Panic: // logged already, with its stack

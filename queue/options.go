@@ -151,7 +151,16 @@ func WithLoopDelay(limit time.Duration) Option {
 	}
 }
 
-// WithoutPanicRecovery lets a panic in the reconciler or the give-up hook crash the
+// WithTaskLimit lets at most n of the queue's tasks run at once. The others start in the order in
+// which they were asked for, and a task that runs for ever keeps its place. The default is no limit.
+func WithTaskLimit(n int) Option {
+	return func(s *settings) error {
+		s.taskLimit = n
+		return require(n >= 1, "WithTaskLimit(%d): want at least 1; leave the option out for no limit", n)
+	}
+}
+
+// WithoutPanicRecovery lets a panic in the reconciler, a task or the give-up hook crash the
 // program. By default it is logged with its stack, and is a failed attempt.
 func WithoutPanicRecovery() Option {
 	return func(s *settings) error {

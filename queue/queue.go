@@ -1,6 +1,7 @@
 package queue
 
 import (
+	linked "container/list"
 	"context"
 	"fmt"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/reconq/reconq/internal/meter"
+	"github.com/reconq/reconq/internal/shrink"
 )
 
 // A Queue runs a reconciler for the keys added to it. Its methods are safe for
@@ -41,6 +43,9 @@ type Queue[K comparable] struct {
 	kinds   []string // of the objects given to AddObject
 
 	firstFailures firstFailures[K]
+
+	queuedTasks linked.List                        // of the tasks that wait only for the limit, oldest first
+	taskCalls   shrink.Map[*taskCall[K], struct{}] // in progress
 
 	origins     []origin
 	nextSweep   moment
@@ -120,8 +125,8 @@ func (q *Queue[K]) leaveBacklog(r *record) {
 }
 
 // WaitIdle waits until no key is ready, running, debounced or awaiting a retry, or
-// returns ctx's error. A key whose loop is being slowed is debounced. Timers do not count. It
-// knows nothing of events that are still on their way to the queue, and called
+// returns ctx's error. A key whose loop is being slowed is debounced. Timers,
+// tasks and waiting keys do not count. It knows nothing of events that are still on their way to the queue, and called
 // from the reconciler it waits for itself.
 func (q *Queue[K]) WaitIdle(ctx context.Context) error {
 	q.lockCurrent()

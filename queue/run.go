@@ -24,12 +24,21 @@ const stuckAfter = 5 * time.Second
 
 // A term is one call of Run.
 type term struct {
-	ctx     context.Context // Run's own
-	abort   <-chan struct{}
-	check   func() error    // of a leader's deadline; may be nil
-	runs    context.Context // outlives ctx by the grace period
-	workers int             // not yet retired; under the queue's lock
-	retired chan struct{}   // closed when none is left
+	ctx   context.Context // Run's own
+	abort <-chan struct{}
+	check func() error    // of a leader's deadline; may be nil
+	runs  context.Context // outlives ctx by the grace period
+	tasks context.Context // ends with ctx
+
+	goroutines int           // the workers and tasks that have yet to return; under the queue's lock
+	retired    chan struct{} // closed when none of them is left
+}
+
+// release counts a worker or a task that has returned.
+func (t *term) release() {
+	if t.goroutines--; t.goroutines == 0 {
+		close(t.retired)
+	}
 }
 
 // over reports whether no more runs may start.
@@ -48,11 +57,11 @@ func (t *term) aborted() bool {
 // Run runs keys until ctx ends. Then no new run starts, and those in progress keep
 // a live context for the grace period, or none if the cause is [ErrAbort]. A run
 // that is cancelled in this way costs no attempt, and its key stays queued,
-// whatever it returns.
+// whatever it returns. The contexts of tasks end at once.
 //
-// Run returns nil once all runs have returned. If one ignores its cancellation for
-// 5 seconds, Run returns an error that names the key, and that key cannot run again
-// until it does return.
+// Run returns nil once all runs and tasks have returned. If one is still going 5 seconds
+// after the grace period, Run returns an error that names its key, and that key or task
+// cannot run again until it does return.
 //
 // Run may be called again after it has returned, and carries on with the keys,
 // timers and attempts as they were. A concurrent second call is an error.
@@ -65,9 +74,11 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 	values := klog.NewContext(context.WithoutCancel(ctx), klog.FromContext(ctx))
 	runs, interrupt := context.WithCancelCause(values)
 	defer interrupt(nil)
+	tasks, endTasks := context.WithCancel(klog.NewContext(ctx, klog.FromContext(ctx)))
+	defer endTasks()
 	t := &term{
 		ctx: ctx, abort: run.Aborted(ctx), check: run.DeadlineCheck(ctx),
-		runs: runs, workers: q.workerCount, retired: make(chan struct{}),
+		runs: runs, tasks: tasks, goroutines: q.workerCount, retired: make(chan struct{}),
 	}
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
@@ -86,6 +97,7 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 			q.onAlarm()
 		}
 	}
+	endTasks()
 	q.stopDispatching()
 
 	interrupt(t.grace(q.gracePeriod))
@@ -96,7 +108,7 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 	return q.end(t)
 }
 
-// claim makes the queue active, and reports whether it was not already.
+// activate makes the queue active, and reports whether it was not already.
 func (q *Queue[K]) activate() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -112,7 +124,7 @@ func (q *Queue[K]) begin(t *term, alarm *time.Timer) {
 	defer q.mu.Unlock()
 	q.started = true
 	q.alarm, q.alarmAt = alarm, 0
-	for range t.workers {
+	for range q.workerCount {
 		q.lastWorker++
 		w := &worker[K]{q: q, term: t, number: q.lastWorker}
 		q.workers[w.number] = w
@@ -132,6 +144,7 @@ func (q *Queue[K]) stopDispatching() {
 	defer q.mu.Unlock()
 	q.alarm = nil
 	q.wake.Broadcast()
+	q.startTasks() // None starts, but the keys of the queued tasks become ready for the next Run.
 }
 
 // grace waits while the runs in progress may go on, and returns why they may not.
@@ -151,30 +164,41 @@ func (t *term) grace(period time.Duration) error {
 
 func (q *Queue[K]) retire(w *worker[K]) {
 	delete(q.workers, w.number)
-	if w.term.workers--; w.term.workers == 0 {
-		close(w.term.retired)
-	}
+	w.term.release()
 }
 
-// end closes the term, and returns an error if any of its runs is stuck.
+// end closes the term, and returns an error if any of its runs or tasks is stuck.
 func (q *Queue[K]) end(t *term) error {
-	ages := map[K]time.Duration{}
+	type stuck struct {
+		key   K
+		what  string
+		since moment
+	}
+	var all []stuck
 	q.mu.Lock()
 	q.active = false
 	for _, w := range q.workers {
 		if w.term == t && w.attempt != nil {
-			ages[w.attempt.key] = q.now().sub(q.record(w.record).since)
+			all = append(all, stuck{w.attempt.key, "running", q.record(w.record).since})
+		}
+	}
+	for c := range q.taskCalls.All() {
+		if c.term == t {
+			all = append(all, stuck{c.key, fmt.Sprintf("task %q running", c.task.name), c.task.started})
 		}
 	}
 	q.mu.Unlock()
-	if len(ages) == 0 {
+	if len(all) == 0 {
 		return nil
 	}
 
-	var stuck []string
-	for key, age := range ages {
-		stuck = append(stuck, fmt.Sprintf("%s (running for %v)", clip(keyText(key)), age.Round(time.Millisecond)))
+	var names []string
+	for _, s := range all {
+		names = append(names, fmt.Sprintf("%s (%s for %v)", clip(keyText(s.key)), s.what, q.now().sub(s.since).Round(time.Millisecond)))
 	}
-	slices.Sort(stuck)
-	return fmt.Errorf("queue %q: runs ignored cancellation for %v: %s", q.name, stuckAfter, strings.Join(stuck, ", "))
+	slices.Sort(names)
+	if len(names) > maxListed {
+		names = append(names[:maxListed], fmt.Sprintf("and %d more", len(names)-maxListed))
+	}
+	return fmt.Errorf("queue %q: runs ignored cancellation for %v: %s", q.name, stuckAfter, strings.Join(names, ", "))
 }

@@ -19,6 +19,7 @@ type settings struct {
 	workerCount                  int
 	maxAttempts                  int // zero for no limit
 	backoffFirst, backoffLimit   time.Duration
+	taskLimit                    int // zero for no limit
 	retryRate                    rate.Limit
 	retryBurst                   int
 	timeout, gracePeriod         time.Duration

@@ -54,11 +54,13 @@ type KeyStatus struct {
 	NextRun time.Time `json:"nextRun,omitzero"`
 
 	// Causes says why the key runs, or ran if it is abandoned: "add", "timer",
-	// "retry", and the last few such as "event on Pod shop/web" and "dependency on
-	// Secret shop/tls".
+	// "retry", and the last few such as "event on Pod shop/web", "dependency on
+	// Secret shop/tls" and "task backup".
 	Causes []string `json:"causes,omitempty"`
 	// Dependencies counts the fetches whose result it is subscribed to.
 	Dependencies int `json:"dependencies,omitempty"`
+	// Tasks describes up to 20 of its tasks, by name.
+	Tasks []TaskStatus `json:"tasks,omitempty"`
 	// Loop is nil unless the key keeps waking itself and is being slowed. See [WithLoopDelay].
 	Loop *Loop `json:"loop,omitempty"`
 }
@@ -86,7 +88,7 @@ const (
 	Debounced    State = "debounced" // added, and waits for quiet, its minimum interval or its loop's delay
 	Ready        State = "ready"     // waits for a worker
 	Scheduled    State = "scheduled" // waits for its timer
-	Idle         State = "idle"      // known only for its dependencies, its recent writes or its minimum interval
+	Idle         State = "idle"      // known only for its dependencies, its tasks, its recent writes or its minimum interval
 )
 
 var stateNames = [states]State{
@@ -96,6 +98,7 @@ var stateNames = [states]State{
 
 const (
 	maxSnapshotKeys = 10_000
+	maxListed       = 20   // tasks or dependencies of one key, or stuck runs in an error
 	maxText         = 1024 // bytes of an error, a cause, or a key in a log
 )
 
@@ -202,19 +205,19 @@ func (q *Queue[K]) rawStatus(i id, now moment) rawStatus[K] {
 	if d := r.detail; d != nil {
 		k.LastError, k.causes = d.lastError, slices.Clone(d.causes)
 		if r.flags&byRetry != 0 || !r.state.pending() {
-			k.Attempts = d.attempts
+			k.Attempts = int(d.attempts)
 		}
 		if d.dependencies != nil {
 			k.Dependencies = len(d.dependencies.topics)
 		}
-		k.Loop = q.loop(d.streak, now)
+		k.Loop, k.Tasks = q.loop(d.streak, now), q.taskStatuses(d)
 		if r.state == scheduled || r.state != running && d.nextTimer() <= now {
 			k.flags |= byTimer
 		}
 	}
 	switch r.state {
 	case running:
-		k.Started, k.Attempts = q.timeOf(r.since), q.workers[r.holder].attempt.number
+		k.Started, k.Attempts = q.timeOf(r.since), int(q.workers[r.holder].attempt.count())
 	case retrying, debounced:
 		k.NextRun = q.timeOf(q.timers.due(r.detail))
 	case scheduled:

@@ -15,7 +15,7 @@ package queue
 // An Add takes a key from any state but running to ready, by way of debounced if
 // it must wait for quiet, its minimum interval or its loop's delay. An Add to a running key
 // takes effect when the run ends. An idle key has a record only while it has
-// dependencies, recent writes or an interval to wait out.
+// dependencies, tasks, recent writes or an interval to wait out.
 type state uint8
 
 const (
@@ -66,18 +66,18 @@ const (
 
 // A detail is the rest of a record, made when first needed.
 type detail struct {
-	id    id
-	group string
+	id       id
+	position int32 // in Queue.timers, from 1, if one of the times below is to change its state
+	group    string
 
 	timer     moment // asked for by AddAfter, and kept until it is due; or never
 	requeue   moment // cleared by the next run, as a RequeueAfter is; or never
 	waitEnds  moment // the end of its backoff, its debounce or its time as an abandoned key
 	firstAdd  moment // the start of its debounce
 	notBefore moment // the end of its minimum interval
-	position  int    // in Queue.timers, from 1, if one of these is to change its state
 
-	attempts  int // failed, since the last Add
-	failures  int // since the last success or give-up; sets the backoff
+	attempts  int32 // failed, since the last Add
+	failures  int32 // since the last success or give-up; sets the backoff
 	lastError string
 	wait      *Wait  // nil unless its last run returned Waiting
 	gaveUp    moment // when it first did since its last success, or never
@@ -86,6 +86,7 @@ type detail struct {
 	own          ownWrites
 	streak       *streak
 	dependencies *dependencies
+	tasks        map[string]*task // by name; nil if there is none
 }
 
 func (d *detail) nextTimer() moment { return min(d.timer, d.requeue) }
@@ -118,7 +119,7 @@ func (q *Queue[K]) place(i id, s state, group string) {
 		d.id, d.group = i, group
 		s, due = d.nextState(s, q.now())
 	}
-	if s == idle && due == never && (r.detail == nil || r.detail.dependencies == nil) {
+	if s == idle && due == never && (r.detail == nil || r.detail.dependencies == nil && r.detail.tasks == nil) {
 		q.records.remove(i)
 		return
 	}

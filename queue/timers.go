@@ -33,12 +33,12 @@ type timer struct {
 func (t *timers) start(d *detail, due moment) {
 	// heap.Push would allocate to pass the timer as an interface.
 	t.Push(timer{due, d})
-	heap.Fix(t, d.position-1)
+	heap.Fix(t, int(d.position-1))
 }
 
 func (t *timers) stop(d *detail) {
 	if d.position != 0 {
-		heap.Remove(t, d.position-1)
+		heap.Remove(t, int(d.position-1))
 	}
 }
 
@@ -51,12 +51,12 @@ func (t *timers) Less(i, j int) bool { return (*t)[i].due < (*t)[j].due }
 func (t *timers) Swap(i, j int) {
 	s := *t
 	s[i], s[j] = s[j], s[i]
-	s[i].key.position, s[j].key.position = i+1, j+1
+	s[i].key.position, s[j].key.position = int32(i+1), int32(j+1)
 }
 
 func (t *timers) Push(x any) {
 	*t = append(*t, x.(timer))
-	x.(timer).key.position = len(*t)
+	x.(timer).key.position = int32(len(*t))
 }
 
 func (t *timers) Pop() any {

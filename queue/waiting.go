@@ -48,5 +48,10 @@ type Wait struct {
 
 // awaitsSomething reports whether anything but an add will run the key again.
 func (d *detail) awaitsSomething() bool {
+	for _, t := range d.tasks {
+		if t.unfinished() {
+			return true
+		}
+	}
 	return d.dependencies != nil || d.nextTimer() != never
 }

@@ -34,7 +34,7 @@ type worker[K comparable] struct {
 	newLoop  *Loop    // which it is to log
 	span     *span[K] // nil unless it is traced
 	group    string
-	failures int // of the key, in a row, if this run fails
+	failures int32 // of the key, in a row, if this run fails
 	result   result
 	spare    []attempt[K]
 }
@@ -112,22 +112,42 @@ func (w *worker[K]) decide() {
 		// Even a nil may only mean that the reconciler saw the cancellation.
 		res.outcome = meter.Interrupted
 	case res.failures == 0:
-		q.forgetBackoff(key)
+		if q.typed.limiter != nil && !w.awaitsFailedTask() {
+			q.forgetBackoff(key)
+		}
 	case w.term.aborted(): // A write may have been refused for that reason.
 		res.outcome = meter.Interrupted
 	case w.cancelled():
 	case res.permanent == res.failures:
 		w.giveUp(meter.Permanent)
-	case w.attempt.number == q.maxAttempts:
+	case q.maxAttempts > 0 && int(w.attempt.count()) >= q.maxAttempts:
 		res.delay, res.again = noDelay, false
 		w.giveUp(meter.GaveUp)
 	default:
-		if res.backoff {
+		if w.failures = max(w.failures, w.attempt.taskFailures.Load()); res.backoff {
 			res.delay = min(res.delay, q.backoff(key, w.failures))
 		}
 		res.text = errorText(res.err)
 		q.logs.retry(w.attempt, res, w.failures)
 	}
+}
+
+// awaitsFailedTask reports whether the run waits while one of its key's tasks has a count of
+// failures, which the user's rate limiter must then keep as well.
+func (w *worker[K]) awaitsFailedTask() bool {
+	if w.result.outcome != meter.Waiting {
+		return false
+	}
+	w.q.mu.Lock()
+	defer w.q.mu.Unlock()
+	if d := w.q.record(w.record).detail; d != nil {
+		for _, t := range d.tasks {
+			if t.failures > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (w *worker[K]) cancelled() bool {
@@ -153,8 +173,7 @@ func (w *worker[K]) giveUp(outcome meter.Outcome) {
 	hook.Wait()
 }
 
-// call runs f with the run's context, under the timeout. If f panics or calls
-// runtime.Goexit, it logs that and calls faulted.
+// call runs f with the run's context, under the timeout, and protects the worker from it.
 func (w *worker[K]) call(f func(context.Context), faulted func(error)) {
 	var ctx context.Context = w.attempt
 	if w.q.timeout > 0 {
@@ -162,6 +181,11 @@ func (w *worker[K]) call(f func(context.Context), faulted func(error)) {
 		ctx, release = withTimeout(ctx, w.q.timeout)
 		defer release()
 	}
+	w.q.protect(w.attempt, w.attempt.key, func() { f(ctx) }, faulted)
+}
+
+// protect calls f. If f panics or calls runtime.Goexit, it logs that and calls faulted.
+func (q *Queue[K]) protect(ctx context.Context, key K, f func(), faulted func(error)) {
 	returned := false
 	defer func() {
 		if returned {
@@ -169,16 +193,16 @@ func (w *worker[K]) call(f func(context.Context), faulted func(error)) {
 		}
 		fault := errGoexit
 		if value := recover(); value != nil {
-			if !w.q.recoverPanics {
+			if !q.recoverPanics {
 				panic(value)
 			}
 			fault = panicError(value)
-			probe.FromContext(ctx).Panicked(fmt.Sprintf("queue %q, key %s", w.q.name, clip(keyText(w.attempt.key))), fault)
+			probe.FromContext(ctx).Panicked(fmt.Sprintf("queue %q, key %s", q.name, clip(keyText(key))), fault)
 		}
-		w.q.logs.panics.Error(w.attempt, fault, "Recovered from a fault", "stack", string(debug.Stack()))
+		q.logs.panics.Error(ctx, fault, "Recovered from a fault", "stack", string(debug.Stack()))
 		faulted(fault)
 	}()
-	f(ctx)
+	f()
 	returned = true
 }
 

@@ -27,6 +27,10 @@ type Record interface {
 	// The queue may hold its lock while it calls subscribe.
 	Depend(subscribe func(Subscriber) Topic)
 
+	// EndTasks is the Record's part of the function EndTasks. It returns the names of the tasks
+	// that have yet to return.
+	EndTasks(scope string) []string
+
 	// Locals returns a map that lasts as long as the run, in which other packages keep what the
 	// run has read and written. It returns nil once the run has ended.
 	Locals() *sync.Map
