@@ -8,13 +8,14 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/queue"
 )
 
 // An adapter gives handle the same events whichever informer drives it: ours
 // calls OnEvent, and client-go's calls the other three.
 type adapter struct {
 	handle     func(event.Event)
-	ignoresOld bool
+	needs      event.Needs
 	replayable bool
 }
 
@@ -22,7 +23,7 @@ var _ event.Handler = (*adapter)(nil)
 
 func (a *adapter) OnEvent(e event.Event) { a.handle(e) }
 
-func (a *adapter) IgnoresOld() bool { return a.ignoresOld }
+func (a *adapter) Needs() event.Needs { return a.needs }
 
 func (a *adapter) Replayable() bool { return a.replayable }
 
@@ -47,6 +48,11 @@ func (a *adapter) OnDelete(obj any) {
 		return
 	}
 	event.Deliver(a, event.Event{Old: as[metav1.Object](obj)})
+}
+
+// needsOf returns the needs of an adapter whose function takes a T.
+func needsOf[T metav1.Object](when []Predicate) event.Needs {
+	return event.Needs{OnlyMetadata: reflect.TypeFor[T]() == reflect.TypeFor[queue.Object]() && areBuiltIn(when)}
 }
 
 // as returns obj as a T, and nil as the zero T.

@@ -17,6 +17,10 @@
 // version that removed it is unknown. Other objects are as the informer gave them:
 // private copies, unless it is client-go's or is Shared.
 //
+// This library's informers decode only what an adapter needs. [Owner], and an adapter whose
+// function takes a queue.Object, get at most the metadata, unless they have a predicate of
+// your own or are inside [Filtered]. So ObjectHandler(q.AddObject) decodes nothing.
+//
 // An adapter keeps no state, and is as safe for concurrent use as the functions
 // that it calls. Those should be quick: slow work belongs in a reconciler.
 // An adapter panics if it is made with a nil argument, or is given an object that is not

@@ -77,7 +77,7 @@ func (r DeleteReason) String() string {
 // Events calls f with each add and delete, and each update that passes when.
 func Events[T metav1.Object](f func(Event[T]), when ...Predicate) cache.ResourceEventHandler {
 	need(f != nil, "Events", "a function", when)
-	return &adapter{handle: func(e event.Event) {
+	return &adapter{needs: needsOf[T](when), handle: func(e event.Event) {
 		if passes(e, when) {
 			f(typed[T](e))
 		}
@@ -102,7 +102,9 @@ func typed[T metav1.Object](e event.Event) Event[T] {
 // If f queues keys on a standby, it may be given every object again when the queue starts.
 func ObjectHandler[T metav1.Object](f func(T), when ...Predicate) cache.ResourceEventHandler {
 	need(f != nil, "ObjectHandler", "a function", when)
-	return &adapter{ignoresOld: len(when) == 0, replayable: true, handle: func(e event.Event) {
+	needs := needsOf[T](when)
+	needs.OnlyNew = len(when) == 0
+	return &adapter{needs: needs, replayable: true, handle: func(e event.Event) {
 		if passes(e, when) {
 			f(typed[T](e).latest())
 		}

@@ -5,6 +5,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/internal/flat"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -13,7 +14,7 @@ import (
 // each once, so a key also learns that an object no longer concerns it.
 func Map[T metav1.Object, K comparable](q *queue.Queue[K], keys func(T) []K, when ...Predicate) cache.ResourceEventHandler {
 	need(q != nil && keys != nil, "Map", "a queue and a function", when)
-	return &adapter{replayable: true, handle: func(e event.Event) {
+	return &adapter{needs: needsOf[T](when), replayable: true, handle: func(e event.Event) {
 		if passes(e, when) {
 			addKeys(q, typed[T](e), keys)
 		}
@@ -28,7 +29,7 @@ func addKeys[T metav1.Object, K comparable](q *queue.Queue[K], e Event[T], keys 
 				queued[key] = true
 				// The cause is the latest state for the old object's keys too: the old
 				// state may be such a key's own write, and this change is not.
-				q.AddFor(key, e.latest())
+				q.AddFor(flat.Detach(key), e.latest())
 			}
 		}
 	}

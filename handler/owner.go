@@ -41,7 +41,7 @@ func owners(q *queue.Queue[types.NamespacedName], owner schema.GroupKind, when [
 	if owner.Kind == "" || owner.Group == "v1" || strings.Contains(owner.Group, "/") {
 		panic(fmt.Sprintf("handler: no owner can have group %q and kind %q: give a kind, and a group without its version", owner.Group, owner.Kind))
 	}
-	return &adapter{replayable: true, handle: func(e event.Event) {
+	return &adapter{needs: needsOf[queue.Object](when), replayable: true, handle: func(e event.Event) {
 		if !passes(e, when) {
 			return
 		}

@@ -2,6 +2,7 @@ package handler
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,14 @@ func LabelsChanged(oldObj, newObj metav1.Object) bool {
 // AnnotationsChanged passes an update that adds, changes or removes an annotation.
 func AnnotationsChanged(oldObj, newObj metav1.Object) bool {
 	return !maps.Equal(oldObj.GetAnnotations(), newObj.GetAnnotations())
+}
+
+// areBuiltIn reports whether every predicate is one of this package's, which read only the
+// metadata. Any other may assert the object's type.
+func areBuiltIn(when []Predicate) bool {
+	code := func(p Predicate) uintptr { return reflect.ValueOf(p).Pointer() }
+	builtIn := []uintptr{code(GenerationChanged), code(LabelsChanged), code(AnnotationsChanged)}
+	return !slices.ContainsFunc(when, func(p Predicate) bool { return !slices.Contains(builtIn, code(p)) })
 }
 
 func passes(e event.Event, when []Predicate) bool {

@@ -34,7 +34,7 @@ func NewIndex[T Object, K comparable](i *Informer[T], keys func(T) []K) *Index[T
 // unreadable object makes it ErrIncomplete if k was among its last keys, or if it has
 // never been indexed.
 func (x *Index[T, K]) Lookup(k K) ([]T, error) {
-	return objectsOf[T](x.index.Lookup(k))
+	return allAs[T](x.index.Lookup(k))
 }
 
 // Fetch is Lookup that subscribes, as Informer.Fetch does: the running key is

@@ -21,13 +21,11 @@ import (
 func TestNothingThatAReaderDoesReachesTheCacheOrAnotherReader(t *testing.T) {
 	metadata := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}}
 	for _, example := range []informer.Object{new(corev1.ConfigMap), new(Widget), parse("{apiVersion: v1, kind: ConfigMap}"), metadata} {
-		for _, opts := range [][]informer.Option{nil, {informer.Compact()}} {
-			inOneMode(t, func(w *world) { scribbleEverywhere(w, example, opts) })
-		}
+		inOneMode(t, func(w *world) { scribbleEverywhere(w, example) })
 	}
 }
 
-func scribbleEverywhere(w *world, example informer.Object, opts []informer.Option) {
+func scribbleEverywhere(w *world, example informer.Object) {
 	var calls journal
 	scribble := func(obj informer.Object) {
 		if obj == nil {
@@ -59,7 +57,7 @@ func scribbleEverywhere(w *world, example informer.Object, opts []informer.Optio
 
 	var informers []*informer.Informer[informer.Object]
 	for _, f := range []informer.Filter[informer.Object]{{}, {ObjectFilter: keep}, {ObjectFilter: keep, Transform: remember}} {
-		i := informer.NewFor(w.client, example, f, opts...)
+		i := informer.NewFor(w.client, example, f)
 		informers = append(informers, i)
 		for range 2 {
 			informer.NewIndex(i, func(obj informer.Object) []bool { return []bool{keep(obj)} })
@@ -90,22 +88,6 @@ func scribbleEverywhere(w *world, example informer.Object, opts []informer.Optio
 			w.Fatalf("%T: reader %d of %d was given the label %q", example, n, len(seen), label)
 		}
 	}
-}
-
-func TestByDefaultOnlyTypesWithProtobufArePacked(t *testing.T) {
-	inOneMode(t, func(w *world) {
-		w.install(true)
-		w.put("a", "1")
-		w.putWidget("a", "{}")
-		maps, custom := watch(w, filter{}), watch(w, informer.Filter[*Widget]{})
-		metadata := informer.NewMetadata(w.client, widgets, informer.Filter[*metav1.PartialObjectMetadata]{})
-		dynamic := informer.NewDynamic(w.client, configMaps, dynamicFilter{})
-		shared := watch(w, filter{}, informer.Shared())
-		w.start()
-		w.equal([]int{maps.Retained().Packed, metadata.Retained().Packed}, []int{1, 1})
-		w.equal([]int{custom.Retained().Packed, dynamic.Retained().Packed, shared.Retained().Packed}, []int{0, 0, 0})
-		w.says(watch(w, filter{}, informer.Shared(), informer.Compact()).Err(), "both Shared and Compact")
-	})
 }
 
 func TestNewForSharesNewsCacheAndTakesOnlyItsOwnType(t *testing.T) {
@@ -147,7 +129,7 @@ func liveHeap() int64 {
 func TestADeletedSecretsBytesAreGone(t *testing.T) {
 	const seed, size = 4242, 2000
 	inOneMode(t, func(w *world) {
-		secrets := watch(w, informer.Filter[*corev1.Secret]{}, informer.Compact())
+		secrets := watch(w, informer.Filter[*corev1.Secret]{})
 		w.start()
 		secret := &corev1.Secret{ObjectMeta: newMap("a", "").ObjectMeta, Data: map[string][]byte{"k": noise(seed, size)}}
 		w.ok(secrets.Delete(w.Context(), must(secrets.Create(w.Context(), secret))))

@@ -5,6 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/api"
 )
 
 // Get returns the cached object, or nil and no error if it is absent or filtered
@@ -24,7 +26,7 @@ func (i *Informer[T]) Get(key types.NamespacedName) (T, error) {
 // If the cache cannot tell, the error wraps ErrUnavailable. If it may lack only
 // some, List returns the rest and an error that wraps ErrIncomplete.
 func (i *Informer[T]) List(namespace string, s labels.Selector) ([]T, error) {
-	return objectsOf[T](i.view.List(namespace, orEverything(s)))
+	return allAs[T](i.view.List(namespace, orEverything(s)))
 }
 
 // Fetch is Get that subscribes. When ctx is a reconcile's, its key is queued again
@@ -44,4 +46,16 @@ func (i *Informer[T]) Fetch(ctx context.Context, key types.NamespacedName) (T, e
 func (i *Informer[T]) FetchList(ctx context.Context, namespace string, s labels.Selector) ([]T, error) {
 	i.view.SubscribeList(ctx, namespace, orEverything(s))
 	return i.List(namespace, s)
+}
+
+// allAs returns objects as Ts, and nil for none.
+func allAs[T Object](objects []api.Object, err error) ([]T, error) {
+	if len(objects) == 0 {
+		return nil, err
+	}
+	typed := make([]T, len(objects))
+	for n, obj := range objects {
+		typed[n] = obj.(T)
+	}
+	return typed, err
 }

@@ -30,6 +30,8 @@ type Widget struct {
 	Status struct {
 		Note string `json:"note,omitempty"`
 	} `json:"status"`
+
+	private *int // A Widget cannot be packed while this is set.
 }
 
 // A fuse panics when it is decoded.

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/reconq/reconq/internal/flat"
 )
 
 // An Object is a pointer to a Kubernetes object.
@@ -123,11 +126,24 @@ func (t Type) Inspect(raw Raw, obj Object, d Decoding) Decoding {
 	return d
 }
 
-// Copy returns a deep copy of an object of the user's. An Unstructured is copied as JSON,
-// because its own method panics on a value such as an int or a map[string]string.
+// Copy returns a deep copy of obj. A DeepCopyObject that is written by hand is easily left
+// behind when its type gains a map, a slice or a pointer, so the method is used only for a
+// built-in type, and for a value that cannot be packed.
+func Copy(obj Object) Object {
+	if !isBuiltIn(reflect.TypeOf(obj).Elem()) {
+		if copied, ok := flat.Copy(obj); ok {
+			return copied
+		}
+	}
+	return obj.DeepCopyObject().(Object)
+}
+
+// Copy is the function Copy for an object of the user's. It also turns each value in an
+// Unstructured into what JSON would give, because the methods of that type panic on a value
+// such as an int or a map[string]string.
 func (t Type) Copy(obj Object) (Object, error) {
 	u, ok := obj.(*unstructured.Unstructured)
-	if !ok {
+	if !ok || isJSON(u.Object, 100) {
 		return Copy(obj), nil
 	}
 	data, err := json.Marshal(u.Object)
@@ -138,15 +154,23 @@ func (t Type) Copy(obj Object) (Object, error) {
 	return copied, json.Unmarshal(data, &copied.Object)
 }
 
-// Encode returns obj as protobuf if the type has that, and otherwise as JSON.
-func (t Type) Encode(obj Object) (raw Raw, err error) {
-	if m, ok := obj.(Message); ok && t.Form.HasProto() {
-		raw.Proto = true
-		raw.Data, err = m.Marshal()
-	} else {
-		raw.Data, err = json.Marshal(obj)
+// isJSON reports whether v would come back from JSON as it is. It gives up below a depth, which
+// ends a cycle, and at a float, which may come back as an integer.
+func isJSON(v any, depth int) bool {
+	switch v := v.(type) {
+	case nil, bool, string, int64:
+		return true
+	case []any:
+		return v != nil && depth > 0 && !slices.ContainsFunc(v, func(item any) bool { return !isJSON(item, depth-1) })
+	case map[string]any:
+		for _, member := range v {
+			if depth == 0 || !isJSON(member, depth-1) {
+				return false
+			}
+		}
+		return v != nil
 	}
-	return raw, err
+	return false
 }
 
 // accept returns the Accept header for a form. suffix is "List" for a list.

@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 
+	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/event"
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/store"
@@ -15,6 +16,9 @@ type step struct {
 	cause     store.Change
 	was, is   *store.Entry // what reads find under the name, readable or not; nil if nothing
 	delivered *store.Entry // what handlers were last given
+	// silent is true if a Transform has removed the whole change but the version. Handlers
+	// are told of such a step, and subscribers are not.
+	silent bool
 }
 
 // applyLocked shows a batch. Users' functions run first, then readers are shut out for
@@ -22,22 +26,25 @@ type step struct {
 func (v *View) applyLocked(b *batch) {
 	steps := make([]step, 0, len(b.changes))
 	for _, c := range b.changes {
-		s := v.filterLocked(c, &b.spare)
+		s := v.filterLocked(c)
 		if s.was == s.is {
 			continue
 		}
+		s.silent = v.source.transform != nil && differsOnlyInVersion(s.was, s.is)
 		steps = append(steps, s)
 		for _, x := range v.indexes {
-			x.prepareLocked(s, b)
+			x.prepareLocked(s)
 		}
 	}
 
 	wake := wakeups{kind: v.source.kindName()}
 	filled := v.commitLocked(steps, b.health, &wake)
 	for _, s := range steps {
-		v.topics.markChange(&wake, s)
+		if !s.silent {
+			v.topics.markChange(&wake, s)
+		}
 	}
-	v.announceLocked(steps, b.initial || filled, &b.spare)
+	v.announceLocked(steps, b.initial || filled)
 
 	source := v.source
 	if len(wake.topics) > 0 {
@@ -53,7 +60,7 @@ func (v *View) applyLocked(b *batch) {
 }
 
 // filterLocked puts a change through the View's own filters.
-func (v *View) filterLocked(c store.Change, decoded *spare) step {
+func (v *View) filterLocked(c store.Change) step {
 	s := step{cause: c, is: c.Entry, delivered: v.objects.Get(c.Key)}
 	s.was = cmp.Or(v.unreadable.Get(c.Key), s.delivered)
 	kept := true
@@ -65,7 +72,7 @@ func (v *View) filterLocked(c store.Change, decoded *spare) step {
 	case v.selection != nil && !v.selection.has(c.Key.Namespace):
 		kept = false
 	case v.filter != nil && c.Body.Err() == nil:
-		err := v.source.guard("ObjectFilter", c.Key, func() { kept = v.filter(decoded.objectOf(c.Entry)) })
+		err := v.source.callWith(c.Entry, "ObjectFilter", func(obj api.Object) { kept = v.filter(obj) })
 		if err != nil {
 			s.is = c.With(unreadableBody{cause: err, labels: c.Body.Labels()})
 		}
@@ -147,34 +154,34 @@ func (s step) change() run.Change {
 
 // announceLocked gives each handler the steps' events, and then the View's syncState if
 // that is a new one.
-func (v *View) announceLocked(steps []step, initial bool, decoded *spare) {
+func (v *View) announceLocked(steps []step, initial bool) {
 	was, now := syncState(v.state.Load()), v.health.state()
 	for _, m := range v.mailboxes {
 		for _, s := range steps {
-			s.announce(m, initial, decoded)
+			s.announce(m, initial)
 		}
 		if now > was {
-			m.push(pendingEvent{reaches: now}, nil)
+			m.push(pendingEvent{reaches: now})
 		}
 	}
 	v.state.Store(uint32(max(was, now)))
 }
 
-func (s step) announce(m *Mailbox, initial bool, decoded *spare) {
+func (s step) announce(m *Mailbox, initial bool) {
 	switch good, _ := s.tables(); {
 	case good == s.delivered:
 	case s.delivered == nil:
-		m.push(pendingEvent{new: good, initial: initial}, decoded)
+		m.push(pendingEvent{new: good, initial: initial})
 	case s.replaces():
-		m.push(pendingEvent{old: s.delivered, reason: event.Gone}, nil)
+		m.push(pendingEvent{old: s.delivered, reason: event.Gone})
 		if good != nil {
-			m.push(pendingEvent{new: good}, decoded)
+			m.push(pendingEvent{new: good})
 		}
 	case good != nil:
-		m.push(pendingEvent{old: s.delivered, new: good}, decoded)
+		m.push(pendingEvent{old: s.delivered, new: good})
 	case s.cause.Version == s.delivered.Version: // It left with its namespace.
-		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason}, nil)
+		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason})
 	default:
-		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason, removedAt: s.cause.Version}, nil)
+		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason, removedAt: s.cause.Version})
 	}
 }

@@ -1,9 +1,10 @@
 package cache
 
 import (
-	"bytes"
 	"errors"
 	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"
@@ -12,53 +13,71 @@ import (
 var errNoName = errors.New("the server sent an object with no name")
 
 // readName turns raw into an entry with no body.
-func readName(raw api.Raw) (*store.Entry, spare, error) {
+func readName(raw api.Raw) (*store.Entry, error) {
 	m, err := raw.Metadata()
 	if err != nil {
-		return nil, spare{}, err
+		return nil, err
 	}
-	return store.NewEntry(m), spare{}, nil
+	return store.NewEntry(m), nil
 }
 
-// read turns raw into an entry, which has no body if the filter rejects the object and
-// is unreadable if the object is bad. It fails only if that has not even a name. The
-// resource has been discovered, and no lock is held.
-func (s *Source) read(raw api.Raw) (*store.Entry, spare, error) {
-	r := s.resource.Load()
+// entryOf turns raw into an entry, which has no body if the filter rejects the object and
+// is unreadable if the object is found to be bad. It fails only if the object has no name.
+// The resource has been discovered, and no lock is held.
+func (s *Source) entryOf(raw api.Raw) (*store.Entry, error) {
 	raw = s.trim(raw)
-	obj, decoding, problem := s.spec.Type.Decode(r, raw)
+	if raw.Proto && s.transform == nil && s.spec.Holding == Packed && s.spec.Type.Form.HasProto() {
+		m, err := metadataOf(raw)
+		if err != nil {
+			return nil, err
+		}
+		if e := s.packProto(m, raw.Data); e != nil {
+			return e, nil
+		}
+	}
+	return s.decode(raw)
+}
+
+// decode is entryOf for an object that is not kept as the server's bytes.
+func (s *Source) decode(raw api.Raw) (*store.Entry, error) {
+	obj, arrival, problem := s.spec.Type.Decode(s.resource.Load(), raw)
 	if problem != nil {
-		e, err := s.readUndecodable(raw, problem)
-		return e, spare{}, err
+		return s.readUndecodable(raw, problem)
 	}
 	e := store.NewEntry(obj)
 	if e.Key.Name == "" {
-		return nil, spare{}, errNoName
+		return nil, errNoName
 	}
-	from := arrival(s.spec.Type.Inspect(raw, obj, decoding))
+	arrival = s.spec.Type.Inspect(raw, obj, arrival)
 	if s.transform != nil {
 		obj = s.filterAndTransform(e, obj)
 		if obj == nil {
-			return e, spare{}, nil
+			return e, nil
 		}
 	}
 
-	switch s.spec.Holding {
-	case namesOnly:
+	switch {
+	case s.spec.Holding == namesOnly:
 		e.Body = noBody{}
-	case Shared:
+		return e, nil
+	case s.spec.Holding == Shared:
 		s.registry.Group.Probe.Share(obj)
-		e.Body = sharedBody{arrival: from, obj: obj}
-	case Packed:
-		if body := s.pack(r, obj, raw); body != nil {
-			body.arrival, e.Body = from, body
-			return e, spare{entry: e, obj: obj}, nil
+	case s.transform != nil || !raw.Proto: // Otherwise packProto has found it smaller decoded.
+		if packed := s.packValue(e, obj, arrival); packed != nil {
+			return packed, nil
 		}
-		fallthrough
-	case Copied:
-		e.Body = copiedBody{arrival: from, obj: obj}
 	}
-	return e, spare{}, nil
+	e.Body = decodedBody{obj: obj, shared: s.spec.Holding == Shared, arrival: arrival}
+	return e, nil
+}
+
+// metadataOf returns the metadata of an object that has a name.
+func metadataOf(raw api.Raw) (*metav1.ObjectMeta, error) {
+	m, err := raw.Metadata()
+	if err == nil && m.Name == "" {
+		return nil, errNoName
+	}
+	return m, err
 }
 
 // trim cuts from an object's bytes what the cache does not keep. An object that anyone
@@ -77,15 +96,12 @@ func (s *Source) trim(raw api.Raw) api.Raw {
 }
 
 func (s *Source) readUndecodable(raw api.Raw, problem error) (*store.Entry, error) {
-	m, err := raw.Metadata()
+	m, err := metadataOf(raw)
 	if err != nil {
 		return nil, err
 	}
 	e := store.NewEntry(m)
-	if e.Key.Name == "" {
-		return nil, errNoName
-	}
-	s.logObject(problem, "Cannot decode an object", e.Key)
+	s.logUndecodable(problem, e.Key)
 	e.Body = unreadableBody{cause: problem, labels: internLabels(m.Labels)}
 	return e, nil
 }
@@ -123,47 +139,4 @@ func (s *Source) filterAndTransform(e *store.Entry, obj api.Object) (trimmed api
 	trimmed.SetResourceVersion(e.Version)
 	trimmed.SetDeletionTimestamp(deletion)
 	return trimmed
-}
-
-// encode returns bytes that decode to exactly obj, if there are any. obj was decoded from raw,
-// and then perhaps transformed.
-func (s *Source) encode(r *api.Resource, obj api.Object, raw api.Raw) (encoded api.Raw, ok bool) {
-	t := s.spec.Type
-	if s.transform == nil && raw.Proto == t.Form.HasProto() {
-		return raw, true
-	}
-	// An encoding may forget whether a list was empty or absent, and a Transform may set
-	// fields that no encoding has.
-	encoded, err := t.Encode(obj)
-	if err != nil {
-		return encoded, false
-	}
-	decoded, _, err := t.Decode(r, encoded)
-	return encoded, err == nil && reflect.DeepEqual(decoded, obj)
-}
-
-// Above this size the allocator's rounding costs more than Go's structs do, so data
-// that does not compress is smaller decoded.
-const maxUncompressed = 8 << 10
-
-// pack returns nil if the object is better held decoded. Secrets are never compressed,
-// since the dictionary would keep their bytes after they were deleted.
-func (s *Source) pack(r *api.Resource, obj api.Object, raw api.Raw) *packedBody {
-	encoded, ok := s.encode(r, obj, raw)
-	if !ok {
-		return nil
-	}
-	b := &packedBody{source: s, proto: encoded.Proto}
-	if !r.IsSecrets() {
-		b.data = s.packer.Pack(encoded.Data)
-	}
-	b.compressed = b.data != nil
-	if !b.compressed {
-		if len(encoded.Data) > maxUncompressed {
-			return nil
-		}
-		b.data = bytes.Clone(encoded.Data)
-	}
-	b.labels = internLabels(obj.GetLabels())
-	return b
 }

@@ -1,65 +1,46 @@
 package cache
 
 import (
-	"fmt"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"
 )
 
-// An arrival is what a readable body remembers of the bytes that it came from.
-type arrival api.Decoding
+// This file and packed.go have the ways in which an entry holds its object.
 
-func (a arrival) decoding() api.Decoding { return api.Decoding(a) }
-
-// A sharedBody holds an object that every reader is given.
-type sharedBody struct {
-	arrival
-	obj api.Object
-}
-
-func (b sharedBody) Object() api.Object   { return b.obj }
-func (b sharedBody) Labels() store.Labels { return labelMap(b.obj.GetLabels()) }
-func (b sharedBody) Err() error           { return nil }
-
-// A copiedBody holds a decoded object, and gives each reader a copy.
-type copiedBody struct {
-	arrival
-	obj api.Object
-}
-
-func (b copiedBody) Object() api.Object   { return api.Copy(b.obj) }
-func (b copiedBody) Labels() store.Labels { return labelMap(b.obj.GetLabels()) }
-func (b copiedBody) Err() error           { return nil }
-
-// A packedBody holds an encoded object, and its labels apart so that a selector needs
-// no decoding.
-type packedBody struct {
-	source            *Source
-	data              []byte
-	labels            labelText
-	proto, compressed bool
-	arrival
-}
-
-func (b *packedBody) Labels() store.Labels { return b.labels }
-func (b *packedBody) Err() error           { return nil }
-
-func (b *packedBody) Object() (obj api.Object) {
-	s := b.source
-	decode := func(data []byte) (err error) {
-		obj, _, err = s.spec.Type.Decode(s.resource.Load(), api.Raw{Data: data, Proto: b.proto})
+// callWith calls a user's function with an entry's object. It returns why the object cannot
+// be read, or the function's panic.
+func (s *Source) callWith(e *store.Entry, what string, f func(api.Object)) error {
+	obj, err := e.Body.Read()
+	if err != nil {
 		return err
 	}
-	var err error
-	if b.compressed {
-		err = s.packer.Read(b.data, decode)
-	} else {
-		err = decode(b.data)
+	return s.guard(what, e.Key, func() { f(obj) })
+}
+
+// A decodedBody holds a Go value. It serves a Shared cache, and the rare object that cannot
+// be packed or would not be smaller for it.
+type decodedBody struct {
+	obj     api.Object
+	shared  bool // Every reader is given obj itself, and not a copy.
+	arrival api.Decoding
+}
+
+func (b decodedBody) Labels() store.Labels   { return labelMap(b.obj.GetLabels()) }
+func (b decodedBody) Err() error             { return nil }
+func (b decodedBody) decoding() api.Decoding { return b.arrival }
+
+func (b decodedBody) Read() (api.Object, error) {
+	if b.shared {
+		return b.obj, nil
 	}
-	if err != nil { // The same bytes were decoded when they arrived.
-		panic(fmt.Sprintf("informer: a cached object of %s no longer decodes: %v", s.name(), err))
-	}
+	return api.Copy(b.obj), nil
+}
+
+// Metadata implements event.MetadataSource.
+func (b decodedBody) Metadata() metav1.Object {
+	obj, _ := b.Read()
 	return obj
 }
 
@@ -69,13 +50,13 @@ type unreadableBody struct {
 	labels store.Labels
 }
 
-func (b unreadableBody) Object() api.Object   { return nil }
-func (b unreadableBody) Labels() store.Labels { return b.labels }
-func (b unreadableBody) Err() error           { return b.cause }
+func (b unreadableBody) Read() (api.Object, error) { return nil, b.cause }
+func (b unreadableBody) Labels() store.Labels      { return b.labels }
+func (b unreadableBody) Err() error                { return b.cause }
 
 // A noBody stands for an object of which only the name is wanted.
 type noBody struct{}
 
-func (noBody) Object() api.Object   { return nil }
-func (noBody) Labels() store.Labels { return labelMap(nil) }
-func (noBody) Err() error           { return nil }
+func (noBody) Read() (api.Object, error) { return nil, nil }
+func (noBody) Labels() store.Labels      { return labelMap(nil) }
+func (noBody) Err() error                { return nil }

@@ -1,14 +1,18 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/event"
+	"github.com/reconq/reconq/internal/store"
 )
 
 // stuckAfter is how long one call of a handler may take before it is logged.
@@ -60,41 +64,66 @@ func (m *Mailbox) deliver(e pendingEvent) {
 		m.reach(e)
 		return
 	}
-	source := m.view.source
-	subject := e.new
-	if subject == nil {
-		subject = e.old
+	key := cmp.Or(e.new, e.old).Key
+	if last, ok := m.lastGiven[key]; ok {
+		e.old = last
+		delete(m.lastGiven, key)
 	}
-	_ = source.guard("a handler", subject.Key, func() { // guard logs the panic.
-		decoded := m.decode(e)
-		if m.beginCall() {
+	_ = m.view.source.guard("a handler", key, func() { // guard logs the panic.
+		decoded, err := m.decode(e)
+		switch {
+		case err != nil: // The body has logged it.
+			if m.lastGiven == nil {
+				m.lastGiven = map[types.NamespacedName]*store.Entry{}
+			}
+			m.lastGiven[key] = e.old
+		case (e.old != nil || e.new != nil) && m.beginCall():
 			event.Deliver(m.handler, decoded)
 		}
 	})
 }
 
-func (m *Mailbox) decode(e pendingEvent) event.Event {
+// decode gives an event as much of its objects as the handler needs.
+func (m *Mailbox) decode(e pendingEvent) (decoded event.Event, err error) {
 	s := m.view.source
-	decoded := event.Event{New: e.decoded, Reason: e.reason, Initial: e.initial, Merged: e.merged, ScopeOf: s.registry.scopeOf, Origin: m}
-	if e.new != nil && e.decoded == nil {
-		decoded.New = e.new.Body.Object()
+	var needs event.Needs
+	if h, ok := m.handler.(event.Handler); ok {
+		needs = h.Needs()
 	}
-	if e.old == nil {
-		return decoded
-	}
-	if h, ok := m.handler.(event.Handler); ok && e.new != nil && h.IgnoresOld() {
-		decoded.Old = decoded.New
-		return decoded
-	}
-	old := e.old.Body.Object()
-	if e.new == nil {
-		if s.spec.Holding == Shared {
-			old = api.Copy(old)
+	read := func(e *store.Entry) (metav1.Object, error) {
+		if from, ok := e.Body.(event.MetadataSource); ok && needs.OnlyMetadata {
+			return event.NewMetadata(s.objectKind(), e.Key, e.UID, e.Version, from), nil
 		}
-		old.SetResourceVersion(e.removedAt)
+		return e.Body.Read()
 	}
-	decoded.Old = old
-	return decoded
+
+	decoded = event.Event{Reason: e.reason, Initial: e.initial, Merged: e.merged, ScopeOf: s.registry.scopeOf, Origin: m}
+	if e.new != nil {
+		decoded.New, err = read(e.new)
+	}
+	switch {
+	case e.old == nil || err != nil:
+	case e.new != nil && needs.OnlyNew:
+		decoded.Old = decoded.New
+	default:
+		decoded.Old, err = read(e.old)
+	}
+	if e.new == nil && e.old != nil && err == nil {
+		if obj, whole := decoded.Old.(api.Object); whole && s.spec.Holding == Shared {
+			decoded.Old = api.Copy(obj)
+		}
+		decoded.Old.SetResourceVersion(e.removedAt)
+	}
+	return decoded, err
+}
+
+// objectKind is what a queue would call a whole object: the kind that it states, or else the
+// name of its Go type.
+func (s *Source) objectKind() string {
+	if s.spec.Type.Form.IsGeneric() {
+		return s.resource.Load().Kind
+	}
+	return s.spec.Type.Go.Elem().Name()
 }
 
 // beginCall reports false if the handler was removed while its event was being decoded.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/flat"
 	"github.com/reconq/reconq/internal/shrink"
 	"github.com/reconq/reconq/internal/store"
 )
@@ -38,13 +39,8 @@ type anyKey struct{}
 
 type indexStep struct {
 	step
-	indexKeys
-}
-
-// indexKeys are an entry's keys, or why they cannot be computed.
-type indexKeys struct {
 	keys    []any
-	failure error
+	failure error // why the keys cannot be computed
 }
 
 // NewIndex indexes the View's objects, present and future.
@@ -53,11 +49,11 @@ func (v *View) NewIndex(keys func(api.Object) []any) *Index {
 	v.source.change(func() {
 		for e := range v.objects.In("") {
 			if v.unreadable.Get(e.Key) == nil {
-				x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(batch))
+				x.prepareLocked(step{cause: store.Change{Entry: e}, is: e})
 			}
 		}
 		for e := range v.unreadable.In("") {
-			x.prepareLocked(step{cause: store.Change{Entry: e}, is: e}, new(batch))
+			x.prepareLocked(step{cause: store.Change{Entry: e}, is: e})
 		}
 		v.mu.Lock()
 		defer v.mu.Unlock()
@@ -67,8 +63,8 @@ func (v *View) NewIndex(keys func(api.Object) []any) *Index {
 	return x
 }
 
-// Lookup returns the entries under a key, as View.List does.
-func (x *Index) Lookup(key any) ([]*store.Entry, error) {
+// Lookup returns the objects under a key, as View.List does.
+func (x *Index) Lookup(key any) ([]api.Object, error) {
 	if !isUsableKey(key) {
 		return nil, fmt.Errorf("an index key of type %T cannot be compared", key)
 	}
@@ -99,12 +95,10 @@ func isUsableKey(key any) bool {
 }
 
 // prepareLocked calls the index function for a step. It needs Source.mu.
-func (x *Index) prepareLocked(s step, b *batch) {
+func (x *Index) prepareLocked(s step) {
 	prepared := indexStep{step: s}
-	if early, ok := b.early.keys[s.is]; ok && b.early.index == x {
-		prepared.indexKeys = early
-	} else if s.is != nil {
-		prepared.indexKeys = x.keysOf(s.is, &b.spare)
+	if s.is != nil {
+		prepared.keys, prepared.failure = x.keysOf(s.is)
 	}
 	if prepared.failure != nil {
 		prepared.keys = []any{anyKey{}}
@@ -118,13 +112,9 @@ func (x *Index) prepareLocked(s step, b *batch) {
 	x.prepared = append(x.prepared, prepared)
 }
 
-func (x *Index) keysOf(e *store.Entry, decoded *spare) indexKeys {
-	if err := e.Body.Err(); err != nil {
-		return indexKeys{failure: err}
-	}
-	var keys []any
+func (x *Index) keysOf(e *store.Entry) (keys []any, err error) {
 	source := x.view.source
-	err := source.guard("an index function", e.Key, func() { keys = x.keys(decoded.objectOf(e)) })
+	err = source.callWith(e, "an index function", func(obj api.Object) { keys = x.keys(obj) })
 	keys = slices.DeleteFunc(keys, func(key any) bool {
 		if isUsableKey(key) {
 			return false
@@ -132,15 +122,19 @@ func (x *Index) keysOf(e *store.Entry, decoded *spare) indexKeys {
 		source.logObject(fmt.Errorf("a key of type %T cannot be compared", key), "An index leaves out one of an object's keys", e.Key)
 		return true
 	})
-	return indexKeys{keys: keys, failure: err}
+	return keys, err
 }
 
 // commitLocked applies the prepared steps. It needs Source.mu and View.mu.
 func (x *Index) commitLocked(wake *wakeups) {
 	for _, s := range x.prepared {
 		touched := x.contents.remove(s.was)
+		unmoved := slices.EqualFunc(touched, s.keys, func(b *indexBucket, key any) bool { return b.key == key })
 		if s.is != nil {
 			touched = append(touched, x.contents.add(s.is, s.keys, s.failure)...)
+		}
+		if s.silent && unmoved {
+			continue
 		}
 		for _, bucket := range touched {
 			if bucket.key == (anyKey{}) {
@@ -157,6 +151,7 @@ func (c *indexContents) add(e *store.Entry, keys []any, failure error) []*indexB
 	buckets := make([]*indexBucket, len(keys))
 	for i, key := range keys {
 		if c.buckets.Get(key) == nil {
+			key = flat.Detach(key)
 			c.buckets.Set(key, &indexBucket{key: key})
 		}
 		buckets[i] = c.buckets.Get(key)

@@ -8,17 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clientcache "k8s.io/client-go/tools/cache"
 
-	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/event"
 	"github.com/reconq/reconq/internal/store"
 )
 
-const (
-	// From this backlog on, a Mailbox holds no decoded objects.
-	behind = 16
-	// From this backlog on, each object's updates are merged.
-	farBehind = 1000
-)
+// From this backlog on, each object's updates are merged.
+const farBehind = 1000
 
 // A Mailbox is one handler on one View, and the events that wait for it. It has a
 // goroutine only while there are any.
@@ -27,6 +22,10 @@ type Mailbox struct {
 	handler clientcache.ResourceEventHandler
 	name    string        // for people
 	state   atomic.Uint32 // the syncState whose events the handler has returned from
+
+	// lastGiven has the names whose newest event was skipped, because its protobuf could not be
+	// decoded, with what the handler was last given of each. Only drain uses it.
+	lastGiven map[types.NamespacedName]*store.Entry
 
 	mu       sync.Mutex
 	events   []pendingEvent
@@ -42,8 +41,7 @@ type Mailbox struct {
 // marker: the news that all before it make up a syncState.
 type pendingEvent struct {
 	old, new        *store.Entry
-	decoded         api.Object // new's object, or nil if that is yet to be decoded
-	removedAt       string     // the version that caused a delete, if a change to the object did
+	removedAt       string // the version that caused a delete, if a change to the object did
 	reason          event.Reason
 	initial, merged bool
 	reaches         syncState
@@ -68,16 +66,16 @@ func (v *View) AddHandler(h clientcache.ResourceEventHandler, name string) *Mail
 // replayLocked queues an add for each object, and then a marker. It needs Source.mu.
 func (m *Mailbox) replayLocked(replayed *atomic.Bool) {
 	for _, e := range m.view.objects.Sorted("") {
-		m.push(pendingEvent{new: e, initial: true}, nil)
+		m.push(pendingEvent{new: e, initial: true})
 	}
-	m.push(pendingEvent{reaches: syncState(m.view.state.Load()), replayed: replayed}, nil)
+	m.push(pendingEvent{reaches: syncState(m.view.state.Load()), replayed: replayed})
 }
 
 // Resync queues an update that changes nothing for each object.
 func (m *Mailbox) Resync() {
 	m.view.source.change(func() {
 		for _, e := range m.view.objects.Sorted("") {
-			m.push(pendingEvent{old: e, new: e}, nil)
+			m.push(pendingEvent{old: e, new: e})
 		}
 	})
 }
@@ -118,8 +116,8 @@ func (m *Mailbox) close() {
 
 func (m *Mailbox) closeLocked() { m.closed, m.events, m.markers, m.updates = true, nil, 0, nil }
 
-// push queues an event. decoded may be nil.
-func (m *Mailbox) push(e pendingEvent, decoded *spare) {
+// push queues an event.
+func (m *Mailbox) push(e pendingEvent) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed || m.mergeLocked(e) {
@@ -131,8 +129,6 @@ func (m *Mailbox) push(e pendingEvent, decoded *spare) {
 		return
 	case e.isMarker():
 		m.markers++
-	case decoded != nil && len(m.events) < behind:
-		e.decoded = decoded.take(e.new)
 	}
 	m.events = append(m.events, e)
 	if !m.draining {

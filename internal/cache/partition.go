@@ -22,9 +22,8 @@ type Partition struct {
 
 	// The rest is guarded by Source.mu.
 	store     store.Store
-	listed    bool      // A list has ended and is not yet shown, as a first one is not until its watch opens.
-	listedAt  string    // the version of that list
-	early     earlyKeys // of the list in progress
+	listed    bool   // A list has ended and is not yet shown, as a first one is not until its watch opens.
+	listedAt  string // the version of that list
 	trouble   trouble
 	refresh   *refresh // nil unless Refresh has asked for a list that is not yet shown
 	conflict  conflict
@@ -64,7 +63,7 @@ func (p *Partition) run(ctx context.Context) {
 }
 
 func (p *Partition) abandonListLocked() {
-	p.listed, p.early = false, earlyKeys{}
+	p.listed = false
 	p.store.AbandonList()
 }
 
@@ -112,7 +111,7 @@ func (p *Partition) Resolved(r *api.Resource) error {
 // BeginList implements listwatch.Sink.
 func (p *Partition) BeginList(latest bool) {
 	p.change(func() {
-		p.listed, p.early = false, earlyKeys{}
+		p.listed = false
 		p.store.BeginList(latest)
 		if p.refresh != nil {
 			p.refresh.begun = latest
@@ -122,20 +121,16 @@ func (p *Partition) BeginList(latest bool) {
 
 // Item implements listwatch.Sink.
 func (p *Partition) Item(raw api.Raw) error {
-	var decoded spare
 	e := p.known(raw)
 	if e == nil {
 		var err error
-		e, decoded, err = p.source.read(raw)
+		e, err = p.source.entryOf(raw)
 		if err != nil {
 			return err
 		}
 	}
 	p.source.received.Inc()
-	p.change(func() {
-		p.store.Item(e)
-		p.early.addLocked(p.source, decoded)
-	})
+	p.change(func() { p.store.Item(e) })
 	return nil
 }
 
@@ -181,8 +176,8 @@ func (p *Partition) recoverLocked() {
 func (p *Partition) finishListLocked() {
 	var b batch
 	if p.listed {
-		b = batch{changes: p.store.EndList(p.listedAt), early: p.early}
-		p.listed, p.early = false, earlyKeys{}
+		b = batch{changes: p.store.EndList(p.listedAt)}
+		p.listed = false
 		if p.refresh != nil && p.refresh.begun {
 			p.refresh = nil
 		}
@@ -193,11 +188,11 @@ func (p *Partition) finishListLocked() {
 
 // Event implements listwatch.Sink.
 func (p *Partition) Event(raw api.Raw, deleted bool) (version string, err error) {
-	read := p.source.read
+	read := p.source.entryOf
 	if deleted {
 		read = readName
 	}
-	e, decoded, err := read(raw)
+	e, err := read(raw)
 	if err != nil {
 		return "", err
 	}
@@ -205,7 +200,7 @@ func (p *Partition) Event(raw api.Raw, deleted bool) (version string, err error)
 		if p.listed {
 			p.finishListLocked()
 		}
-		p.source.publishLocked(&batch{changes: p.store.Observe(e, deleted), spare: decoded})
+		p.source.publishLocked(&batch{changes: p.store.Observe(e, deleted)})
 	})
 	return e.Version, nil
 }

@@ -31,13 +31,14 @@ func (v *View) Get(key types.NamespacedName) (api.Object, error) {
 	}
 	v.mu.RUnlock()
 
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s %v is %w: %w", v.source.name(), refOf(key), ErrUnavailable, err)
-	case e == nil:
-		return nil, nil
+	var obj api.Object
+	if err == nil && e != nil {
+		obj, err = e.Body.Read()
 	}
-	return e.Body.Object(), nil
+	if err != nil {
+		return nil, fmt.Errorf("%s %v is %w: %w", v.source.name(), refOf(key), ErrUnavailable, err)
+	}
+	return obj, nil
 }
 
 // Subscribe makes the key whose run ctx belongs to, if there is one, depend on an object.
@@ -53,9 +54,9 @@ func (v *View) SubscribeList(ctx context.Context, namespace string, s labels.Sel
 	}
 }
 
-// List returns the entries in a namespace, or in all for "", that match s. They are in
-// the order of their keys, and each has an object.
-func (v *View) List(namespace string, s labels.Selector) ([]*store.Entry, error) {
+// List returns the objects in a namespace, or in all for "", that match s. They are in
+// the order of their keys.
+func (v *View) List(namespace string, s labels.Selector) ([]api.Object, error) {
 	namespace = v.scoped(namespace)
 	v.indexLabels(namespace, s)
 	matches := func(e *store.Entry) bool { return s.Empty() || s.Matches(e.Body.Labels()) }
@@ -73,12 +74,24 @@ func (v *View) List(namespace string, s labels.Selector) ([]*store.Entry, error)
 	})
 }
 
-// query runs found under the read lock. That yields the entries of the result, and with
-// an error those that may belong in it but cannot be shown.
-func (v *View) query(namespace string, found iter.Seq2[*store.Entry, error]) ([]*store.Entry, error) {
+// query runs found under the read lock, and then reads the objects. found yields the entries
+// of the result, and with an error those that may belong in it but cannot be shown.
+func (v *View) query(namespace string, found iter.Seq2[*store.Entry, error]) ([]api.Object, error) {
 	entries, err := v.collect(namespace, found)
 	store.Sort(entries)
-	return entries, err
+	objects := make([]api.Object, 0, len(entries))
+	for _, e := range entries {
+		if obj, problem := e.Body.Read(); problem == nil {
+			objects = append(objects, obj)
+		} else if err == nil {
+			err = v.incomplete(fmt.Errorf("%v: %w", refOf(e.Key), problem))
+		}
+	}
+	return objects, err
+}
+
+func (v *View) incomplete(missing error) error {
+	return fmt.Errorf("the list of %s is %w: %w", v.source.name(), ErrIncomplete, missing)
 }
 
 func (v *View) collect(namespace string, found iter.Seq2[*store.Entry, error]) (entries []*store.Entry, err error) {
@@ -100,7 +113,7 @@ func (v *View) collect(namespace string, found iter.Seq2[*store.Entry, error]) (
 		missing = v.health.missing()
 	}
 	if missing != nil {
-		return entries, fmt.Errorf("the list of %s is %w: %w", v.source.name(), ErrIncomplete, missing)
+		return entries, v.incomplete(missing)
 	}
 	return entries, nil
 }

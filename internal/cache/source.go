@@ -115,7 +115,6 @@ type batch struct {
 	changes []store.Change
 	health  []partitionHealth // of the Partitions that have changed
 	spare   spare
-	early   earlyKeys
 	initial bool // Its adds are those of namespaces that have joined a selection.
 }
 

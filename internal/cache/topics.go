@@ -2,10 +2,12 @@ package cache
 
 import (
 	"context"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/reconq/reconq/internal/flat"
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/shrink"
 	"github.com/reconq/reconq/internal/store"
@@ -61,7 +63,7 @@ func (ts *topics) subscribe(ctx context.Context, namespace string, query any, se
 		ts.serial++
 		t := ts.byQuery.Group(namespace).Get(query)
 		if t == nil {
-			t = &topic{owner: ts, namespace: namespace, query: query, first: subscription{subscriber: s, serial: ts.serial}}
+			t = &topic{owner: ts, namespace: strings.Clone(namespace), query: flat.Detach(query), first: subscription{subscriber: s, serial: ts.serial}}
 			ts.addLocked(t, selector)
 		} else if t.first.subscriber != s && t.others.Get(s) == 0 {
 			t.others.Set(s, ts.serial)
@@ -75,11 +77,16 @@ func (ts *topics) addLocked(t *topic, selector labels.Selector) {
 	if selector == nil {
 		return
 	}
+	if own, ok := flat.Copy(&selector); ok { // Unlike DeepCopySelector, it copies the strings too.
+		selector = *own
+	} else {
+		selector = selector.DeepCopySelector()
+	}
 	buckets, _ := narrowest(t.namespace, selector, func(b labelBucket) int { return ts.byLabel.Group(b).Len() })
 	if buckets == nil {
 		buckets = []labelBucket{{namespace: t.namespace}}
 	}
-	t.list = &listTopic{selector: selector.DeepCopySelector(), buckets: buckets}
+	t.list = &listTopic{selector: selector, buckets: buckets}
 	for _, b := range buckets {
 		ts.byLabel.Set(b, t, struct{}{})
 	}

@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/internal/run"
 )
@@ -67,17 +66,29 @@ type Origin interface {
 // A Handler takes whole events instead of OnAdd, OnUpdate and OnDelete calls.
 type Handler interface {
 	OnEvent(Event)
-	// IgnoresOld reports whether the Handler never looks at an update's Old. That may then
-	// be New again, which saves decoding it.
-	IgnoresOld() bool
+	Needs() Needs
 	// Replayable reports whether a replay of the cache serves the Handler as well as the
 	// events that led there.
 	Replayable() bool
 }
 
+// Needs says what a Handler can do without, which saves decoding it.
+type Needs struct {
+	OnlyNew      bool // An update's Old may be its New again.
+	OnlyMetadata bool // Each object may be a [Metadata].
+}
+
+// A Receiver is client-go's cache.ResourceEventHandler. Importing that would give every queue
+// a REST client.
+type Receiver interface {
+	OnAdd(obj any, isInInitialList bool)
+	OnUpdate(oldObj, newObj any)
+	OnDelete(obj any)
+}
+
 // Deliver gives e to h, whole if h is a Handler. Until that returns, [FactsOf] knows
 // e's objects.
-func Deliver(h cache.ResourceEventHandler, e Event) {
+func Deliver(h Receiver, e Event) {
 	facts := &Facts{Initial: e.Initial, Merged: e.Merged, Partial: e.Partial}
 	whole, ok := h.(Handler)
 	if ok && e.Origin != nil && whole.Replayable() {

@@ -9,8 +9,9 @@ import (
 )
 
 // Facts are what a queue needs to know of the event that brought an object. A function
-// such as Queue.AddObject is given only the object, which must be neither altered nor
-// wrapped, so the facts are noted under its address while the handler runs.
+// such as Queue.AddObject is given only the object. A [Metadata] carries the facts itself. A
+// whole object must be neither altered nor wrapped, so its facts are noted under its address
+// while the handler runs.
 type Facts struct {
 	Initial, Merged, Partial bool
 	// Origins has the handler, or each that it may be. It is empty unless all are replayable.
@@ -33,6 +34,10 @@ var inHand = struct {
 func hasAddress(obj metav1.Object) bool { return reflect.ValueOf(obj).Kind() == reflect.Pointer }
 
 func note(obj metav1.Object, facts *Facts) noted {
+	if m, ok := obj.(*Metadata); ok {
+		m.facts = *facts
+		return noted{}
+	}
 	if !hasAddress(obj) {
 		return noted{}
 	}
@@ -61,6 +66,9 @@ func (n noted) remove() {
 // such a call. If several calls have the same object, it errs towards running a key
 // sooner.
 func FactsOf(obj metav1.Object) Facts {
+	if m, ok := obj.(*Metadata); ok {
+		return m.facts
+	}
 	if !hasAddress(obj) {
 		return Facts{}
 	}

@@ -87,7 +87,7 @@ func (p *Packer) prependLocked(sample []byte) {
 
 // Read calls use with the input from which Pack made packed. use must neither change
 // nor keep it.
-func (p *Packer) Read(packed []byte, use func([]byte) error) error {
+func (p *Packer) Read(packed []byte, use func([]byte)) error {
 	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
 	data, err := p.dictionary.Load().Decode(*buffer, packed)
@@ -95,5 +95,6 @@ func (p *Packer) Read(packed []byte, use func([]byte) error) error {
 		return err
 	}
 	*buffer = data
-	return use(data)
+	use(data)
+	return nil
 }

@@ -23,11 +23,10 @@ func check(t *testing.T, p *Packer, packed, want []byte) {
 	if packed == nil {
 		return
 	}
-	err := p.Read(packed, func(got []byte) error {
+	err := p.Read(packed, func(got []byte) {
 		if !bytes.Equal(got, want) {
 			t.Errorf("%d bytes came back as %d others", len(want), len(got))
 		}
-		return nil
 	})
 	if err != nil {
 		t.Error(err)

@@ -32,6 +32,9 @@ type Object = interface {
 type Body interface {
 	// Object returns the object, or nil if Err is not nil.
 	Object() Object
+	// Read returns the object. It fails if Err does, and also if the object turns out to be
+	// bad only when it is decoded.
+	Read() (Object, error)
 	Labels() Labels
 	// Err returns why an object that exists cannot be read, or nil.
 	Err() error

@@ -22,6 +22,8 @@ var keys = []types.NamespacedName{{Namespace: "a", Name: "x"}, {Namespace: "a", 
 
 type body struct{}
 
+func (b body) Read() (store.Object, error) { return b.Object(), nil }
+
 func (body) Object() store.Object { return new(metav1.PartialObjectMetadata) }
 func (body) Labels() store.Labels { return nil }
 func (body) Err() error           { return nil }

@@ -60,7 +60,7 @@ func TestMetadataAndDynamicInformersReadAndWriteAnyResource(t *testing.T) {
 
 // Half the objects come with the list and half by the watch, which the server
 // encodes differently.
-func TestDefaultCompactSharedAndClientGoCachesAreEqual(t *testing.T) {
+func TestDefaultSharedAndClientGoCachesAreEqual(t *testing.T) {
 	eachMode(t, func(t *testing.T, r *rig) {
 		const each = 5
 		r.installWidgets()
@@ -101,16 +101,15 @@ func TestDefaultCompactSharedAndClientGoCachesAreEqual(t *testing.T) {
 // compare opens an informer of each sort, and runs client-go's if there is
 // one. Its result checks that they come to hold the same count objects.
 func compare[T informer.Object](r *rig, count int, open func(...informer.Option) *informer.Informer[T], peer cache.SharedIndexInformer) func() {
-	plain, compact, shared := open(), open(informer.Compact()), open(informer.Shared())
+	plain, shared := open(), open(informer.Shared())
 	if peer != nil {
 		go peer.RunWithContext(r.ctx)
 	}
 	return func() {
 		list := func(i *informer.Informer[T]) []T { return must(i.List("", nil))(r.t) }
 		r.await("the caches are full", func() bool {
-			return len(list(plain)) == count && len(list(compact)) == count && len(list(shared)) == count && (peer == nil || len(peer.GetStore().List()) == count)
+			return len(list(plain)) == count && len(list(shared)) == count && (peer == nil || len(peer.GetStore().List()) == count)
 		})
-		equal(r.t, "the compact cache", list(compact), list(plain))
 		equal(r.t, "the shared cache", list(shared), list(plain))
 		if peer == nil {
 			return

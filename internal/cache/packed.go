@@ -1,0 +1,175 @@
+package cache
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/flat"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// A packedBody holds an object as bytes, and makes a new Go value for each reader. The bytes
+// are the server's protobuf if the Go type has that and there is no Transform. Otherwise they
+// are package flat's, without the name, namespace, UID and version, which the entry has.
+type packedBody struct {
+	entry             store.Entry // Its Body is this packedBody, so the two take one allocation.
+	source            *Source
+	data              []byte
+	labels            labelText // They are kept apart, so that a selector needs no decoding.
+	proto, compressed bool
+	arrival           api.Decoding // unless the bytes are protobuf, which can still be asked
+}
+
+// Above this size the allocator rounds the bytes up by more than Go's structs would take, so
+// protobuf that does not compress is smaller decoded.
+const maxUncompressed = 8 << 10
+
+// packProto returns nil if the object is better held decoded.
+func (s *Source) packProto(m metav1.Object, data []byte) *store.Entry {
+	compressed := s.compress(data)
+	if compressed == nil && len(data) > maxUncompressed {
+		return nil
+	}
+	b := s.newPackedBody(store.NewEntry(m), m.GetLabels(), data, compressed)
+	b.proto = true
+	return &b.entry
+}
+
+// packValue returns an entry like e that holds obj, or nil if obj cannot be packed. The caller
+// owns obj.
+func (s *Source) packValue(e *store.Entry, obj api.Object, arrival api.Decoding) (packed *store.Entry) {
+	setIdentity(obj, e, new(store.Entry))
+	ok := flat.With(obj, func(data []byte) {
+		b := s.newPackedBody(e, obj.GetLabels(), data, s.compress(data))
+		b.arrival, packed = arrival, &b.entry
+	})
+	if !ok {
+		setIdentity(obj, e, e)
+	}
+	return packed
+}
+
+// compress returns nil for data that hardly compresses, and for a Secret, whose bytes the
+// dictionary would keep after it was deleted.
+func (s *Source) compress(data []byte) []byte {
+	if s.resource.Load().IsSecrets() {
+		return nil
+	}
+	return s.packer.Pack(data)
+}
+
+// newPackedBody keeps compressed, or a copy of data if compressed is nil.
+func (s *Source) newPackedBody(e *store.Entry, labels map[string]string, data, compressed []byte) *packedBody {
+	b := &packedBody{entry: *e, source: s, labels: internLabels(labels), data: compressed, compressed: compressed != nil}
+	if !b.compressed {
+		b.data = bytes.Clone(data)
+	}
+	b.entry.Body = b
+	return b
+}
+
+// setIdentity gives obj the name, namespace, UID and version of to. It skips those that the
+// object's own entry lacks, since an Unstructured can tell an empty field from an absent one.
+func setIdentity(obj metav1.Object, own, to *store.Entry) {
+	obj.SetName(to.Key.Name)
+	if own.Key.Namespace != "" {
+		obj.SetNamespace(to.Key.Namespace)
+	}
+	if own.UID != "" {
+		obj.SetUID(to.UID)
+	}
+	if own.Version != "" {
+		obj.SetResourceVersion(to.Version)
+	}
+}
+
+func (b *packedBody) Labels() store.Labels { return b.labels }
+func (b *packedBody) Err() error           { return nil }
+
+// open calls use with the uncompressed bytes, which use must neither change nor keep.
+func (b *packedBody) open(use func([]byte)) {
+	if !b.compressed {
+		use(b.data)
+	} else if err := b.source.packer.Read(b.data, use); err != nil {
+		panic(fmt.Sprintf("informer: a cached object of %s is corrupt: %v", b.source.name(), err))
+	}
+}
+
+// Read can fail only for protobuf, of which nothing but the metadata was decoded on arrival.
+func (b *packedBody) Read() (obj api.Object, err error) {
+	s := b.source
+	b.open(func(data []byte) {
+		if b.proto {
+			obj, _, err = s.spec.Type.Decode(s.resource.Load(), api.Raw{Data: data, Proto: true})
+			return
+		}
+		obj = s.spec.Type.New()
+		flat.Unpack(string(data), obj)
+		setIdentity(obj, &b.entry, &b.entry)
+	})
+	if err != nil {
+		s.logUndecodable(err, b.entry.Key)
+	}
+	return obj, err
+}
+
+func (s *Source) logUndecodable(err error, key types.NamespacedName) {
+	s.logObject(err, "Cannot decode an object", key)
+}
+
+// Metadata implements event.MetadataSource.
+func (b *packedBody) Metadata() (m metav1.Object) {
+	b.open(func(data []byte) {
+		if b.proto {
+			partial := new(metav1.PartialObjectMetadata)
+			_ = api.Raw{Data: data, Proto: true}.OnlyMetadata().Decode(partial) // It was decoded on arrival.
+			m = partial
+			return
+		}
+		m = b.source.spec.Type.New()
+		field := m
+		if typed, ok := m.(metav1.ObjectMetaAccessor); ok {
+			field = typed.GetObjectMeta()
+		}
+		flat.UnpackThrough(string(data), m, field)
+	})
+	return m
+}
+
+func (b *packedBody) decoding() (d api.Decoding) {
+	if !b.proto {
+		return b.arrival
+	}
+	b.open(func(data []byte) {
+		t, raw := b.source.spec.Type, api.Raw{Data: data, Proto: true}
+		obj, _, err := t.Decode(b.source.resource.Load(), raw)
+		d.HasUnknown = err != nil || t.Inspect(raw, obj, d).HasUnknown
+	})
+	return d
+}
+
+// differsOnlyInVersion reports whether two entries hold the same readable object, apart from
+// its resourceVersion. They must be of a Source that has a Transform, and so holds no protobuf.
+func differsOnlyInVersion(was, is *store.Entry) (same bool) {
+	if was == nil || is == nil || was.UID != is.UID {
+		return false
+	}
+	switch a := was.Body.(type) {
+	case *packedBody:
+		if b, ok := is.Body.(*packedBody); ok {
+			a.open(func(before []byte) { b.open(func(after []byte) { same = bytes.Equal(before, after) }) })
+		}
+	case decodedBody:
+		if b, ok := is.Body.(decodedBody); ok {
+			before := api.Copy(a.obj)
+			before.SetResourceVersion(is.Version)
+			same = reflect.DeepEqual(before, b.obj)
+		}
+	}
+	return same
+}
