@@ -14,7 +14,7 @@ import (
 	"github.com/reconq/reconq/internal/api"
 )
 
-// ListLive lists the server's latest objects in one request, whatever the caches, their filters
+// ListLive lists the server's latest objects, whatever the caches, their filters
 // and WithNamespaces say. Its arguments and its order are those of Informer.List. If an object
 // cannot be decoded, it returns the rest and an error that wraps ErrIncomplete.
 //
@@ -59,7 +59,7 @@ func (w *Writer[T]) listLive(ctx context.Context, namespace string, s labels.Sel
 }
 
 func (w *Writer[T]) list(ctx context.Context, query api.Query) (objects []T, incomplete error) {
-	_, err := w.client.conn.List(ctx, query, metav1.ListOptions{}, func(raw api.Raw) error {
+	add := func(raw api.Raw) error {
 		obj, _, problem := w.typ.Decode(query.Resource, raw)
 		if problem == nil {
 			objects = append(objects, obj.(T))
@@ -70,8 +70,8 @@ func (w *Writer[T]) list(ctx context.Context, query api.Query) (objects []T, inc
 			incomplete = fmt.Errorf("the list is %w: %v %w", ErrIncomplete, klog.KObj(metadata), problem)
 		}
 		return err
-	})
-	if err != nil {
+	}
+	if _, err := w.client.conn.ListPages(ctx, query, metav1.ListOptions{}, add, api.PauseWhileBusy(ctx)); err != nil {
 		return nil, err
 	}
 	return objects, incomplete

@@ -1,14 +1,17 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
@@ -16,6 +19,8 @@ import (
 
 // errNotList is for an answer that would empty a cache if it were taken for a list.
 var errNotList = errors.New("the server's answer is not a list")
+
+var errSamePage = errors.New("the server ignores the list's continue token")
 
 // A Query is the objects that a list or a watch is for.
 type Query struct {
@@ -52,6 +57,44 @@ func (c *Conn) List(ctx context.Context, q Query, opts metav1.ListOptions, each 
 	return list(ctx, c.request(q, opts), each)
 }
 
+// ListPages is List for every page, whether or not opts asks for pages. It returns the list's
+// version. After a 429 it calls pause, and asks for the same page again unless that fails.
+func (c *Conn) ListPages(ctx context.Context, q Query, opts metav1.ListOptions, each func(Raw) error, pause func(busy error) error) (version string, err error) {
+	for {
+		page, err := c.List(ctx, q, opts, each)
+		switch {
+		case apierrors.IsTooManyRequests(err) && ctx.Err() == nil:
+			if err := pause(err); err != nil {
+				return "", err
+			}
+		case err != nil || page.Continue == "":
+			return page.ResourceVersion, err
+		case page.Continue == opts.Continue:
+			return "", errSamePage
+		default:
+			opts = metav1.ListOptions{Limit: opts.Limit, Continue: page.Continue}
+		}
+	}
+}
+
+// PauseWhileBusy returns a pause for ListPages that treats a 429 as client-go does for other
+// requests: it waits for as long as the server asks, up to 10 times.
+func PauseWhileBusy(ctx context.Context) func(busy error) error {
+	left := 10
+	return func(busy error) error {
+		if left--; left < 0 {
+			return busy
+		}
+		seconds, _ := apierrors.SuggestsClientDelay(busy)
+		select {
+		case <-time.After(time.Duration(max(seconds, 1)) * time.Second):
+			return nil
+		case <-ctx.Done():
+			return fmt.Errorf("%w after %w", ctx.Err(), busy)
+		}
+	}
+}
+
 // CurrentVersion returns the server's latest resource version. It lists a single name,
 // so the server reads one key however many objects there are, and needs no right that
 // a list of q does not. Like a watch, it skips the rate limiter.
@@ -81,8 +124,10 @@ func list(ctx context.Context, req *rest.Request, each func(Raw) error) (meta me
 	return meta, unexpected(err)
 }
 
+// jsonList takes an object for a list if it has items or the kind of a list, since some empty
+// lists have no items.
 func (r *reader) jsonList(meta *metav1.ListMeta, each func(Raw) error) error {
-	sawItems := false
+	isList := false
 	err := r.jsonSequence('{', '}', func() error {
 		key, err := r.jsonValue()
 		if err != nil {
@@ -93,16 +138,20 @@ func (r *reader) jsonList(meta *metav1.ListMeta, each func(Raw) error) error {
 			return err
 		}
 		if name == `"items"` {
-			sawItems = true
+			isList = true
 			return r.jsonItems(each)
 		}
 		value, err := r.jsonValue()
-		if err == nil && name == `"metadata"` {
+		switch {
+		case err != nil:
+		case name == `"metadata"`:
 			err = json.Unmarshal(value, meta)
+		case name == `"kind"` && bytes.HasSuffix(value, []byte(`List"`)):
+			isList = true
 		}
 		return err
 	})
-	if err == nil && !sawItems {
+	if err == nil && !isList {
 		return errNotList
 	}
 	return err

@@ -25,9 +25,21 @@ type Watch struct {
 	reader *reader
 }
 
-// Watch opens a watch. It skips the rate limiter, as client-go's does.
+// TimeoutSlack is how long a watch may outlast its timeout before it counts as silent.
+const TimeoutSlack = 30 * time.Second
+
+// headerPatienceKey is the context key of how long a response's headers may take, in place
+// of the transport's usual patience.
+type headerPatienceKey struct{}
+
+// Watch opens a watch. It skips the rate limiter, as client-go's does. Some proxies hold the
+// headers back until the first event, so unless the watch starts with a list, Watch waits for
+// them for as long as the watch may last.
 func (c *Conn) Watch(ctx context.Context, q Query, opts metav1.ListOptions) (*Watch, error) {
 	opts.Watch = true
+	if opts.TimeoutSeconds != nil && opts.SendInitialEvents == nil {
+		ctx = context.WithValue(ctx, headerPatienceKey{}, time.Duration(*opts.TimeoutSeconds)*time.Second+TimeoutSlack)
+	}
 	b, err := open(ctx, c.request(q, opts).Throttle(nil))
 	if err != nil {
 		return nil, err
