@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/lru"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
@@ -37,9 +36,6 @@ type Client struct {
 
 // requestTap lets package monitor read the totals of a Client's requests.
 type requestTap = meter.RequestTap
-
-// rememberedWrites is of how many objects a Client remembers its last write.
-const rememberedWrites = 4096
 
 // A ClientOption configures a Client.
 type ClientOption func(*clientOptions)
@@ -122,8 +118,7 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 	c := &Client{config: cfg, conn: conn}
 	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout, IgnoreWrites: o.shadow}
 	c.requestTap = meter.NewRequestTap(conn.Totals)
-	c.writes = &write.Client{Server: server, Conn: conn, Caches: c.caches, Schemes: o.schemes, Written: lru.New(rememberedWrites)}
-	c.caches.OnRestore = c.writes.Written.Clear
+	c.writes = &write.Client{Server: server, Conn: conn, Caches: c.caches, Schemes: o.schemes}
 	c.caches.Group.Probe = probe.From(cfg.Transport)
 	if len(o.namespaces) > 0 {
 		c.namespaces = new(cache.NamespaceSet)
@@ -138,9 +133,9 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 // deadline does not send it. A refusal does not quote a Secret. It gets none of a
 // Writer's other checks.
 //
-// A delete of a collection gets the watch's usual lag. If a write to a cached resource is not
-// answered with the object, as one to scale is not, the object is read; without the right to
-// get it, that write lags too.
+// If a write to a cached resource is not answered with the object, as a write to scale or a delete of
+// a collection is not, each object is read. Without the right to get it, the caches have the watch's
+// usual lag.
 //
 // All this is the work of the config's WrapTransport. Add to that with Wrap, and do not replace it.
 func (c *Client) Config() *rest.Config {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,34 +25,28 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// learned says what the cache and the run know after each verb, for each of these replies in turn.
-// The server has made the change, except with a 404, where the object is gone, and with a 409.
+// The server has made the change before it gives one of these replies, except with a 404, where the
+// object is gone, and with a 409.
+var replies = []string{"object", "Scale", "Status", "404", "409", "none"}
+
+// learned returns what the cache and the run know after a verb, for each of the replies in turn.
 //
 // The cache shows the "old" object, the "new" one, or none ("gone"). It is "stale" if it shows the old
 // one and knows that to be out of date. The run has been told of its "own" write, of a write that may
 // also stand for others' changes ("wrote"), of a delete ("deleted"), or of nothing ("-").
-var (
-	replies = []string{"object", "Scale", "Status", "404", "409", "none"}
-	learned = map[string]string{
-		"Config apply":        "new own | new - | new - | stale - | stale - | old -",
-		"Writer apply":        "new own | old - | old - | stale - | stale - | old -",
-		"Config create":       "new own | old - | old - | old - | old - | old -",
-		"Writer create":       "new own | old - | old - | old - | old - | old -",
-		"Config delete":       "gone deleted | old deleted | gone deleted | gone - | old - | old -",
-		"Writer delete":       "gone deleted | old deleted | gone deleted | gone - | old - | old -",
-		"Writer evict":        "gone deleted | gone deleted | gone deleted | gone - | old - | old -",
-		"Config evict":        "old - | gone - | gone - | old - | old - | old -",
-		"Writer modify":       "new own | old - | old - | stale - | stale - | old -",
-		"Config patch scale":  "new own | new - | new - | stale - | stale - | old -",
-		"Writer patch scale":  "new own | new - | new - | stale - | stale - | old -",
-		"Config patch":        "new own | new - | new - | stale - | stale - | old -",
-		"Writer patch":        "new own | old - | old - | stale - | stale - | old -",
-		"Config update scale": "new own | new - | new - | stale - | stale - | old -",
-		"Writer update scale": "new wrote | new wrote | new - | old - | stale - | old -",
-		"Config update":       "new own | new - | new - | stale - | stale - | old -",
-		"Writer update":       "new own | old - | old - | stale - | stale - | old -",
+func learned(verb string) string {
+	switch {
+	case strings.HasSuffix(verb, "create"):
+		return "new own | new own | new wrote | old - | old - | old -"
+	case removes(verb):
+		return "gone deleted | gone deleted | gone deleted | gone - | stale - | old -"
 	}
-)
+	return "new own | new own | new wrote | stale - | stale - | old -"
+}
+
+func removes(verb string) bool {
+	return strings.HasSuffix(verb, "delete") || strings.HasSuffix(verb, "evict")
+}
 
 // A subject is one Deployment, and the two ways of writing it.
 type subject struct {
@@ -142,8 +137,11 @@ func webDeploymentIn(namespace string) *appsv1.Deployment {
 // A runRecord stands for a queue, and keeps what a run is told of its writes.
 type runRecord struct {
 	run.Record
-	told string
+	told   string
+	locals sync.Map
 }
+
+func (r *runRecord) Locals() *sync.Map { return &r.locals }
 
 func (*runRecord) SeeksRival() bool { return false }
 
@@ -163,7 +161,7 @@ func answerWrites(w *world, s subject, verb, reply string) {
 	live, changed := w.kube.AppsV1().Deployments("ns"), s.stored.DeepCopy()
 	switch {
 	case reply == "409":
-	case reply == "404" || strings.HasSuffix(verb, "delete") || strings.HasSuffix(verb, "evict"):
+	case reply == "404" || removes(verb):
 		w.ok(live.Delete(w.Context(), "web", metav1.DeleteOptions{}))
 	default:
 		changed = must(live.Update(w.Context(), s.scaled(), metav1.UpdateOptions{}))
@@ -218,15 +216,13 @@ func learnedFrom(w *world, verb, reply string) string {
 }
 
 func TestWhatTheCacheAndTheRunLearnFromEachVerbAndReply(t *testing.T) {
-	got := map[string]string{}
 	for verb := range writeVerbs {
 		var row []string
 		for _, reply := range replies {
 			inOneMode(t, func(w *world) { row = append(row, learnedFrom(w, verb, reply)) })
 		}
-		got[verb] = strings.Join(row, " | ")
-		if got[verb] != learned[verb] {
-			t.Errorf("want %s, got\n%q: %q,", learned[verb], verb, got[verb])
+		if got := strings.Join(row, " | "); got != learned(verb) {
+			t.Errorf("%s:\n got %s\nwant %s", verb, got, learned(verb))
 		}
 	}
 }

@@ -27,15 +27,21 @@ type transport struct {
 	totals   *meter.Requests
 }
 
-func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	// A leader's deadline is checked here, after any wait for the rate limiter or a Retry-After.
+// CheckDeadline returns an error if req is a write by a leader that is past its deadline. A transport
+// calls it, so that the check comes after any wait for the rate limiter or for a Retry-After.
+func CheckDeadline(req *http.Request) error {
 	if check := run.DeadlineCheck(req.Context()); check != nil && req.Method != http.MethodGet {
-		if err := check(); err != nil {
-			if req.Body != nil {
-				req.Body.Close() // A RoundTripper must, even when it sends nothing.
-			}
-			return nil, err
+		return check()
+	}
+	return nil
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := CheckDeadline(req); err != nil {
+		if req.Body != nil {
+			req.Body.Close() // A RoundTripper must close the body even when it sends nothing.
 		}
+		return nil, err
 	}
 	ctx, cancel := context.WithCancelCause(req.Context())
 	b := &body{ctx: ctx, cancel: cancel, patience: t.patience}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/event"
@@ -20,8 +21,6 @@ type Registry struct {
 	// StartTimeout is how long a required cache may fail before its first sync, or in a
 	// Refresh. Zero is for ever.
 	StartTimeout time.Duration
-	// OnRestore is called when the server's versions are found to have gone back.
-	OnRestore func()
 	// IgnoreWrites says that every write is a dry run, which no cache may show.
 	IgnoreWrites bool
 
@@ -31,6 +30,7 @@ type Registry struct {
 	initial  []*View       // those of views that were made before Begin
 	begun    bool          // Begin has been called.
 	trimmed  []shape       // never cleared, since trimmed objects outlive their informer
+	written  *lru.Cache    // from a writtenName to a run.Version; nil until the first write
 	progress chan struct{} // closed at the next notifyProgress; nil if nobody waits
 }
 
@@ -107,21 +107,6 @@ func (r *Registry) removeView(v *View) {
 	r.views, r.initial = without(r.views, v), without(r.initial, v)
 }
 
-// Trims reports whether an object of this type and resource may have come through a
-// Transform.
-func (r *Registry) Trims(t api.Type, resource *api.Resource) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.trimmed, func(s shape) bool { return s.typ == t && s.target.Names(resource) })
-}
-
-// TrimsAnyType is Trims for every Go type.
-func (r *Registry) TrimsAnyType(resource *api.Resource) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.ContainsFunc(r.trimmed, func(s shape) bool { return s.target.Names(resource) })
-}
-
 // scopeOf says whether a kind has namespaces, if there is a cache of it. It asks the
 // server if that cache has yet to.
 func (r *Registry) scopeOf(kind schema.GroupKind) event.Scope {
@@ -151,7 +136,7 @@ func (r *Registry) scopeOf(kind schema.GroupKind) event.Scope {
 // restored makes every cache list again, because one has found that the server's
 // versions have gone back. The caller holds no lock.
 func (r *Registry) restored() {
-	r.OnRestore()
+	r.forgetWritten()
 	for _, s := range r.allSources() {
 		s.change(func() {
 			for _, p := range s.partitions.All() {

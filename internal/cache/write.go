@@ -3,11 +3,10 @@ package cache
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/store"
 )
 
@@ -37,8 +36,49 @@ func (w *Write) partitions() []*Partition {
 	return w.registry.partitionsOf(w.resource, w.key.Namespace)
 }
 
-// IsCached reports whether any cache covers the object's name.
-func (w *Write) IsCached() bool { return len(w.partitions()) > 0 }
+// A State says what became of the object that a write was for.
+type State uint8
+
+// The states.
+const (
+	Unknown  State = iota // The write failed, and may or may not have been stored.
+	Stored                // The object exists.
+	Gone                  // The object is gone, and so is whatever a cache held under its name before the write.
+	Replaced              // The object is gone, but another may have had its name since before the write.
+	Conflict              // The server does not have the version on which the write was conditional.
+)
+
+// An Outcome is what a write has found out about its object.
+type Outcome struct {
+	State State
+	// Version names the object. Its ResourceVersion is the one that is Stored, one that an object had
+	// before it went, or the one in Conflict. Either part may be empty.
+	run.Version
+	// Result has no Object if the server did not send the object.
+	Result Result
+}
+
+// End shows the write's outcome in every cache that it concerns.
+func (w *Write) End(o Outcome) Effect {
+	if obj := o.Result.Object; obj != nil {
+		w.key = api.KeyOf(obj)
+		w.detectRestore(o.Result)
+	}
+	switch o.State {
+	case Stored:
+		w.registry.noteWritten(w.resource, w.key, o.Version)
+		if o.Result.Object != nil {
+			w.show(o.Result)
+		}
+	case Gone:
+		w.remove(o.Version, w.tokens)
+	case Replaced:
+		w.remove(o.Version, nil)
+	case Conflict:
+		w.conflicted(o.ResourceVersion)
+	}
+	return Effect{write: w, outcome: o}
+}
 
 // A Result is the object with which the server answered a write.
 type Result struct {
@@ -60,19 +100,8 @@ func (w *Write) fills(result Result, s *Source) bool {
 	return !result.Raw.Proto || form.HasProto()
 }
 
-// Wrote shows a result in every cache that it can fill.
-func (w *Write) Wrote(result Result) {
-	w.detectRestore(result)
-	if obj := result.Object; IsFinalized(w.resource, obj) {
-		w.Replaced(obj.GetUID(), obj.GetResourceVersion())
-	} else {
-		w.Lingers(result)
-	}
-}
-
-// Lingers is Wrote for a result that is known to exist, such as an object that a delete
-// has only marked.
-func (w *Write) Lingers(result Result) {
+// show puts a result in every cache that it can fill.
+func (w *Write) show(result Result) {
 	written := store.NewEntry(result.Object)
 	for _, p := range w.partitions() {
 		if !w.fills(result, p.source) {
@@ -96,18 +125,11 @@ func (w *Write) Lingers(result Result) {
 	}
 }
 
-// Deleted takes an object out of every cache, with whatever had its name before the
-// write was sent. seen is a version of it. Both uid and seen may be empty.
-func (w *Write) Deleted(uid types.UID, seen string) {
+// remove takes an object out of every cache, and with it the objects that the tokens hold.
+func (w *Write) remove(v run.Version, tokens map[*Partition]store.WriteToken) {
 	for _, p := range w.partitions() {
-		p.changeByWrite(spare{}, func() []store.Change { return p.store.Deleted(w.tokens[p], w.key, uid, seen) })
+		p.changeByWrite(spare{}, func() []store.Change { return p.store.Deleted(tokens[p], w.key, v.UID, v.ResourceVersion) })
 	}
-}
-
-// Replaced is Deleted for an object whose name another may have had since before the write.
-func (w *Write) Replaced(uid types.UID, seen string) {
-	clear(w.tokens)
-	w.Deleted(uid, seen)
 }
 
 func (p *Partition) changeByWrite(decoded spare, do func() []store.Change) {
@@ -140,10 +162,9 @@ type conflict struct {
 // conflictPatience is how long a watch has to bring the change behind a conflict.
 const conflictPatience = 10 * time.Second
 
-// Conflicted is called when the server does not have the version base, on which the write
-// was conditional. If a cache goes on holding that version, its watch is not working, and
-// is replaced.
-func (w *Write) Conflicted(base string) {
+// conflicted notes that the server no longer has the version base. A cache that still holds that
+// version at a later conflict has a watch that is not working, so the watch is replaced.
+func (w *Write) conflicted(base string) {
 	for p := range w.tokens {
 		p.change(func() {
 			holds := func(key types.NamespacedName, version string) bool {
@@ -151,7 +172,7 @@ func (w *Write) Conflicted(base string) {
 				return held != nil && held.Version == version
 			}
 			switch now := time.Now(); {
-			case p.store.Listing(): // Conflicts are to be expected until it ends.
+			case p.store.Listing(): // Conflicts are to be expected until the list ends.
 				p.conflict = conflict{}
 			case !holds(w.key, base) || p.trouble.err != nil:
 			case !holds(p.conflict.key, p.conflict.version):
@@ -162,21 +183,4 @@ func (w *Write) Conflicted(base string) {
 			}
 		})
 	}
-}
-
-// IsFinalized reports whether a reply shows an object that nothing holds back any longer,
-// and which the server has therefore removed.
-func IsFinalized(r *api.Resource, obj api.Object) bool {
-	grace := obj.GetDeletionGracePeriodSeconds()
-	if obj.GetDeletionTimestamp() == nil || len(obj.GetFinalizers()) > 0 || grace != nil && *grace != 0 {
-		return false
-	}
-	switch obj := obj.(type) { // A Namespace has finalizers in its spec too.
-	case *corev1.Namespace:
-		return len(obj.Spec.Finalizers) == 0
-	case *unstructured.Unstructured:
-		finalizers, _, _ := unstructured.NestedStringSlice(obj.Object, "spec", "finalizers")
-		return !r.IsNamespaces() || len(finalizers) == 0
-	}
-	return !r.IsNamespaces()
 }

@@ -18,7 +18,7 @@ func (c *Call) Apply(ctx context.Context, object mergepatch.Document, header *me
 	switch {
 	case manager == "" || c.Options.Manager != "" && c.Options.Manager != manager:
 		return nil, api.Misusef("it needs one field manager, as its argument")
-	case !header.CreationTimestamp.IsZero() && c.Caches.TrimsAnyType(c.Resource):
+	case !header.CreationTimestamp.IsZero() && c.known().TrimmedInAnyType:
 		return nil, api.Misusef("this client has a Transform for the resource, so an object that was read may be trimmed, and applying it would remove the rest: use Modify")
 	}
 	c.Options.Manager = manager

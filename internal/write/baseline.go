@@ -25,9 +25,9 @@ type baseline struct {
 // baselineOf returns the cached object of obj's version, or else obj itself. If that may have
 // been trimmed, or cannot tell whether it has a status, it reads the server's.
 func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error) {
-	version := obj.GetResourceVersion()
-	for _, held := range c.Caches.Held(c.Type, c.Resource, c.Key) {
-		if held.Ordered && held.Version == version && held.UID == obj.GetUID() {
+	version, known := obj.GetResourceVersion(), c.known()
+	for _, held := range known.Held {
+		if known.Versioned && held.Version == version && held.UID == obj.GetUID() {
 			b := c.baselineFrom(held)
 			if managers := obj.GetManagedFields(); len(managers) > 0 && len(b.obj.GetManagedFields()) == 0 {
 				b.obj = api.Copy(b.obj) // It is from an informer that drops them.
@@ -36,7 +36,7 @@ func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error)
 			return b, nil
 		}
 	}
-	if c.Caches.Trims(c.Type, c.Resource) || c.mayLackStatus(obj) {
+	if known.Trimmed || c.mayLackStatus(obj) {
 		return c.readLive(ctx, Precondition{UID: obj.GetUID(), Version: version})
 	}
 	return baseline{obj: obj, given: true, complete: c.isComplete(obj)}, nil
@@ -54,7 +54,7 @@ func (c *Call) mayLackStatus(obj api.Object) bool {
 // newerBaseline returns the newest cached object that has obj's UID and a later version.
 func (c *Call) newerBaseline(obj api.Object) (b baseline, found bool) {
 	version := obj.GetResourceVersion()
-	for _, held := range c.Caches.Held(c.Type, c.Resource, c.Key) {
+	for _, held := range c.known().Held {
 		if held.UID == obj.GetUID() && store.After(held.Version, version) {
 			b, found, version = c.baselineFrom(held), true, held.Version
 		}
@@ -68,7 +68,7 @@ func (c *Call) baselineFrom(held cache.Held) baseline {
 
 // isComplete reports whether a cache holds obj's version, and saw no unknown field in it.
 func (c *Call) isComplete(obj api.Object) bool {
-	for _, held := range c.Caches.Held(c.Type, c.Resource, c.Key) {
+	for _, held := range c.known().Held {
 		if held.Version == obj.GetResourceVersion() && held.UID == obj.GetUID() {
 			return c.vouchesFor(held)
 		}
@@ -95,11 +95,17 @@ func (c *Call) readLive(ctx context.Context, want Precondition) (baseline, error
 	case want.UID != "" && uid != want.UID:
 		return baseline{}, c.Conflict(ErrReplaced)
 	case want.Version != "" && version != want.Version:
-		c.Caches.BeginWrite(c.Resource, c.Key).Conflicted(want.Version)
-		return baseline{}, c.Conflict(fmt.Errorf("the object has been modified: it is at version %s, not %s", version, want.Version))
+		return baseline{}, c.refuseAsStale(ctx, want.Version, fmt.Errorf("the object has been modified: it is at version %s, not %s", version, want.Version))
 	}
 	stored, err := mergepatch.Parse(result.Raw.Data)
 	return baseline{obj: result.Object, stored: stored, lacksStatus: stored["status"] == nil}, err
+}
+
+// refuseAsStale ends a write that would conflict, without sending it. The caches learn of the conflict as
+// if the server had answered.
+func (c *Call) refuseAsStale(ctx context.Context, version string, cause error) error {
+	_, err := c.send(ctx, payload{method: http.MethodGet, base: version}, func() (api.Reply, error) { return api.Reply{}, c.Conflict(cause) })
+	return err
 }
 
 func (c *Call) schema() *mergepatch.Schema { return mergepatch.SchemaOf(c.Type.Go) }

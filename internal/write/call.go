@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
@@ -27,7 +26,6 @@ type Call struct {
 
 	// Resource is set by Run.
 	Resource *api.Resource
-	managers []metav1.ManagedFieldsEntry
 }
 
 // Explain adds the Call's verb and object to an error, and returns nil for nil.
@@ -99,8 +97,16 @@ func (c *Call) Get(ctx context.Context) (api.Object, error) {
 	return result.Object, err
 }
 
+// known returns what the caches know of the Call's object.
+func (c *Call) known() cache.Known { return c.Caches.Known(c.Type, c.Resource, c.Key) }
+
+// isObject reports whether a reply holds the Call's object, or at least its metadata.
+func (c *Call) isObject(reply api.Reply) bool {
+	return reply.Kind == c.Resource.Kind || reply.Kind == "PartialObjectMetadata"
+}
+
 func (c *Call) decode(reply api.Reply) (cache.Result, error) {
-	if reply.Kind != c.Resource.Kind && reply.Kind != "PartialObjectMetadata" {
+	if !c.isObject(reply) {
 		return cache.Result{}, fmt.Errorf("the server's answer is a %.63s, not a %s", reply.Kind, c.Resource.Kind)
 	}
 	obj, _, err := c.Type.Decode(c.Resource, reply.Raw)

@@ -5,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/lru"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
@@ -17,7 +16,6 @@ type Client struct {
 	Conn    *api.Conn
 	Caches  *cache.Registry
 	Schemes []*runtime.Scheme // in the order in which they are asked
-	Written *lru.Cache
 }
 
 // KindOf returns the kind that obj states, or else that of its Go type.

@@ -68,8 +68,8 @@ func (m modification) runOnLatest(ctx context.Context, obj api.Object) (result a
 
 // hasOverwritten reports whether the Client has written a later version of obj.
 func (c *Call) hasOverwritten(obj api.Object) bool {
-	version, ok := c.Written.Get(obj.GetUID())
-	return ok && obj.GetUID() != "" && store.After(version.(string), obj.GetResourceVersion())
+	written := c.known().Written
+	return written.UID != "" && written.UID == obj.GetUID() && store.After(written.ResourceVersion, obj.GetResourceVersion())
 }
 
 var errOverwritten = errors.New("this client has since written the object, and the change is not in that version: pass the object that the last write returned")

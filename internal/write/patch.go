@@ -37,7 +37,7 @@ func (c *Call) patch(ctx context.Context, obj metav1.Object, p patch) (api.Objec
 		if err != nil {
 			return nil, err
 		}
-		return c.send(ctx, body)
+		return c.sendForObject(ctx, body)
 	}
 	if want.UID != "" && want.Version == "" && p.version() == "" && c.ignoresUID() {
 		return c.sendToUID(ctx, want.UID, obj.GetResourceVersion(), send)

@@ -23,8 +23,8 @@ type Precondition struct {
 	Version string
 }
 
-// preconditionFor returns that of a write to obj, and is the one place that decides it. Every
-// verb names the UID. Update and Modify name the version, and the others do with IfUnchanged.
+// preconditionFor returns the precondition that the Call's verb and options ask for in a write to obj.
+// Every verb names the UID. Update and Modify also name the version, as the others do with IfUnchanged.
 func (c *Call) preconditionFor(ctx context.Context, obj metav1.Object) (Precondition, error) {
 	p := Precondition{UID: obj.GetUID()}
 	if c.Options.IfUnchanged || c.Verb == Updating || c.Verb == Modifying {
@@ -34,8 +34,9 @@ func (c *Call) preconditionFor(ctx context.Context, obj metav1.Object) (Precondi
 		return p, nil
 	}
 
-	hasVersions, known := c.Caches.HasVersions(c.Resource, c.Key.Namespace)
-	if !known {
+	known := c.known()
+	hasVersions := known.Versioned
+	if !known.Versioned && !known.Unversioned {
 		live, err := c.Get(ctx)
 		if err != nil {
 			return p, fmt.Errorf("%w, and reading it failed: %v", errNoVersion, err) //nolint:errorlint // A 404 here is not the write's.
@@ -48,11 +49,12 @@ func (c *Call) preconditionFor(ctx context.Context, obj metav1.Object) (Precondi
 	return p, nil // A fake clientset has nothing to compare.
 }
 
-var (
-	errNoVersion = api.Misusef("IfUnchanged needs an object with a resourceVersion")
-	ErrReplaced  = errors.New("another object has taken its name")
-)
+var errNoVersion = api.Misusef("IfUnchanged needs an object with a resourceVersion")
 
+// ErrReplaced is the cause of a conflict with an object that has another UID.
+var ErrReplaced = errors.New("another object has taken its name")
+
+// Conflict returns a 409 that the client has found for itself, and that errors.Is matches with cause.
 func (c *Call) Conflict(cause error) error {
 	return conflictError{StatusError: apierrors.NewConflict(c.Resource.GroupResource(), c.Key.Name, cause), cause: cause}
 }
@@ -63,7 +65,7 @@ type conflictError struct {
 	cause error
 }
 
-// Unwrap gives one error, since a queue would count a second as a failure of its own.
+// Unwrap gives only the 409, because a queue would count the cause as a second failure that is no conflict.
 func (e conflictError) Unwrap() error { return e.StatusError }
 
 func (e conflictError) Is(target error) bool { return target == e.cause }
@@ -81,11 +83,11 @@ func (c *Call) explainReplacement(err error) error {
 // does one to a custom resource's status.
 func (c *Call) ignoresUID() bool { return c.Options.Subresource == "status" && !c.Resource.IsBuiltIn() }
 
-// sendToUID calls send with a version that the object with this UID has had, which the server
-// does check. It starts with the newest that the client knows, and reads another after a
-// conflict.
+// sendToUID stands in for a UID that the server would ignore. It calls send with a version that the
+// object of this UID has had, since the server does check versions. It starts with the newest version
+// that the client knows, and reads the object again after a conflict.
 func (c *Call) sendToUID(ctx context.Context, uid types.UID, version string, send func(version string) (api.Object, error)) (api.Object, error) {
-	for _, held := range c.Caches.Held(c.Type, c.Resource, c.Key) {
+	for _, held := range c.known().Held {
 		if held.UID == uid && (version == "" || store.After(held.Version, version)) {
 			version = held.Version
 		}

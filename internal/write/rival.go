@@ -10,29 +10,29 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// A write that undoes another manager's change also takes that manager out of managedFields, and
-// caches do not keep those. So a run that seems to be in a fight reads them before it writes.
+// A write that undoes another manager's change also takes the changed fields out of that manager's
+// entry in managedFields. Most caches do not keep the entries, so a run that seems to be in a fight
+// reads them before each write.
 
-// seekRival reads the object's managers, if the run that ctx belongs to asks for that.
-func (c *Call) seekRival(ctx context.Context) {
-	if record := run.From(ctx); record == nil || c.Key.Name == "" || !record.SeeksRival() {
-		return
+// managersForRival returns the object's managedFields if the run wants its rival named, and otherwise nil.
+func (c *Call) managersForRival(ctx context.Context, record run.Record) []metav1.ManagedFieldsEntry {
+	if record == nil || c.Key.Name == "" || c.storesNothing() || !record.SeeksRival() {
+		return nil
 	}
-	if live, err := c.Get(ctx); err == nil { // Otherwise the rival goes unnamed.
-		c.managers = live.GetManagedFields()
+	live, err := c.Get(ctx)
+	if err != nil {
+		return nil // The rival goes unnamed.
 	}
+	return live.GetManagedFields()
 }
 
-// rival returns the other manager that has lost fields to a write, or else one that wrote
-// since this client last did. It returns "" unless seekRival has read the managers.
-func (c *Call) rival(after []metav1.ManagedFieldsEntry) (name string) {
-	if c.managers == nil {
-		return ""
-	}
+// rival compares an object's managedFields from before and after a write. It returns the other manager
+// that has lost fields to the write, or else the manager that wrote last if that is not this client.
+func (c *Call) rival(managers, after []metav1.ManagedFieldsEntry) (name string) {
 	own := cmp.Or(c.Options.Manager, c.Conn.Manager)
-	before, left := ownersOf(c.managers), ownersOf(after)
+	before, left := ownersOf(managers), ownersOf(after)
 	var latest time.Time
-	for _, e := range c.managers {
+	for _, e := range managers {
 		if e.Manager != own && before[ownerOf(e)] != left[ownerOf(e)] {
 			return e.Manager
 		}

@@ -2,112 +2,96 @@ package write
 
 import (
 	"context"
-	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/mergepatch"
+	"github.com/reconq/reconq/internal/run"
 )
 
-// A payload is the body of a create, an update or a patch.
+// A payload describes one write: what is sent, and what the write was decided on.
 type payload struct {
 	method, contentType string
 	data                []byte
 
 	// base is the version on which the write is conditional, or "".
 	base string
-	// named returns the fields that the request sets, as one object. before is the object
-	// that it changes, or nil if that is not known.
+	// named returns the fields that the request sets, as one object. before is the object that the
+	// request changes, or nil if that is not known. named is nil if the request cannot be read.
 	named func(before mergepatch.Document) mergepatch.Document
+
+	// removed is not nil for a delete or an eviction. It names the object as the caller read it,
+	// as far as that is known.
+	removed *run.Version
+	// needsObject is true if the caller must be given the object, whatever the reply holds.
+	needsObject bool
 }
 
-// send makes a write that answers with the object, and tells the run and the caches of it.
-// Every verb but Delete ends here.
-func (c *Call) send(ctx context.Context, p payload) (api.Object, error) {
-	c.seekRival(ctx)
+// An answer is the server's reply to a write, and what the reply means for the object.
+type answer struct {
+	reply api.Reply
+	cache.Outcome
+}
+
+// send makes every write, whether it is a Writer's or another client's, and is the only function
+// that tells the caches and the current run what a write did. transmit sends the request. The
+// answer's Outcome is valid even beside an error.
+//
+// A read whose result the caches are to show goes through send too, and the run is not told of it.
+func (c *Call) send(ctx context.Context, p payload, transmit func() (api.Reply, error)) (a answer, err error) {
+	record := run.From(ctx)
+	if p.method == http.MethodGet {
+		record = nil
+	}
+	managers := c.managersForRival(ctx, record)
 	write := c.Caches.BeginWrite(c.Resource, c.Key)
-	reply, err := c.sendStrictly(ctx, p)
-	if err != nil {
-		if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-			write.Conflicted(p.base)
-		}
-		return nil, c.explainReplacement(err)
-	}
 
-	var result cache.Result
-	// Any other subresource, such as scale, may answer with a kind of its own.
-	direct := c.Options.Subresource == "" || c.Options.Subresource == "status" || reply.Kind == c.Resource.Kind
-	if direct {
-		result, err = c.decode(reply)
+	a.reply, err = transmit()
+	succeeded := err == nil
+	if succeeded {
+		a.Outcome, err = c.outcomeOfReply(ctx, p, a.reply)
 	} else {
-		result, err = c.read(ctx, c.request(http.MethodGet))
+		a.Outcome, err = c.outcomeOfFailure(ctx, p, err), c.explainReplacement(err)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("the write may have succeeded, but %w", err)
-	}
-	switch {
-	case c.Options.DryRun:
-	case direct:
-		c.showResult(ctx, write, p, result, reply.Created)
-	default:
-		c.Written.Add(result.Object.GetUID(), result.Object.GetResourceVersion())
-		write.Wrote(result)
-	}
-	return result.Object, nil
-}
-
-// showResult tells the run and the caches of the object with which a write was answered.
-func (c *Call) showResult(ctx context.Context, write *cache.Write, p payload, result cache.Result, is201 bool) {
-	version := result.Object.GetResourceVersion()
-	created := c.Options.Subresource == "" && (p.method == http.MethodPost || is201)
-	result.IsNew = created || p.base != "" && p.base != version
-	c.noteWrite(ctx, write, p, result, created)
-	c.Written.Add(result.Object.GetUID(), version)
-	write.Wrote(result)
-}
-
-// sendStrictly has the server refuse fields that it does not know, and would drop. That also
-// refuses those with nothing in them, so the request is then repeated without the check.
-func (c *Call) sendStrictly(ctx context.Context, p payload) (api.Reply, error) {
-	o := &c.Options
-	req := c.request(p.method)
-	req.Subresource, req.ContentType, req.Body, req.Params = o.Subresource, p.contentType, p.data, url.Values{}
-	if o.Manager != "" {
-		req.Params.Set("fieldManager", o.Manager)
-	}
-	if o.Force {
-		req.Params.Set("force", "true")
-	}
-	if o.DryRun {
-		req.Params.Set("dryRun", metav1.DryRunAll)
-	}
-	// An apply is always strict, and protobuf cannot be.
-	if p.contentType == string(types.ApplyPatchType) || p.contentType == runtime.ContentTypeProtobuf {
-		return c.Conn.Do(ctx, req)
+	if c.storesNothing() && a.State != cache.Conflict {
+		return a, err
 	}
 
-	if !o.AllowUnknown {
-		req.Params.Set("fieldValidation", metav1.FieldValidationStrict)
-		reply, err := c.Conn.Do(ctx, req)
-		unknown := api.UnknownFields(err)
-		if len(unknown) == 0 {
-			return reply, err
-		}
-		named := p.named(nil)
-		unknown = slices.DeleteFunc(unknown, func(path string) bool { return c.schema().IsEmptyAt(named, path) })
-		if len(unknown) > 0 {
-			return reply, fmt.Errorf("the server would drop %s, which it does not know; update its CRD, or pass AllowUnknown: %w", strings.Join(unknown, ", "), err)
+	effect := write.End(a.Outcome)
+	if succeeded && record != nil {
+		if done, changed := c.describe(p, a, effect, managers); changed {
+			record.Wrote(done)
 		}
 	}
-	req.Params.Set("fieldValidation", metav1.FieldValidationIgnore)
-	return c.Conn.Do(ctx, req)
+	return a, err
+}
+
+// storesNothing reports whether the write is a dry run, or only asks for a token or a review.
+func (c *Call) storesNothing() bool {
+	return c.Options.DryRun || api.Route{Target: c.Target, Subresource: c.Options.Subresource}.StoresNothing()
+}
+
+// sendForObject sends a create, an update or a patch, and returns the object as the server stored it.
+// The object is nil if the server has confirmed a create without showing one.
+func (c *Call) sendForObject(ctx context.Context, p payload) (api.Object, error) {
+	p.needsObject = true
+	a, err := c.send(ctx, p, func() (api.Reply, error) { return c.sendStrictly(ctx, p) })
+	if p.method == http.MethodPost && a.reply.Kind == "Status" {
+		return a.Result.Object, nil
+	}
+	return a.Result.Object, err
+}
+
+// Refresh reads the object from the server, and shows the result in the caches. It returns nil if the
+// object is absent.
+func (c *Call) Refresh(ctx context.Context) (api.Object, error) {
+	read := Call{Client: c.Client, Type: c.Type, Target: c.Target, Key: c.Key, Resource: c.Resource}
+	a, err := read.send(ctx, payload{method: http.MethodGet, needsObject: true}, func() (api.Reply, error) {
+		return c.Conn.Do(ctx, c.request(http.MethodGet))
+	})
+	if a.State == cache.Gone {
+		return nil, nil
+	}
+	return a.Result.Object, err
 }

@@ -7,13 +7,9 @@ import (
 	"net/http"
 	"reflect"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconq/reconq/internal/api"
-	"github.com/reconq/reconq/internal/cache"
-	"github.com/reconq/reconq/internal/run"
 )
 
 // UseSubresource points the Call at a subresource, whose reply is to fill body.
@@ -70,35 +66,11 @@ func (c *Call) SendSubresource(ctx context.Context, method string, obj api.Objec
 		return err
 	}
 
-	write := c.Caches.BeginWrite(c.Resource, c.Key)
-	reply, err := c.sendStrictly(ctx, p)
-	if apierrors.IsConflict(err) {
-		write.Conflicted(p.base)
+	a, err := c.send(ctx, p, func() (api.Reply, error) { return c.sendStrictly(ctx, p) })
+	if err != nil || a.reply.Kind == "Status" {
+		return err
 	}
-	if err != nil {
-		return c.explainReplacement(err)
-	}
-	if !c.Options.DryRun && !(api.Route{Target: c.Target, Subresource: c.Options.Subresource}).StoresNothing() {
-		c.noteSubresource(ctx, write, reply)
-		c.showLive(ctx, write)
-	}
-	if reply.Kind == "Status" {
-		return nil
-	}
-	return c.fill(body, reply)
-}
-
-// noteSubresource tells the run of a reply that has the object's new version, as a Scale does, so
-// that a loop of such writes is slowed. It never counts as the key's own.
-func (c *Call) noteSubresource(ctx context.Context, write *cache.Write, reply api.Reply) {
-	m, err := reply.Metadata()
-	if err != nil || m.ResourceVersion == "" || write.Held(cache.Result{Object: &metav1.PartialObjectMetadata{ObjectMeta: *m}}) {
-		return
-	}
-	c.Written.Add(m.UID, m.ResourceVersion)
-	if record := run.From(ctx); record != nil {
-		record.Wrote(run.Write{Change: c.change(c.Key, m.UID, m.ResourceVersion)})
-	}
+	return c.fill(body, a.reply)
 }
 
 // address returns a copy of body that names obj.
@@ -128,7 +100,7 @@ func (c *Call) fill(into runtime.Object, reply api.Reply) error {
 		return fmt.Errorf("the server's answer is a %.63s, not a %s", reply.Kind, kind.Kind)
 	}
 	filled := reflect.New(reflect.TypeOf(into).Elem())
-	if reply.Decode(filled.Interface()) != nil { // Its error may quote a token.
+	if reply.Decode(filled.Interface()) != nil { // The decoder's error may quote a token.
 		return fmt.Errorf("the server's answer cannot be decoded as a %T", into)
 	}
 	reflect.ValueOf(into).Elem().Set(filled.Elem())

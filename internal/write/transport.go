@@ -1,19 +1,19 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"reflect"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/utils/ptr"
 
 	"github.com/reconq/reconq/internal/api"
-	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/mergepatch"
 	"github.com/reconq/reconq/internal/run"
 )
@@ -42,31 +42,39 @@ func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.IsDryRun() || t.client.Caches.IgnoreWrites || route.StoresNothing() || route.Key.Name == "" && req.Method != http.MethodPost {
-		return t.send(w)
+	if w.IsDryRun() || t.client.Caches.IgnoreWrites || route.StoresNothing() {
+		return t.forward(w)
 	}
 	resource, err := t.client.Conn.Resolve(ctx, route.Target)
 	if err != nil {
-		return t.send(w) // No cache holds what cannot be discovered.
+		return t.forward(w) // No cache holds what cannot be discovered.
 	}
 
-	c := &Call{Client: t.client, Type: unstructuredType, Resource: resource, Key: route.Key}
+	c := &Call{Client: t.client, Type: unstructuredType, Target: resource.Target, Resource: resource, Key: route.Key}
 	c.Options.Subresource = route.Subresource
-	p := c.payloadOf(w)
-	c.seekRival(ctx)
-	write := t.client.Caches.BeginWrite(resource, c.Key)
-	resp, err := t.send(w)
-	if err == nil {
-		c.showResponse(ctx, write, w, p, resp)
+	if route.Key.Name == "" && req.Method == http.MethodDelete {
+		resp, err := t.forward(w)
+		if err == nil {
+			c.trackCollection(ctx, resp)
+		}
+		return resp, err
 	}
+
+	// The other client gets the response as it came, so the result of send is of no use here.
+	var resp *http.Response
+	_, _ = c.send(ctx, c.payloadOf(w), func() (api.Reply, error) {
+		if resp, err = t.forward(w); err != nil {
+			return api.Reply{}, err
+		}
+		return c.replyOf(resp)
+	})
 	return resp, err
 }
 
-func (t *writeTracker) send(w *api.Intercepted) (*http.Response, error) {
-	if check := run.DeadlineCheck(w.Request.Context()); check != nil {
-		if err := check(); err != nil {
-			return nil, err
-		}
+// forward sends the request, and takes objects' contents out of a refusal.
+func (t *writeTracker) forward(w *api.Intercepted) (*http.Response, error) {
+	if err := api.CheckDeadline(w.Request); err != nil {
+		return nil, err
 	}
 	resp, err := w.Send(t.next)
 	if err == nil {
@@ -93,16 +101,26 @@ func (c *Call) typeFor(raw api.Raw, kind string) (_ api.Type, ok bool) {
 	return api.Type{Go: reflect.PointerTo(scheme.Scheme.AllKnownTypes()[c.Resource.GroupVersionKind()]), Form: api.BuiltIn}, true
 }
 
-// payloadOf describes another client's write. One that cannot be read names no version and no field.
+// payloadOf describes another client's write, and gives the Call the name in a create's body. A write
+// that cannot be read names no version and no field.
 func (c *Call) payloadOf(w *api.Intercepted) payload {
-	p := payload{method: w.Request.Method, named: func(mergepatch.Document) mergepatch.Document { return nil }}
-	switch p.method {
-	case http.MethodPatch:
+	p := payload{method: w.Request.Method}
+	switch {
+	case p.method == http.MethodDelete && w.Subresource == "" || w.Subresource == "eviction":
+		options, _ := w.DeleteOptions() // They are empty if they cannot be read.
+		conditions := cmp.Or(options.Preconditions, new(metav1.Preconditions))
+		p.base, p.removed = ptr.Deref(conditions.ResourceVersion, ""), &run.Version{UID: ptr.Deref(conditions.UID, "")}
+	case p.method == http.MethodPost && c.Key.Name == "":
+		raw, rawErr := w.Object()
+		if metadata, err := raw.Metadata(); rawErr == nil && err == nil {
+			c.Key.Name = metadata.Name
+		}
+	case p.method == http.MethodPatch:
 		parsed, parseErr := parsePatch(types.PatchType(w.ContentType()), w.Body)
 		if known, err := parsed.payload(); parseErr == nil && err == nil {
 			return known
 		}
-	case http.MethodPut:
+	case p.method == http.MethodPut:
 		raw, rawErr := w.Object()
 		if metadata, err := raw.Metadata(); rawErr == nil && err == nil {
 			p.base = metadata.ResourceVersion
@@ -119,48 +137,38 @@ func (c *Call) payloadOf(w *api.Intercepted) payload {
 	return p
 }
 
-// showResponse tells the run and the caches what another client's write has done.
-func (c *Call) showResponse(ctx context.Context, write *cache.Write, w *api.Intercepted, p payload, resp *http.Response) {
+// replyOf reads the response to another client's write, and gives the Call a Go type that can hold the
+// object in it. A success that cannot be read becomes a reply of no kind.
+func (c *Call) replyOf(resp *http.Response) (api.Reply, error) {
 	reply, err := api.Peek(resp)
-	typ, fits := c.typeFor(reply.Raw, reply.Kind)
-	isObject := reply.Kind == c.Resource.Kind || typ.Form == api.Metadata
-	isDelete := p.method == http.MethodDelete && w.Subresource == ""
-	switch {
-	case isDelete && apierrors.IsNotFound(err):
-		write.Deleted("", "")
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-		write.Conflicted(p.base)
-	case err != nil && !errors.Is(err, api.ErrUnreadable):
-	case err == nil && isDelete && (reply.Kind == "Status" || fits):
-		c.Type = typ
-		uid, gone := c.showDeletion(write, reply)
-		if gone {
-			write.Deleted(uid, "")
-		}
-		c.noteDelete(ctx, uid)
-	case err == nil && isObject && fits:
-		c.Type = typ
-		if result, err := c.decode(reply); err == nil {
-			c.showResult(ctx, write, p, result, reply.Created)
-		}
-	default:
-		if metadata, err := reply.Metadata(); err == nil && isObject {
-			c.Key.Name = metadata.Name // The server may have chosen it.
-		}
-		c.showLive(ctx, write)
+	if errors.Is(err, api.ErrUnreadable) {
+		return api.Reply{}, nil
 	}
+	if err != nil || !c.isObject(reply) {
+		return reply, err
+	}
+	if typ, fits := c.typeFor(reply.Raw, reply.Kind); fits {
+		c.Type = typ
+		return reply, nil
+	}
+	if metadata, err := reply.Metadata(); err == nil && c.Key.Name == "" {
+		c.Key.Name = metadata.Name // The server has chosen it.
+	}
+	reply.Kind = ""
+	return reply, nil
 }
 
-// showLive reads the object after a write whose reply did not show it, if any cache may hold it.
-func (c *Call) showLive(ctx context.Context, write *cache.Write) {
-	if c.Key.Name == "" || !write.IsCached() {
+// trackCollection treats each object of a deleted collection as one delete. The reply lists the objects as
+// they were before, and so does not tell which of them linger. send reads those that a cache may hold.
+func (c *Call) trackCollection(ctx context.Context, resp *http.Response) {
+	var deleted metav1.PartialObjectMetadataList
+	if reply, err := api.Peek(resp); err != nil || reply.Decode(&deleted) != nil {
 		return
 	}
-	result, err := c.read(ctx, c.request(http.MethodGet))
-	switch {
-	case err == nil:
-		write.Wrote(result)
-	case apierrors.IsNotFound(err):
-		write.Deleted("", "")
+	for i := range deleted.Items {
+		obj, item := &deleted.Items[i], *c
+		item.Key = api.KeyOf(obj)
+		p := payload{method: http.MethodDelete, removed: &run.Version{UID: obj.UID, ResourceVersion: obj.ResourceVersion}}
+		_, _ = item.send(ctx, p, func() (api.Reply, error) { return api.Reply{}, nil })
 	}
 }

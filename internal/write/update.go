@@ -22,7 +22,11 @@ func (c *Call) Create(ctx context.Context, obj api.Object) (_ api.Object, err er
 		}
 		obj.SetManagedFields(nil)
 	}
-	return c.sendWhole(ctx, http.MethodPost, obj)
+	stored, err := c.sendWhole(ctx, http.MethodPost, obj)
+	if stored == nil && err == nil { // A create of a Binding, for one, is answered with a Status.
+		return c.Type.Copy(obj)
+	}
+	return stored, err
 }
 
 var errNotWhole = api.Misusef("metadata is not a whole object: use Modify, Patch or Apply")
@@ -32,7 +36,7 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 	switch {
 	case c.Type.Form == api.Metadata:
 		return nil, errNotWhole
-	case c.Caches.Trims(c.Type, c.Resource):
+	case c.known().Trimmed:
 		return nil, api.Misusef("this client has a Transform for the type, so the object may be trimmed: use Modify")
 	}
 	want, err := c.preconditionFor(ctx, obj)
@@ -85,7 +89,7 @@ func (c *Call) sendWhole(ctx context.Context, method string, obj api.Object) (ap
 	if err != nil {
 		return nil, api.Unencodable(err)
 	}
-	return c.send(ctx, payload{
+	return c.sendForObject(ctx, payload{
 		method: method, contentType: runtime.ContentTypeProtobuf, data: data, base: obj.GetResourceVersion(),
 		named: func(mergepatch.Document) mergepatch.Document { return ContentOf(obj) },
 	})
@@ -96,7 +100,7 @@ func (c *Call) sendDocument(ctx context.Context, method string, doc mergepatch.D
 	if err != nil {
 		return nil, err
 	}
-	return c.send(ctx, p)
+	return c.sendForObject(ctx, p)
 }
 
 func documentPayload(method string, kind schema.GroupVersionKind, doc mergepatch.Document, base string) (payload, error) {

@@ -1,0 +1,114 @@
+package cache
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// Known is what a client's caches know of one name, for a write to start from.
+type Known struct {
+	// Held has the object as each cache of the given Go type and no Transform holds it.
+	Held []Held
+	// Covered is true if any cache, of any Go type, would hold an object of the name.
+	Covered bool
+	// Versioned is true if a cache has found that the server gives these objects versions, and
+	// Unversioned if a cache has found that it does not.
+	Versioned, Unversioned bool
+	// Trimmed is true if an object of this resource and Go type may have come through a Transform.
+	// TrimmedInAnyType says the same of every Go type.
+	Trimmed, TrimmedInAnyType bool
+	// Written is the latest version that a reply to this client has shown, if that is remembered.
+	Written run.Version
+}
+
+// A Held is an object that a cache holds whole.
+type Held struct {
+	*store.Entry
+	api.Decoding
+}
+
+// Known returns what the caches know of a name.
+func (r *Registry) Known(t api.Type, resource *api.Resource, key types.NamespacedName) (k Known) {
+	for _, p := range r.partitionsOf(resource, key.Namespace) {
+		s := p.source
+		isWhole := s.spec.Type == t && s.spec.Target.Version == resource.Version && s.transform == nil
+		k.Covered = true
+		p.change(func() {
+			if p.store.Ready() {
+				k.Versioned, k.Unversioned = p.store.Newest() != "", p.store.Newest() == ""
+			}
+			if e := p.store.Objects().Get(key); e != nil && isWhole {
+				if body, ok := e.Body.(interface{ decoding() api.Decoding }); ok {
+					k.Held = append(k.Held, Held{Entry: e, Decoding: body.decoding()})
+				}
+			}
+		})
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.trimmed {
+		if s.target.Names(resource) {
+			k.Trimmed, k.TrimmedInAnyType = k.Trimmed || s.typ == t, true
+		}
+	}
+	k.Written = r.writtenLocked(resource, key)
+	return k
+}
+
+// rememberedWrites is of how many objects a Registry remembers the last write.
+const rememberedWrites = 4096
+
+// A writtenName is a key of Registry.written.
+type writtenName struct {
+	resource schema.GroupResource
+	key      types.NamespacedName
+}
+
+func (r *Registry) writtenLocked(resource *api.Resource, key types.NamespacedName) run.Version {
+	if r.written == nil {
+		return run.Version{}
+	}
+	value, _ := r.written.Get(writtenName{resource.GroupResource(), key})
+	version, _ := value.(run.Version)
+	return version
+}
+
+// noteWritten remembers a version, unless the reply to a later write has come first.
+func (r *Registry) noteWritten(resource *api.Resource, key types.NamespacedName, v run.Version) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.written == nil {
+		r.written = lru.New(rememberedWrites)
+	}
+	if !store.After(r.writtenLocked(resource, key).ResourceVersion, v.ResourceVersion) {
+		r.written.Add(writtenName{resource.GroupResource(), key}, v)
+	}
+}
+
+func (r *Registry) forgetWritten() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.written = nil
+}
+
+// partitionsOf returns the partitions that cover a namespace, in any Go type and API version. A
+// Source that has yet to discover its resource has yet to list, and holds nothing.
+func (r *Registry) partitionsOf(resource *api.Resource, namespace string) (found []*Partition) {
+	for _, s := range r.allSources() {
+		if own := s.resource.Load(); own == nil || own.GroupResource() != resource.GroupResource() {
+			continue
+		}
+		s.change(func() {
+			if p := s.partitionOfLocked(namespace); p != nil {
+				found = append(found, p)
+			}
+		})
+	}
+	return found
+}
