@@ -75,6 +75,7 @@ linters:
             - github.com/reconq/reconq/internal/api$
             - github.com/reconq/reconq/internal/cache
             - github.com/reconq/reconq/internal/mergepatch
+            - github.com/reconq/reconq/internal/flat
             - github.com/reconq/reconq/internal/run
             - github.com/reconq/reconq/internal/write
         write:
@@ -85,6 +86,7 @@ linters:
             - github.com/reconq/reconq/internal/api$
             - github.com/reconq/reconq/internal/cache
             - github.com/reconq/reconq/internal/mergepatch
+            - github.com/reconq/reconq/internal/flat
             - github.com/reconq/reconq/internal/run
             - github.com/reconq/reconq/internal/store
         listwatch:

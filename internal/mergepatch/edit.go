@@ -143,21 +143,3 @@ func rebase(onto, before, after Document) Document {
 	}
 	return result
 }
-
-// Ignored returns the paths of the fields that the Edit changes, but that stored has as
-// they were before.
-func (e Edit) Ignored(stored Document) (paths []string) {
-	for _, name := range e.Changed() {
-		before, wasObject := e.Before[name].(Document)
-		after, isObject := e.After[name].(Document)
-		if wasObject && isObject {
-			inner, _ := stored[name].(Document)
-			for _, path := range (Edit{Before: before, After: after}).Ignored(inner) {
-				paths = append(paths, name+"."+path)
-			}
-		} else if Equal(stored[name], e.Before[name]) {
-			paths = append(paths, name)
-		}
-	}
-	return paths
-}

@@ -6,10 +6,11 @@ import (
 	"slices"
 )
 
-// list returns wanted, each of whose items has the unknown fields of the item that it was.
+// list returns wanted, each of whose items has the unknown fields and the omitted zeros of the stored
+// item that it came from.
 func (m merger) list(path string, f Field, live, view, wanted []any) ([]any, error) {
 	items := f.Schema.Item()
-	if len(wanted) == 0 || !hasUnknown(f.Schema, live, view) {
+	if len(wanted) == 0 || !hasUnknown(f.Schema, live, view) && !hasOmittedZero(live, view) {
 		return wanted, nil
 	}
 	if len(live) != len(view) {
@@ -24,6 +25,10 @@ func (m merger) list(path string, f Field, live, view, wanted []any) ([]any, err
 	}
 	result := slices.Clone(wanted)
 	for to, from := range origins {
+		// A zero that the Go type omits is true of any item that omits it, so such a zero may go by position.
+		if from == noOrigin && len(view) == len(wanted) && !hasUnknown(items, live[to], view[to]) {
+			from = to
+		}
 		if from == noOrigin {
 			continue
 		}

@@ -104,3 +104,25 @@ func hasUnknown(s *Schema, live, view any) bool {
 	}
 	return false
 }
+
+// hasOmittedZero reports whether live has a zero value that view, the Go type's form of it, leaves out. If
+// that zero is not sent back, the server may put a default in its place.
+func hasOmittedZero(live, view any) bool {
+	switch live := live.(type) {
+	case Document:
+		view, _ := view.(Document)
+		for name, value := range live {
+			if _, shown := view[name]; !shown && value != nil && IsEmpty(value) || hasOmittedZero(value, view[name]) {
+				return true
+			}
+		}
+	case []any:
+		view, _ := view.([]any)
+		for i := range min(len(live), len(view)) {
+			if hasOmittedZero(live[i], view[i]) {
+				return true
+			}
+		}
+	}
+	return false
+}

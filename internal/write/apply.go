@@ -22,7 +22,11 @@ func (c *Call) Apply(ctx context.Context, object mergepatch.Document, header *me
 		return nil, api.Misusef("this client has a Transform for the resource, so an object that was read may be trimmed, and applying it would remove the rest: use Modify")
 	}
 	c.Options.Manager = manager
-	return c.patch(ctx, header, patch{typ: types.ApplyPatchType, object: object})
+	p := patch{typ: types.ApplyPatchType, object: object}
+	if err := c.refuseIfAllDropped(ctx, p.members()); err != nil {
+		return nil, err
+	}
+	return c.patch(ctx, header, p)
 }
 
 // EncodeConfiguration returns the JSON of an apply configuration or an Unstructured, and its kind
@@ -48,8 +52,8 @@ func EncodeConfiguration(config any) (object mergepatch.Document, header *metav1
 	return object, header, nil
 }
 
-// dropManagedFields is for an object that may have been read. The server refuses them in an
-// apply, and would take them over in a create.
+// dropManagedFields removes the managedFields of an object that was read, since the server refuses an apply
+// that has them.
 func dropManagedFields(object mergepatch.Document) {
 	metadata, _ := object["metadata"].(mergepatch.Document)
 	delete(metadata, "managedFields")

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/mergepatch"
@@ -18,31 +20,40 @@ type baseline struct {
 	stored mergepatch.Document // the server's whole object, if that has been read
 
 	given       bool // obj is the caller's, and may have been edited since it was read.
-	complete    bool // The server's has no field that the Go type lacks.
-	lacksStatus bool // The server's has no status.
+	complete    bool // Encoding obj loses no field of the server's object.
+	lacksStatus bool // The server's object has no status.
 }
 
-// baselineOf returns the cached object of obj's version, or else obj itself. If that may have
-// been trimmed, or cannot tell whether it has a status, it reads the server's.
-func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error) {
-	version, known := obj.GetResourceVersion(), c.known()
+// cachedBaseline returns one version of the object, if a cache holds that version whole.
+func (c *Call) cachedBaseline(uid types.UID, version string) (b baseline, found bool) {
+	known := c.known()
 	for _, held := range known.Held {
-		if known.Versioned && held.Version == version && held.UID == obj.GetUID() {
-			b := c.baselineFrom(held)
-			if managers := obj.GetManagedFields(); len(managers) > 0 && len(b.obj.GetManagedFields()) == 0 {
-				b.obj = api.Copy(b.obj) // It is from an informer that drops them.
-				b.obj.SetManagedFields(managers)
-			}
-			return b, nil
+		if held.UID == uid && held.Version == version {
+			// On a server without versions, the cached object may be out of date all the same.
+			return c.baselineFrom(held), known.Versioned
 		}
 	}
-	if known.Trimmed || c.mayLackStatus(obj) {
-		return c.readLive(ctx, Precondition{UID: obj.GetUID(), Version: version})
-	}
-	return baseline{obj: obj, given: true, complete: c.isComplete(obj)}, nil
+	return b, false
 }
 
-// mayLackStatus reports whether a write to the status starts from one that is all zeros.
+// baselineOf returns the cached object of obj's version, or else obj itself. It reads the server's object
+// instead if obj may have been trimmed, or does not show whether it has a status.
+func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error) {
+	b, isCached := c.cachedBaseline(obj.GetUID(), obj.GetResourceVersion())
+	switch managers := obj.GetManagedFields(); {
+	case isCached && len(managers) > 0 && len(b.obj.GetManagedFields()) == 0: // The cache drops them.
+		b.obj = api.Copy(b.obj)
+		b.obj.SetManagedFields(managers)
+	case isCached:
+	case c.known().Trimmed || c.mayLackStatus(obj):
+		return c.readLive(ctx, Precondition{UID: obj.GetUID(), Version: obj.GetResourceVersion()})
+	default:
+		b = baseline{obj: obj, given: true, complete: b.complete}
+	}
+	return b, nil
+}
+
+// mayLackStatus reports whether a write to the status starts from a status that is all zeros.
 func (c *Call) mayLackStatus(obj api.Object) bool {
 	if c.Options.Subresource != "status" || c.Type.Form != api.Custom || obj.GetResourceVersion() == "" {
 		return false
@@ -66,16 +77,7 @@ func (c *Call) baselineFrom(held cache.Held) baseline {
 	return baseline{obj: held.Body.Object(), complete: c.vouchesFor(held), lacksStatus: held.LacksStatus}
 }
 
-// isComplete reports whether a cache holds obj's version, and saw no unknown field in it.
-func (c *Call) isComplete(obj api.Object) bool {
-	for _, held := range c.known().Held {
-		if held.Version == obj.GetResourceVersion() && held.UID == obj.GetUID() {
-			return c.vouchesFor(held)
-		}
-	}
-	return false
-}
-
+// vouchesFor reports whether a cache is sure that the Go type holds every field of an object.
 func (c *Call) vouchesFor(held cache.Held) bool {
 	if c.Type.Form != api.Custom {
 		return !held.HasUnknown

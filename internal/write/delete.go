@@ -25,7 +25,7 @@ func (c *Call) Delete(ctx context.Context, obj api.Object) error {
 	if err != nil {
 		return err
 	}
-	p := payload{method: req.Method, base: want.Version, removed: &run.Version{UID: want.UID}}
+	p := payload{method: req.Method, base: want.Version, argument: obj, removed: &run.Version{UID: want.UID}}
 	if want.UID != "" { // Without a UID, whatever has the name now need not be what the caller read.
 		p.removed.ResourceVersion = obj.GetResourceVersion()
 	}

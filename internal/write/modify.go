@@ -8,13 +8,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/flat"
 	"github.com/reconq/reconq/internal/mergepatch"
 	"github.com/reconq/reconq/internal/store"
 )
 
 // Modify calls change on a copy of the object, and patches the difference.
 func (c *Call) Modify(ctx context.Context, obj api.Object, change func(api.Object)) (api.Object, error) {
-	m := modification{call: c, change: change}
+	m := modification{call: c, argument: obj, change: change}
 	if c.Options.OnLatest {
 		return m.runOnLatest(ctx, obj)
 	}
@@ -23,13 +24,18 @@ func (c *Call) Modify(ctx context.Context, obj api.Object, change func(api.Objec
 
 // A modification is one call of Modify.
 type modification struct {
-	call   *Call
-	change func(api.Object)
+	call     *Call
+	argument api.Object
+	change   func(api.Object)
 }
 
 func (m modification) run(ctx context.Context, obj api.Object) (api.Object, error) {
 	if _, err := m.call.preconditionFor(ctx, obj); err != nil {
 		return nil, err
+	}
+	if b, ok := m.call.ownBaseline(ctx, obj); ok {
+		result, _, err := m.attempt(ctx, b)
+		return result, err
 	}
 	b, err := m.call.baselineOf(ctx, obj)
 	if err != nil {
@@ -74,8 +80,8 @@ func (c *Call) hasOverwritten(obj api.Object) bool {
 
 var errOverwritten = errors.New("this client has since written the object, and the change is not in that version: pass the object that the last write returned")
 
-// checkOverwritten is for a change that does nothing to obj. That means little if the caller
-// has itself made obj out of date.
+// checkOverwritten is called when the user's function changes nothing in obj. If this client has written a
+// newer version, and the function would change that version, the result is a conflict.
 func (m modification) checkOverwritten(ctx context.Context, obj api.Object) (err error) {
 	c := m.call
 	if !c.hasOverwritten(obj) {
@@ -102,7 +108,7 @@ func (m modification) attempt(ctx context.Context, b baseline) (result api.Objec
 	if err != nil || len(edit.Changed()) == 0 {
 		return changed, false, err
 	}
-	if err := c.refuseDropped(ctx, edit); err != nil {
+	if err := c.refuseIfAnyDropped(ctx, edit.Changed()); err != nil {
 		return nil, false, err
 	}
 	p, base, err := m.patchFor(ctx, b, edit)
@@ -119,25 +125,37 @@ func (m modification) attempt(ctx context.Context, b baseline) (result api.Objec
 	return result, true, nil
 }
 
-// edit calls the user's function on a copy of the baseline.
+var errArgumentEdited = api.Misusef("the function changed the object that was passed to Modify, which is never sent: change the function's own argument instead")
+
+// edit calls the user's function on a copy of the baseline. Most calls change nothing, so it makes JSON only
+// if the function has changed the copy.
 func (m modification) edit(b baseline) (changed api.Object, edit mergepatch.Edit, err error) {
 	c, version := m.call, b.obj.GetResourceVersion()
 	changed, err = c.Type.Copy(b.obj)
 	if err != nil {
 		return nil, edit, err
 	}
+	var copyIsSame, copyIsKnown bool
+	argumentIsSame, argumentIsKnown := isSameAfter(m.argument, func() {
+		copyIsSame, copyIsKnown = isSameAfter(changed, func() { m.change(changed) })
+	})
 	edit = mergepatch.Edit{Schema: c.schema(), StoreZeros: c.Type.Form == api.Custom && version != ""}
-	edit.Before, err = c.encode(changed)
-	if err != nil {
-		return nil, edit, err
-	}
-	m.change(changed)
-	if api.KeyOf(changed) != api.KeyOf(b.obj) {
+	addsStatus := edit.StoreZeros && b.lacksStatus && c.Options.Subresource == "status"
+	switch {
+	case argumentIsKnown && !argumentIsSame:
+		return nil, edit, errArgumentEdited
+	case copyIsKnown && copyIsSame && !addsStatus:
+		return changed, edit, nil
+	case api.KeyOf(changed) != api.KeyOf(b.obj):
 		return nil, edit, api.Misusef("the name and namespace cannot be changed")
 	}
+
 	changed.SetResourceVersion(version)
-	edit.After, err = c.encode(changed)
-	if err == nil && edit.StoreZeros && b.lacksStatus && c.Options.Subresource == "status" {
+	edit.Before, err = c.encode(b.obj)
+	if err == nil {
+		edit.After, err = c.encode(changed)
+	}
+	if err == nil && addsStatus {
 		err = addStatus(edit, changed)
 	}
 	if err != nil {
@@ -146,8 +164,21 @@ func (m modification) edit(b baseline) (changed api.Object, edit mergepatch.Edit
 	return changed, edit, nil
 }
 
-// addStatus makes the whole status part of an edit, if the Go type shows no sign of one. It
-// cannot tell an absent status from one of zeros.
+// isSameAfter calls f, and reports whether obj is still the same. known is false if obj holds a value
+// that cannot be compared, such as a function.
+func isSameAfter(obj api.Object, f func()) (same, known bool) {
+	known = flat.With(obj, func(before []byte) {
+		f()
+		same = flat.Matches(before, obj)
+	})
+	if !known {
+		f()
+	}
+	return same, known
+}
+
+// addStatus makes the whole status part of an edit, if the Go value shows no sign of a status. A Go value
+// cannot tell an absent status from a status of zeros.
 func addStatus(edit mergepatch.Edit, changed api.Object) error {
 	status, err := mergepatch.EncodeStruct(changed, "status")
 	if status != nil && mergepatch.IsEmpty(edit.Before["status"]) {

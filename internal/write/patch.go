@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +17,9 @@ func (c *Call) Patch(ctx context.Context, obj api.Object, pt types.PatchType, da
 	if err != nil {
 		return nil, err
 	}
+	if err := c.refuseIfAllDropped(ctx, parsed.members()); err != nil {
+		return nil, err
+	}
 	return c.patch(ctx, obj, parsed)
 }
 
@@ -23,11 +27,11 @@ func (c *Call) Patch(ctx context.Context, obj api.Object, pt types.PatchType, da
 func (c *Call) PatchObject(ctx context.Context, pt types.PatchType, object mergepatch.Document, on Precondition) (api.Object, error) {
 	p := patch{typ: pt, object: object}.withPrecondition(on)
 	// A version alone would not keep an apply from creating an object that has been deleted.
-	return c.patch(ctx, &metav1.ObjectMeta{UID: on.UID}, p)
+	return c.patch(ctx, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{UID: on.UID}}, p)
 }
 
 // patch sends p with the preconditions of a write to obj.
-func (c *Call) patch(ctx context.Context, obj metav1.Object, p patch) (api.Object, error) {
+func (c *Call) patch(ctx context.Context, obj api.Object, p patch) (api.Object, error) {
 	want, err := c.preconditionFor(ctx, obj)
 	if err != nil {
 		return nil, err
@@ -36,6 +40,9 @@ func (c *Call) patch(ctx context.Context, obj metav1.Object, p patch) (api.Objec
 		body, err := p.withPrecondition(Precondition{UID: want.UID, Version: version}).payload()
 		if err != nil {
 			return nil, err
+		}
+		if reflect.TypeOf(obj) == c.Type.Go {
+			body.argument = obj
 		}
 		return c.sendForObject(ctx, body)
 	}

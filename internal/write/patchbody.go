@@ -51,7 +51,7 @@ func parsePatch(pt types.PatchType, data []byte) (p patch, err error) {
 
 const versionPath = "/metadata/resourceVersion"
 
-// version returns the one on which the patch is conditional, or "".
+// version returns the version on which the patch is conditional, or "".
 func (p patch) version() string {
 	metadata, _ := p.object["metadata"].(mergepatch.Document)
 	version, _ := metadata["resourceVersion"].(string)
@@ -61,6 +61,22 @@ func (p patch) version() string {
 		}
 	}
 	return version
+}
+
+// members returns the names of the top-level members that the patch sets or removes. The object's kind and
+// identity do not count.
+func (p patch) members() (names []string) {
+	set := p.object
+	if p.typ == types.JSONPatchType {
+		set = patch{operations: slices.DeleteFunc(slices.Clone(p.operations), func(o mergepatch.Document) bool { return o["op"] == "test" })}.values()
+	}
+	for name, value := range authored(set) {
+		if members, isObject := value.(mergepatch.Document); !isObject || len(members) > 0 {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // withPrecondition makes the patch set the UID and the version, which the server then checks.

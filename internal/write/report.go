@@ -15,36 +15,40 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// describe returns what a run is to be told of a write that succeeded. changed is false if the write
-// changed nothing: the server then answers with the version of whoever last changed the object.
-func (c *Call) describe(p payload, a answer, effect cache.Effect, managers []metav1.ManagedFieldsEntry) (w run.Write, changed bool) {
+// report tells a run of a write that succeeded, unless the write changed nothing. The server then answers
+// with the version of whoever last changed the object.
+func (c *Call) report(record run.Record, p payload, a answer, effect cache.Effect, managers []metav1.ManagedFieldsEntry) {
 	obj, created := a.Result.Object, c.hasCreated(p, a.reply)
 	sent := cmp.Or(p.removed, &run.Version{ResourceVersion: p.base}).ResourceVersion
 	if !created && (effect.Unchanged() || a.State != cache.Gone && sent != "" && sent == a.ResourceVersion) {
-		return w, false
+		return
 	}
-	w.Change = run.Change{Kind: c.Resource.Kind, NamespacedName: c.Key, Version: a.Version}
-	if p.removed != nil {
-		w.Deleted, w.Version, w.Rival = true, run.Version{UID: cmp.Or(p.removed.UID, a.UID)}, c.rival(managers, nil)
-		return w, true
-	}
-	if obj == nil {
-		return w, c.Key.Name != "" && c.Resource.Allows("watch")
+	if obj == nil && (c.Key.Name == "" || !c.Resource.Allows("watch")) {
+		return // The write can wake no key.
 	}
 
-	w.NamespacedName, w.Rival = api.KeyOf(obj), c.rival(managers, obj.GetManagedFields())
-	if !c.isObject(a.reply) && versionIn(a.reply) != a.Version {
-		return w, true // The object was read afterwards, and may hold others' later changes.
-	}
-	compare := sync.OnceValue(func() comparison { return compare(effect.Compare()) })
+	// An object that was read after the write may hold others' later changes.
+	isExact := c.isObject(a.reply) || versionIn(a.reply) == a.Version
+	compare := sync.OnceValue(func() comparison { return compareAround(p, obj, effect) })
 	base := p.base
-	if !created && base == "" {
+	if isExact && !created && base == "" {
 		base = compare().provenBase(p)
 	}
-	w.Alone = created || base != "" && !effect.HidesChange(base)
-	w.Empty = p.contentType == string(types.ApplyPatchType) && compare().isEmpty()
-	w.Fields = func() uint64 { return compare().fields() }
-	return w, true
+	if isExact && a.State == cache.Stored {
+		c.noteStep(record, base, a.Version)
+	}
+
+	w := run.Write{Change: run.Change{Kind: c.Resource.Kind, NamespacedName: c.Key, Version: a.Version}}
+	switch {
+	case p.removed != nil:
+		w.Deleted, w.Version, w.Rival = true, run.Version{UID: cmp.Or(p.removed.UID, a.UID)}, c.rival(managers, nil)
+	case obj != nil:
+		w.NamespacedName, w.Rival = api.KeyOf(obj), c.rival(managers, obj.GetManagedFields())
+		w.Alone = isExact && (created || base != "" && !effect.HidesChange(base))
+		w.Empty = p.contentType == string(types.ApplyPatchType) && compare().isEmpty()
+		w.Fields = func() uint64 { return compare().fields() }
+	}
+	record.Wrote(w)
 }
 
 // A comparison holds an object as it was before a write, and as the write left it. It is the zero
@@ -55,7 +59,16 @@ type comparison struct {
 	sameOwners    bool   // No manager is known to have gained or lost a field.
 }
 
-func compare(cached, written api.Object) comparison {
+// compareAround compares a write's result with the object as a cache held it or, if no cache did, as the
+// caller had read it.
+func compareAround(p payload, result api.Object, effect cache.Effect) comparison {
+	if result == nil {
+		return comparison{}
+	}
+	cached, written := effect.Compare()
+	if cached == nil && p.argument != nil && p.argument.GetResourceVersion() != "" {
+		cached, written = p.argument, result
+	}
 	if cached == nil {
 		return comparison{}
 	}
@@ -73,7 +86,17 @@ func compare(cached, written api.Object) comparison {
 // provenBase returns the earlier version if an unconditional write was certainly made on top of that
 // version, and otherwise "". The proof is that the two objects differ only in what the request names.
 func (c comparison) provenBase(p payload) string {
-	if c.before == nil || p.named == nil || !mergepatch.Explains(p.named(c.before), c.before, c.after) {
+	if c.before == nil {
+		return ""
+	}
+	var named mergepatch.Document
+	if p.removed != nil {
+		metadata, _ := c.after["metadata"].(mergepatch.Document)
+		named = mergepatch.Document{"metadata": only(metadata, "deletionTimestamp", "deletionGracePeriodSeconds")}
+	} else if p.named != nil {
+		named = p.named(c.before)
+	}
+	if !mergepatch.Explains(named, c.before, c.after) {
 		return ""
 	}
 	return c.base

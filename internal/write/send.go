@@ -21,6 +21,8 @@ type payload struct {
 	// request changes, or nil if that is not known. named is nil if the request cannot be read.
 	named func(before mergepatch.Document) mergepatch.Document
 
+	// argument is the object as the caller had read it, or nil.
+	argument api.Object
 	// removed is not nil for a delete or an eviction. It names the object as the caller read it,
 	// as far as that is known.
 	removed *run.Version
@@ -60,9 +62,7 @@ func (c *Call) send(ctx context.Context, p payload, transmit func() (api.Reply, 
 
 	effect := write.End(a.Outcome)
 	if succeeded && record != nil {
-		if done, changed := c.describe(p, a, effect, managers); changed {
-			record.Wrote(done)
-		}
+		c.report(record, p, a, effect, managers)
 	}
 	return a, err
 }

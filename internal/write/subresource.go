@@ -66,6 +66,7 @@ func (c *Call) SendSubresource(ctx context.Context, method string, obj api.Objec
 		return err
 	}
 
+	p.argument = obj
 	a, err := c.send(ctx, p, func() (api.Reply, error) { return c.sendStrictly(ctx, p) })
 	if err != nil || a.reply.Kind == "Status" {
 		return err

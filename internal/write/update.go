@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,18 +44,20 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.Type.Form == api.Dynamic || c.isComplete(obj) {
-		return c.sendWhole(ctx, http.MethodPut, obj)
+	b, isCached := c.cachedBaseline(obj.GetUID(), obj.GetResourceVersion())
+	holdsAll := c.Type.Form == api.Dynamic || b.complete
+	if !holdsAll || !isCached && c.Resource.HasSubresource("status") {
+		b, err = c.readLive(ctx, want)
 	}
-
-	live, err := c.readLive(ctx, want)
-	if apierrors.IsNotFound(err) { // Some resources are created by an update.
+	// Some resources are created by an update. An Unstructured is read only for the check below.
+	if apierrors.IsNotFound(err) || holdsAll && (b.obj == nil || !c.Resource.HasSubresource("status")) {
 		return c.sendWhole(ctx, http.MethodPut, obj)
 	}
 	if err != nil {
 		return nil, err
 	}
-	view, err := c.encode(live.obj)
+
+	view, err := c.encode(b.obj)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +65,17 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	merged, err := c.schema().Replace(live.stored, view, wanted)
+	edited := mergepatch.ChangedMembers(authored(view), authored(wanted))
+	if created := obj.GetCreationTimestamp(); created.IsZero() { // obj was never read, so what it leaves empty is no edit.
+		edited = slices.DeleteFunc(edited, func(name string) bool { return mergepatch.IsEmpty(authored(wanted)[name]) })
+	}
+	if err := c.refuseIfAllDropped(ctx, edited); err != nil {
+		return nil, err
+	}
+	if holdsAll {
+		return c.sendWhole(ctx, http.MethodPut, obj)
+	}
+	merged, err := c.schema().Replace(b.stored, view, wanted)
 	if err != nil {
 		return nil, err
 	}
