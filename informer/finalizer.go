@@ -1,6 +1,7 @@
 package informer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/write"
 )
 
@@ -36,10 +38,14 @@ type Finalizer[T Object] struct {
 
 // Finalize is the body of a reconciler that uses a finalizer: return its result.
 // It adds the finalizer and calls Work or, once the object is being deleted, calls
-// CleanUp and removes the finalizer. Other finalizers are left as they are. It does
+// CleanUp and removes the finalizer. Before CleanUp it ends each queue.Task that Work began, and
+// returns a queue.Waiting until those have returned. Other finalizers are left as they are. It does
 // nothing for a nil obj. A shadow Client calls Work, but never CleanUp.
+//
+// Unless f.HandedOver, it refuses to add the finalizer if the run's queue hears of such objects only
+// through handler.Filtered. Nobody would remove the finalizer from an object that stopped passing.
 func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
-	return w.finalize(ctx, obj, f, nil)
+	return w.finalize(ctx, obj, f, "")
 }
 
 // Finalize is the Writer's, but refuses to add the finalizer if the object can leave the
@@ -47,19 +53,33 @@ func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
 // leave a LabelSelector, an ObjectFilter, SelectNamespaces, and a FieldSelector on a field
 // that can change. A finalizer that it already has is still served and removed.
 func (i *Informer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
-	var refusal error
-	if i.leavable != "" && !f.HandedOver {
-		refusal = fmt.Errorf("informer: the finalizer %q would be stranded on an object of %v that leaves the informer's %s: "+
-			"watch them all, and test the label or field in the reconciler", f.Name, i.target, i.leavable)
-	}
-	return i.finalize(ctx, obj, f, refusal)
+	return i.finalize(ctx, obj, f, i.leavable)
 }
 
-// finalize returns refusal, unless that is nil, instead of adding the finalizer.
-func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], refusal error) error {
+// strandingError says why obj must not get the finalizer, or is nil if it may. leavable is the part of
+// an informer's filter that an object can leave, or "".
+func (w *Writer[T]) strandingError(ctx context.Context, obj T, f Finalizer[T], leavable string) error {
+	filter, record := "the informer's "+leavable, run.From(ctx)
+	// A queue knows the kind of an object that states none by the name of its Go type.
+	kinds := []string{cmp.Or(obj.GetObjectKind().GroupVersionKind().Kind, w.target.Kind), w.typ.Go.Elem().Name()}
+	switch {
+	case f.HandedOver:
+		return nil
+	case leavable != "":
+	case record != nil && slices.ContainsFunc(kinds, record.Filtered):
+		filter = "handler.Filtered"
+	default:
+		return nil
+	}
+	return fmt.Errorf("informer: the finalizer %q would be stranded on an object of %v that leaves %s: "+
+		"watch them all, and test the label or field in the reconciler", f.Name, w.target, filter)
+}
+
+func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], leavable string) error {
 	if err := f.validate(); err != nil || api.IsNil(obj) {
 		return err
 	}
+	refusal := w.strandingError(ctx, obj, f, leavable)
 	// A trimmed object may lack its finalizers. For such a type, a Modify that changes
 	// nothing returns the live one.
 	obj, err := w.Modify(ctx, obj, func(obj T) {
@@ -70,13 +90,17 @@ func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], refusal
 	if err != nil {
 		return ignoreNotFound(err)
 	}
+	tasks := f.Name + "/" + string(obj.GetUID()) // names the tasks that Work begins
 	switch deleting, has := obj.GetDeletionTimestamp() != nil, slices.Contains(obj.GetFinalizers(), f.Name); {
 	case !deleting && !has && refusal != nil:
 		return refusal
 	case !deleting:
-		return f.Work(ctx, obj)
+		return f.Work(run.WithTaskScope(ctx, tasks), obj)
 	case !has:
 		return nil
+	}
+	if err := run.EndTasks(ctx, tasks); err != nil {
+		return err
 	}
 	if !w.client.IsShadow() {
 		if err := f.CleanUp(ctx, api.Copy(obj).(T)); err != nil {

@@ -137,7 +137,7 @@ func TestARefusalOfASecretKeepsItsCodeItsPathsAndHarmlessWords(t *testing.T) {
 			return secrets.Delete(w.Context(), secret)
 		}
 		err := refuse(apierrors.NewInvalid(corev1.SchemeGroupVersion.WithKind("Secret").GroupKind(), "a", field.ErrorList{field.Invalid(field.NewPath("data").Key("k"), mark, "bad")}))
-		w.says(err, "422 Invalid", "data[k]: FieldValueInvalid")
+		w.says(err, `Secret "a" is invalid: data[k]: Invalid value: bad`)
 		w.equal([]bool{apierrors.IsInvalid(err), apierrors.HasStatusCause(err, metav1.CauseTypeFieldValueInvalid)}, []bool{true, true})
 
 		const noRight = `User "me" cannot delete resource "secrets" in API group "" in the namespace "ns"`

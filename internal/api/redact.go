@@ -2,11 +2,13 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,7 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// This file keeps objects' contents out of errors, which end up in logs and on pages.
+// This file keeps objects' contents out of errors, which end up in logs and on pages. The server's reasons
+// stay word for word, because operators match on them.
 
 const (
 	quoted      = `"(?:[^"\\]|\\.)*"`
@@ -25,18 +28,28 @@ const (
 )
 
 var (
-	// A server that refuses a patch quotes the whole patched object in this way.
-	quotedPatch = regexp.MustCompile(`Invalid value: ` + quoted)
-
 	// strictReport ends a message about fields that the server does not know.
 	strictReport = regexp.MustCompile(`strict decoding error: (` + strictField + `(?:, ` + strictField + `)*)$`)
 	unknownField = regexp.MustCompile(`unknown field (` + quoted + `)`)
 
-	// These messages about a Secret hold nothing but names. Any other may quote it, as an
+	// The server's own cause begins with one of these labels. After those in the first group comes the value.
+	causeLabel = regexp.MustCompile(`^(?:(Invalid value|Unsupported value|Duplicate value|Not found|Too many): |Required value|Forbidden|Too long|Too short)`)
+
+	// valueStart matches the start of a value in JSON or in Go's syntax. A cause may leave its value out.
+	valueStart = regexp.MustCompile(`^(?:["{[(&\d-]|(?:null|true|false)(?::|$)|map\[|[a-z]\w*\.[A-Z]\w*[{(])`)
+
+	// invalidSecret matches what is left of the server's own 422 once its causes are taken out.
+	invalidSecret = regexp.MustCompile(`^(?:Secret)? "[^"]*" is invalid: [][, ]*$`)
+
+	// These messages about a Secret hold nothing but names and numbers. Any other may quote the Secret, as an
 	// admission webhook's can.
 	harmless = regexp.MustCompile(`^(?:` + strings.Join([]string{
 		`(?:secrets|namespaces) "[\w.-]*" (?:not found|already exists)`,
-		`secrets(?: "[\w.-]*")? is forbidden: User "[^"]*" cannot \w+ resource "secrets" in API group "" (?:in the namespace "[\w-]*"|at the cluster scope)`,
+		`namespace [\w-]* is being terminated`,
+		`secrets(?: "[\w.-]*")? is forbidden: (?:` +
+			`User "[^"]*" cannot \w+ resource "secrets" in API group "" (?:in the namespace "[\w-]*"|at the cluster scope)|` +
+			`unable to create new content in namespace [\w-]* because it is being terminated|` +
+			`exceeded quota: [\w.-]*(?:, (?:requested|used|limited): (?:,?(?:count/)?secrets=\w+)+)+)`,
 		`Operation cannot be fulfilled on (?:secrets|Secret) "[\w.-]*": (?:` +
 			`the object has been modified; please apply your changes to the latest version and try again|` +
 			`the (?:UID|ResourceVersion) in the precondition \([\w-]*\) does not match the \w+ in record \([\w-]*\)[A-Za-z. ]*|` +
@@ -59,51 +72,114 @@ func (r Request) redact(err error) error {
 	if !ok {
 		return err
 	}
-	status := *refusal.ErrStatus.DeepCopy()
-	var causes []metav1.StatusCause
-	if status.Details != nil {
-		causes = status.Details.Causes
-	}
-	if r.Resource.IsSecrets() {
-		if !slices.Contains(standardReasons, status.Reason) {
-			status.Reason = metav1.StatusReasonUnknown // The predicates of apierrors then go by the code.
-		}
-		if !harmless.MatchString(status.Message) {
-			status.Message = summary(status, causes)
-		}
-		for i := range causes {
-			causes[i].Message = ""
-		}
-		return &apierrors.StatusError{ErrStatus: status}
-	}
-	for i, cause := range causes {
-		if cause.Field == "patch" {
-			causes[i].Message = quotedPatch.ReplaceAllLiteralString(cause.Message, "Invalid value")
-			status.Message = strings.Replace(status.Message, cause.Message, causes[i].Message, 1)
-		}
-	}
-	return &apierrors.StatusError{ErrStatus: status}
+	return &apierrors.StatusError{ErrStatus: redacted(refusal.ErrStatus, r.Resource.IsSecrets())}
 }
 
-// RedactResponse is for the response to another client's write. If that was of a Secret, it drops
-// the warnings, and replaces a refusal with one that quotes nothing.
+// redacted cuts the values out of a Status's causes, and out of its message, which repeats the causes.
+func redacted(original metav1.Status, ofSecret bool) metav1.Status {
+	status := *original.DeepCopy()
+	causes := cmp.Or(status.Details, new(metav1.StatusDetails)).Causes
+	isServers := ofSecret && isOwnValidation(status.Message, causes)
+	status.Message = replaceCauses(status.Message, causes, func(c metav1.StatusCause) (string, string) { return c.Message, withoutValue(c.Message) })
+	for i := range causes {
+		causes[i].Message = withoutValue(causes[i].Message)
+	}
+	if !ofSecret {
+		return status
+	}
+
+	if !slices.Contains(standardReasons, status.Reason) {
+		status.Reason = metav1.StatusReasonUnknown // The predicates of apierrors then go by the code.
+	}
+	if !isServers && !harmless.MatchString(status.Message) {
+		status.Message = summary(status, causes)
+	}
+	for i := range causes {
+		if !isServers && !harmless.MatchString(causes[i].Message) {
+			causes[i].Message = ""
+		}
+	}
+	return status
+}
+
+// isOwnValidation reports whether a message about a Secret is made of nothing but the server's own causes.
+// The server puts a webhook's or a policy's name in front of their words.
+func isOwnValidation(message string, causes []metav1.StatusCause) bool {
+	rest := replaceCauses(message, causes, func(c metav1.StatusCause) (string, string) { return c.Field + ": " + c.Message, "" })
+	return invalidSecret.MatchString(rest) && !slices.ContainsFunc(causes, func(c metav1.StatusCause) bool { return !causeLabel.MatchString(c.Message) })
+}
+
+// replaceCauses makes one replacement in a message for each cause. It prefers the longer causes, since one
+// cause may begin with another.
+func replaceCauses(message string, causes []metav1.StatusCause, pair func(metav1.StatusCause) (old, replacement string)) string {
+	var pairs []string
+	for _, c := range slices.SortedFunc(slices.Values(causes), func(a, b metav1.StatusCause) int { return len(b.Message) - len(a.Message) }) {
+		if old, replacement := pair(c); c.Message != "" {
+			pairs = append(pairs, old, replacement)
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
+}
+
+// withoutValue returns the first line of a cause, less the value that the cause quotes. The later lines of a
+// refused Pod's cause are a diff.
+func withoutValue(cause string) string {
+	if label := causeLabel.FindStringSubmatch(cause); label != nil && label[1] != "" && valueStart.MatchString(cause[len(label[0]):]) {
+		value, reason := splitAfterValue(cause[len(label[0]):])
+		if strings.HasPrefix(value, `"`) { // A CRD's check of a format ends by quoting the value again.
+			reason = strings.TrimSuffix(reason, ": "+value)
+		}
+		cause = label[1] + reason
+	}
+	line, _, _ := strings.Cut(cause, "\n")
+	return line
+}
+
+// splitAfterValue splits a text at the first ": " that is outside quotes and brackets. A server prints a value as
+// JSON or, before Kubernetes 1.34, in Go's syntax. If there is no such place, all of the text is the value.
+func splitAfterValue(text string) (value, reason string) {
+	depth, inQuotes := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case inQuotes && c == '\\':
+			i++
+		case c == '"':
+			inQuotes = !inQuotes
+		case inQuotes:
+		case c == '{' || c == '[' || c == '(':
+			depth++
+		case c == '}' || c == ']' || c == ')':
+			depth--
+		case depth == 0 && strings.HasPrefix(text[i:], ": "):
+			return text[:i], text[i:]
+		}
+	}
+	return text, ""
+}
+
+// RedactResponse is for the response to another client's write. It replaces a refusal that quotes the object
+// with one that does not. For a Secret it also drops the warnings, and a body that is no Status.
 func (r Route) RedactResponse(resp *http.Response) {
-	request := Request{Resource: &Resource{Target: r.Target}}
-	if !request.Resource.IsSecrets() {
+	ofSecret := (&Resource{Target: r.Target}).IsSecrets()
+	if ofSecret {
+		resp.Header.Del("Warning")
+	} else if resp.StatusCode < http.StatusBadRequest {
 		return
 	}
-	resp.Header.Del("Warning")
 	reply, err := Peek(resp)
 	if err == nil || errors.Is(err, ErrUnreadable) {
 		return
 	}
-	refusal := &apierrors.StatusError{ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: int32(resp.StatusCode)}}
+	refusal := metav1.Status{Status: metav1.StatusFailure, Code: int32(resp.StatusCode)}
 	if reply.Kind == "Status" {
-		_ = reply.Decode(&refusal.ErrStatus) // If it is malformed, the code is all that is known.
+		_ = reply.Decode(&refusal) // If it is malformed, the code is all that is known.
 	}
-	refusal, _ = errors.AsType[*apierrors.StatusError](request.redact(refusal))
-	refusal.ErrStatus.APIVersion, refusal.ErrStatus.Kind = "v1", "Status"
-	body, _ := json.Marshal(refusal.ErrStatus) // A Status always encodes.
+	status := redacted(refusal, ofSecret)
+	if !ofSecret && reflect.DeepEqual(status, refusal) {
+		return
+	}
+	status.APIVersion, status.Kind = "v1", "Status"
+	body, _ := json.Marshal(status) // A Status always encodes.
 	resp.Body.Close()
 	resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	resp.Header.Del("Content-Length")

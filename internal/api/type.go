@@ -79,7 +79,7 @@ func (t Type) New() Object { return reflect.New(t.Go.Elem()).Interface().(Object
 
 // A Decoding is what an object's bytes showed, and its Go value does not.
 type Decoding struct {
-	HasUnknown  bool // They have a field that the Go type lacks.
+	HasUnknown  bool // They have a field that the Go type lacks, or a zero value that it would not encode.
 	LacksStatus bool // They have no status. It is found out only for a custom type.
 }
 
@@ -122,6 +122,7 @@ func (t Type) Inspect(raw Raw, obj Object, d Decoding) Decoding {
 	if t.Form == Custom {
 		status, _ := findMember(raw.Data, "status")
 		d.LacksStatus = status.end == 0 || string(raw.Data[status.value:status.end]) == "null"
+		d.HasUnknown = d.HasUnknown || t.mayOmitZero(raw.Data)
 	}
 	return d
 }

@@ -29,8 +29,13 @@ type Known struct {
 // A Held is an object that a cache holds whole.
 type Held struct {
 	*store.Entry
-	api.Decoding
 }
+
+// A wholeBody is a store.Body that holds all of an object.
+type wholeBody interface{ decoding() api.Decoding }
+
+// Decoding returns what the object's bytes showed. It costs a decode if they are protobuf.
+func (h Held) Decoding() api.Decoding { return h.Body.(wholeBody).decoding() }
 
 // Known returns what the caches know of a name.
 func (r *Registry) Known(t api.Type, resource *api.Resource, key types.NamespacedName) (k Known) {
@@ -43,8 +48,8 @@ func (r *Registry) Known(t api.Type, resource *api.Resource, key types.Namespace
 				k.Versioned, k.Unversioned = p.store.Newest() != "", p.store.Newest() == ""
 			}
 			if e := p.store.Objects().Get(key); e != nil && isWhole {
-				if body, ok := e.Body.(interface{ decoding() api.Decoding }); ok {
-					k.Held = append(k.Held, Held{Entry: e, Decoding: body.decoding()})
+				if _, ok := e.Body.(wholeBody); ok {
+					k.Held = append(k.Held, Held{Entry: e})
 				}
 			}
 		})

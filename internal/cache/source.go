@@ -114,7 +114,6 @@ func (s *Source) change(do func()) {
 type batch struct {
 	changes []store.Change
 	health  []partitionHealth // of the Partitions that have changed
-	spare   spare
 	initial bool // Its adds are those of namespaces that have joined a selection.
 }
 

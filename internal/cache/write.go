@@ -107,16 +107,16 @@ func (w *Write) show(result Result) {
 		if !w.fills(result, p.source) {
 			continue
 		}
-		e, decoded := written, spare{}
+		e := written
 		matches, sure := p.source.selectors.match(result.Object)
 		if matches {
 			var err error
-			e, decoded, err = p.source.read(result.Raw)
+			e, err = p.source.entryOf(result.Raw)
 			if err != nil {
 				continue // The reply has no name, as that to a review has none.
 			}
 		}
-		p.changeByWrite(decoded, func() []store.Change {
+		p.changeByWrite(func() []store.Change {
 			if !sure && p.store.Objects().Get(e.Key) == nil {
 				return nil
 			}
@@ -128,13 +128,13 @@ func (w *Write) show(result Result) {
 // remove takes an object out of every cache, and with it the objects that the tokens hold.
 func (w *Write) remove(v run.Version, tokens map[*Partition]store.WriteToken) {
 	for _, p := range w.partitions() {
-		p.changeByWrite(spare{}, func() []store.Change { return p.store.Deleted(tokens[p], w.key, v.UID, v.ResourceVersion) })
+		p.changeByWrite(func() []store.Change { return p.store.Deleted(tokens[p], w.key, v.UID, v.ResourceVersion) })
 	}
 }
 
-func (p *Partition) changeByWrite(decoded spare, do func() []store.Change) {
+func (p *Partition) changeByWrite(do func() []store.Change) {
 	p.change(func() {
-		p.source.publishLocked(&batch{changes: do(), spare: decoded})
+		p.source.publishLocked(&batch{changes: do()})
 		if p.stopped {
 			p.store.ForgetWrites() // No watch will ever clear them.
 		}

@@ -111,7 +111,7 @@ func TestUnknownFieldsStayWithTheirItemsOrTheEditFails(t *testing.T) {
 		"by merge key, and not name": {`{keyed: [{v: 1, name: a, x: A}]}`, `{keyed: [{v: 2, name: a}]}`, "error: keyed[0]"},
 		"nameless, one edited":       {plain, `{list: [{v: 1}, {v: 3}]}`, "error: list[1]"},
 		"nameless, shifted":          {plain, `{list: [{v: 2}, {v: 3}]}`, "error: list[0]"},
-		"nameless, nothing hidden":   {`{list: [{v: 1, name: ""}]}`, `{list: [{v: 3}]}`, `{list: [{v: 3}]}`},
+		"nameless, nothing hidden":   {`{list: [{v: 1, name: ""}]}`, `{list: [{v: 3}]}`, `{list: [{v: 3, name: ""}]}`},
 		"twins, one removed":         {`{list: [{v: 1, x: A}, {v: 1, x: B}]}`, `{list: [{v: 1}]}`, "error: list[1] differs"},
 		"a twin added":               {`{list: [{v: 1, x: A}]}`, `{list: [{v: 1}, {v: 1}]}`, "error: list[0] differs"},
 		"true twins, one removed":    {`{list: [{v: 1, x: A}, {v: 1, x: A}]}`, `{list: [{v: 1}]}`, `{list: [{v: 1, x: A}]}`},

@@ -18,9 +18,9 @@ import (
 type baseline struct {
 	obj    api.Object          // It may be the caller's or a cache's, so it is only read.
 	stored mergepatch.Document // the server's whole object, if that has been read
+	held *cache.Held // the entry of the same version in a cache, if there is one
 
 	given       bool // obj is the caller's, and may have been edited since it was read.
-	complete    bool // Encoding obj loses no field of the server's object.
 	lacksStatus bool // The server's object has no status.
 }
 
@@ -29,8 +29,9 @@ func (c *Call) cachedBaseline(uid types.UID, version string) (b baseline, found 
 	known := c.known()
 	for _, held := range known.Held {
 		if held.UID == uid && held.Version == version {
+			b, found = c.baselineFrom(held)
 			// On a server without versions, the cached object may be out of date all the same.
-			return c.baselineFrom(held), known.Versioned
+			return b, found && known.Versioned
 		}
 	}
 	return b, false
@@ -48,7 +49,7 @@ func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error)
 	case c.known().Trimmed || c.mayLackStatus(obj):
 		return c.readLive(ctx, Precondition{UID: obj.GetUID(), Version: obj.GetResourceVersion()})
 	default:
-		b = baseline{obj: obj, given: true, complete: b.complete}
+		b = baseline{obj: obj, given: true, held: b.held}
 	}
 	return b, nil
 }
@@ -67,22 +68,26 @@ func (c *Call) newerBaseline(obj api.Object) (b baseline, found bool) {
 	version := obj.GetResourceVersion()
 	for _, held := range c.known().Held {
 		if held.UID == obj.GetUID() && store.After(held.Version, version) {
-			b, found, version = c.baselineFrom(held), true, held.Version
+			b, found = c.baselineFrom(held)
+			version = held.Version
 		}
 	}
 	return b, found
 }
 
-func (c *Call) baselineFrom(held cache.Held) baseline {
-	return baseline{obj: held.Body.Object(), complete: c.vouchesFor(held), lacksStatus: held.LacksStatus}
+// baselineFrom reports false if the cached object cannot be decoded.
+func (c *Call) baselineFrom(held cache.Held) (baseline, bool) {
+	obj, err := held.Body.Read()
+	if err != nil {
+		return baseline{}, false
+	}
+	return baseline{obj: obj, held: &held, lacksStatus: c.Type.Form == api.Custom && held.Decoding().LacksStatus}, true
 }
 
-// vouchesFor reports whether a cache is sure that the Go type holds every field of an object.
-func (c *Call) vouchesFor(held cache.Held) bool {
-	if c.Type.Form != api.Custom {
-		return !held.HasUnknown
-	}
-	return !held.HasUnknown && c.schema() != nil && !c.schema().HidesFields
+// isComplete reports whether a cache is sure that the Go type keeps every field of the server's object.
+func (c *Call) isComplete(b baseline) bool {
+	mayHide := c.Type.Form == api.Custom && (c.schema() == nil || c.schema().HidesFields)
+	return b.held != nil && !mayHide && !b.held.Decoding().HasUnknown
 }
 
 // readLive returns the server's object, provided that it is the one that is wanted.

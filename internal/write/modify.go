@@ -193,7 +193,7 @@ func addStatus(edit mergepatch.Edit, changed api.Object) error {
 func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.Edit) (_ patch, base api.Object, err error) {
 	c, base := m.call, b.obj
 	holdsAll := c.Type.Form == api.Dynamic && edit.Patch().Operations == nil
-	if !b.complete && !holdsAll && edit.MayLoseFields() || b.given && edit.RepeatsZeros() {
+	if !holdsAll && edit.MayLoseFields() && !c.isComplete(b) || b.given && edit.RepeatsZeros() {
 		if b.stored == nil {
 			b, err = c.readLive(ctx, Precondition{UID: b.obj.GetUID(), Version: b.obj.GetResourceVersion()})
 			if err != nil {

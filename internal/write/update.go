@@ -45,7 +45,7 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 		return nil, err
 	}
 	b, isCached := c.cachedBaseline(obj.GetUID(), obj.GetResourceVersion())
-	holdsAll := c.Type.Form == api.Dynamic || b.complete
+	holdsAll := c.Type.Form == api.Dynamic || c.isComplete(b)
 	if !holdsAll || !isCached && c.Resource.HasSubresource("status") {
 		b, err = c.readLive(ctx, want)
 	}
