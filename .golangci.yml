@@ -108,7 +108,7 @@ linters:
           files: ["**/internal/api/*.go", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
-          allow: [github.com/reconq/reconq/internal/meter, github.com/reconq/reconq/internal/run]
+          allow: [github.com/reconq/reconq/internal/mergepatch, github.com/reconq/reconq/internal/meter, github.com/reconq/reconq/internal/run]
         shadow:
           files: ["**/internal/shadow/*.go", "!$test"]
           list-mode: lax

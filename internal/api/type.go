@@ -14,6 +14,8 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/reconq/reconq/internal/flat"
+
+	"github.com/reconq/reconq/internal/mergepatch"
 )
 
 // An Object is a pointer to a Kubernetes object.
@@ -122,7 +124,7 @@ func (t Type) Inspect(raw Raw, obj Object, d Decoding) Decoding {
 	if t.Form == Custom {
 		status, _ := findMember(raw.Data, "status")
 		d.LacksStatus = status.end == 0 || string(raw.Data[status.value:status.end]) == "null"
-		d.HasUnknown = d.HasUnknown || t.mayOmitZero(raw.Data)
+		d.HasUnknown = d.HasUnknown || mergepatch.SchemaOf(t.Go).OmitsZeroOf(raw.Data)
 	}
 	return d
 }

@@ -20,15 +20,19 @@ type Schema struct {
 	// HidesFields is true if a struct in the type decodes itself, so that a strict decoder
 	// cannot tell what it ignores. It is set only in the result of SchemaOf.
 	HidesFields bool
+	// omittedNames has the name of each field, at any depth, that omits its zero value. It too is set only there.
+	omittedNames map[string]bool
 }
 
 // A Field is one member of an object.
 type Field struct {
-	Schema   *Schema
-	known    bool   // The Go type has room for it.
-	pointer  bool   // Its zero value is not its absence.
-	MergeKey string // of its items, if it is a list that declares one
-	Index    []int  // for reflect, in a struct
+	Schema    *Schema
+	Optional  bool   // It is tagged omitempty or omitzero.
+	omitsZero bool   // A JSON value of false, 0, "", [] or {} in it is decoded, and then not encoded again.
+	known     bool   // The Go type has room for it.
+	pointer   bool   // Its zero value is not its absence.
+	MergeKey  string // of its items, if it is a list that declares one
+	Index     []int  // for reflect, in a struct
 }
 
 // Member describes the member of an object that has the name.
@@ -64,18 +68,19 @@ func SchemaOf(t reflect.Type) *Schema {
 	if s, ok := schemas.Load(t); ok {
 		return s.(*Schema)
 	}
-	b := builder{seen: map[reflect.Type]*Schema{}}
+	b := builder{seen: map[reflect.Type]*Schema{}, omittedNames: map[string]bool{}}
 	s := b.schema(t)
 	if s != nil {
-		s.HidesFields = b.hidesFields
+		s.HidesFields, s.omittedNames = b.hidesFields, b.omittedNames
 	}
 	schemas.Store(t, s)
 	return s
 }
 
 type builder struct {
-	seen        map[reflect.Type]*Schema
-	hidesFields bool
+	seen         map[reflect.Type]*Schema
+	hidesFields  bool
+	omittedNames map[string]bool
 }
 
 var coders = []reflect.Type{
@@ -129,7 +134,7 @@ func (b *builder) fields(t reflect.Type) map[string]Field {
 		in := queue[0]
 		for f := range in.t.Fields() {
 			tag := f.Tag.Get("json")
-			name, _, _ := strings.Cut(tag, ",")
+			name, options, _ := strings.Cut(tag, ",")
 			inner, pointer := f.Type, f.Type.Kind() == reflect.Pointer
 			if pointer {
 				inner = inner.Elem()
@@ -146,6 +151,10 @@ func (b *builder) fields(t reflect.Type) map[string]Field {
 			case !fields[cmp.Or(name, f.Name)].known:
 				fields[cmp.Or(name, f.Name)] = Field{
 					Schema: b.schema(f.Type), known: true, pointer: in.pointer || pointer, MergeKey: f.Tag.Get("patchMergeKey"), Index: index,
+					Optional: strings.Contains(options, "omit"), omitsZero: omitsZero(f.Type, options),
+				}
+				if fields[cmp.Or(name, f.Name)].omitsZero {
+					b.omittedNames[cmp.Or(name, f.Name)] = true
 				}
 			}
 		}
