@@ -3,6 +3,7 @@ package informer
 import (
 	"cmp"
 	"context"
+	"iter"
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,6 +69,9 @@ func NewFor(c *Client, example Object, f Filter[Object], opts ...Option) *Inform
 func newInformer[T Object](w *Writer[T], f Filter[T], opts []Option) *Informer[T] {
 	var o options
 	applyOptions(&o, opts, "Option")
+	if o.mapping != nil {
+		w.target = w.client.conn.Assume(o.mapping)
+	}
 	holding, err := o.holding(w.typ)
 	config := f.config(w.client)
 	config.Target, config.Type, config.Holding = w.target, w.typ, holding
@@ -100,3 +104,8 @@ func (i *Informer[T]) WaitForSync(ctx context.Context) error { return i.view.Wai
 // is no longer served, when it has been forbidden for 5 minutes, or when its Client goes on
 // to write thousands of objects that the failing watch never confirms.
 func (i *Informer[T]) Err() error { return i.view.Err() }
+
+// Failures yields Err after each list or watch that fails, until ctx ends, the informer is closed
+// or its Client stops. The informer does not wait for the loop's body, and failures that come
+// while the body runs are yielded as one. An Optional resource's absence is not a failure.
+func (i *Informer[T]) Failures(ctx context.Context) iter.Seq[error] { return i.view.Failures(ctx) }

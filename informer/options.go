@@ -3,6 +3,8 @@ package informer
 import (
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
 )
@@ -12,6 +14,8 @@ type Option func(*options)
 
 type options struct {
 	optional, compact, shared, keepManagedFields bool
+
+	mapping *meta.RESTMapping
 }
 
 // applyOptions panics on a nil option, and names its type.
@@ -55,6 +59,12 @@ func Shared() Option {
 // someone has applied keeps them, and none does in a cache of metadata.
 func KeepManagedFields() Option {
 	return func(o *options) { o.keepManagedFields = true }
+}
+
+// WithMapping names the informer's resource and scope, for a program that has a RESTMapper of its
+// own. The informer then needs no discovery. By default, and for nil, discovery finds the resource.
+func WithMapping(m *meta.RESTMapping) Option {
+	return func(o *options) { o.mapping = m }
 }
 
 // holding chooses how a Go type is held. Decoding protobuf costs no more than copying

@@ -11,10 +11,12 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -27,8 +29,11 @@ import (
 // [NewClient]. Where it cannot tell whether an object exists, a read's error wraps
 // [informer.ErrUnavailable] or [informer.ErrIncomplete], and is never NotFound.
 //
-// It refuses, by name, NewInformer, DefaultWatchErrorHandler and any option that turns bookmarks
-// off. The rest keep their meaning and their precedence. Of HTTPClient it uses the Transport.
+// It refuses NewInformer, and asks for bookmarks whatever the options say. The rest keep their
+// meaning and their precedence. Of HTTPClient it uses the Transport. DefaultWatchErrorHandler is
+// given a Reflector that only names the type, and must not be run.
+//
+// An error that controller-runtime's cache also has contains that error's words.
 func NewCache(cfg *rest.Config, o cache.Options) (cache.Cache, error) {
 	c, err := connect(cfg, o, nil)
 	if err != nil {
@@ -40,7 +45,7 @@ func NewCache(cfg *rest.Config, o cache.Options) (cache.Cache, error) {
 			o.Mapper, err = apiutil.NewDynamicRESTMapper(c.Config(), httpClient)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("bridge: %w", err)
+			return nil, fmt.Errorf("bridge: could not create RESTMapper from config: %w", err)
 		}
 	}
 	o.Scheme = cmp.Or(o.Scheme, scheme.Scheme)
@@ -54,10 +59,13 @@ type informerCache struct {
 	mapper        meta.RESTMapper
 	settings      settings
 	failOnMissing bool
+	onWatchError  toolscache.WatchErrorHandlerWithContext // may be nil
+	catalog       *catalog
 
 	tasks  *taskGroup
 	ready  chan struct{} // is closed when the Client starts its runners
 	failed chan struct{} // is closed if Start fails
+	fatal  chan error    // holds the first mistake that is to end Start
 
 	mu        sync.RWMutex
 	informers map[informerKey]*kindInformer
@@ -68,15 +76,36 @@ type informerKey struct {
 	goType reflect.Type
 }
 
+// keyOf returns the key of the informer that serves example. Every type that embeds Unstructured
+// is served by the informer of Unstructured, as in controller-runtime.
+func keyOf(kind schema.GroupVersionKind, example client.Object) informerKey {
+	if _, ok := example.(runtime.Unstructured); ok {
+		return informerKey{kind, reflect.TypeFor[*unstructured.Unstructured]()}
+	}
+	return informerKey{kind, reflect.TypeOf(example)}
+}
+
+// newObject returns an object of the key's Go type, with only its kind set.
+func (k informerKey) newObject() client.Object {
+	obj := reflect.New(k.goType.Elem()).Interface().(client.Object)
+	obj.GetObjectKind().SetGroupVersionKind(k.kind)
+	return obj
+}
+
 // newCache needs o's Scheme and Mapper.
 func newCache(c *informer.Client, o cache.Options) (cache.Cache, error) {
 	s, err := settingsOf(o)
 	if err != nil {
 		return nil, err
 	}
+	catalog, err := newCatalog(c)
+	if err != nil {
+		return nil, err
+	}
 	return &informerCache{
-		client: c, scheme: o.Scheme, mapper: o.Mapper, settings: s, failOnMissing: o.ReaderFailOnMissingInformer,
-		tasks: newTaskGroup(), ready: make(chan struct{}), failed: make(chan struct{}),
+		client: c, scheme: o.Scheme, mapper: o.Mapper, settings: s, catalog: catalog,
+		failOnMissing: o.ReaderFailOnMissingInformer, onWatchError: o.DefaultWatchErrorHandler,
+		tasks: newTaskGroup(), ready: make(chan struct{}), failed: make(chan struct{}), fatal: make(chan error, 1),
 		informers: map[informerKey]*kindInformer{},
 	}, nil
 }
@@ -84,21 +113,36 @@ func newCache(c *informer.Client, o cache.Options) (cache.Cache, error) {
 // NeedLeaderElection lets a cache that is given to a manager's Add run on every replica.
 func (c *informerCache) NeedLeaderElection() bool { return false }
 
-// Start runs the informers until ctx ends. It fails if one that was made before can never work.
+// Start runs the informers until ctx ends. It fails if an informer that was made before can never
+// work, or if a transform changes an object's Go type.
 func (c *informerCache) Start(ctx context.Context) error {
 	first := c.tasks.start()
 	if !first {
-		return errors.New("bridge: the cache has already been started")
+		return errors.New("bridge: informer already started: a cache starts once")
 	}
 	defer c.tasks.stop()
-	err := c.client.Run(log.IntoContext(ctx, log.FromContext(ctx).WithName("cache")), informer.RunnerFunc(func(context.Context) error {
+	ctx = unthrottled(log.IntoContext(ctx, log.FromContext(ctx).WithName("cache")))
+	err := c.client.Run(ctx, informer.RunnerFunc(func(ctx context.Context) error {
 		close(c.ready)
-		return nil
+		select {
+		case err := <-c.fatal:
+			return err
+		case <-ctx.Done():
+			return nil
+		}
 	}))
 	if err != nil {
 		close(c.failed)
 	}
 	return err
+}
+
+// fail makes Start return err, unless it already has an error to return.
+func (c *informerCache) fail(err error) {
+	select {
+	case c.fatal <- err:
+	default:
+	}
 }
 
 // WaitForCacheSync waits for Start and for every informer. It also returns true once Start has
@@ -150,7 +194,7 @@ func (c *informerCache) GetInformer(ctx context.Context, obj client.Object, opts
 			return nil, err
 		}
 	}
-	return i, nil
+	return asInformer(i), nil
 }
 
 func (c *informerCache) GetInformerForKind(ctx context.Context, kind schema.GroupVersionKind, opts ...cache.InformerGetOption) (cache.Informer, error) {
@@ -166,7 +210,7 @@ func (c *informerCache) RemoveInformer(_ context.Context, obj client.Object) err
 	if err != nil {
 		return err
 	}
-	key := informerKey{kind, reflect.TypeOf(obj)}
+	key := keyOf(kind, obj)
 	c.mu.Lock()
 	i := c.informers[key]
 	delete(c.informers, key)
@@ -195,7 +239,7 @@ func (c *informerCache) newObject(kind schema.GroupVersionKind) (client.Object, 
 func (c *informerCache) existing(kind schema.GroupVersionKind, example client.Object) *kindInformer {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.informers[informerKey{kind, reflect.TypeOf(example)}]
+	return c.informers[keyOf(kind, example)]
 }
 
 // informerFor is existing that makes the informer if there is none.
@@ -207,15 +251,11 @@ func (c *informerCache) informerFor(kind schema.GroupVersionKind, example client
 	if err != nil {
 		return nil, err
 	}
-	if kinds, _, _ := c.scheme.ObjectKinds(example); len(kinds) > 1 && kinds[0] != kind {
-		return nil, fmt.Errorf("bridge: a %T is registered as several kinds, and can be cached only as the first, %v", example, kinds[0])
-	}
-
-	key := informerKey{kind, reflect.TypeOf(example)}
+	key := keyOf(kind, example)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.informers[key] == nil {
-		c.informers[key] = newKindInformer(c, kind, example, mapping.Scope.Name() == meta.RESTScopeNameNamespace)
+		c.informers[key] = newKindInformer(c, key, mapping)
 	}
 	return c.informers[key], nil
 }

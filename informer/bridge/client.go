@@ -15,21 +15,19 @@ import (
 	"github.com/reconq/reconq/informer"
 )
 
-var errNoConfig = errors.New("bridge: the config is nil")
-
 // NewClient is client.New for the cache in o.Cache.Reader, which must be from [NewCache] or
 // [NewManager]. When a write returns, that cache shows it in the Go type that was written, so
-// EnableReadYourWritesConsistency adds nothing. DeleteAllOf shows only when the watch reports it.
+// EnableReadYourWritesConsistency adds nothing.
 func NewClient(cfg *rest.Config, o client.Options) (client.Client, error) {
 	if cfg == nil {
-		return nil, errNoConfig
+		return client.New(nil, o) // It has its own words for that mistake.
 	}
 	var c *informerCache
 	if o.Cache != nil {
 		c, _ = o.Cache.Reader.(*informerCache)
 	}
 	if c == nil {
-		return nil, errors.New("bridge: client.Options.Cache.Reader is not a cache from NewCache or NewManager")
+		return nil, errors.New("bridge: client.Options.Cache.Reader is not a cache from NewCache or NewManager: make the cache with one of those, or use client.New")
 	}
 	return client.New(writeThrough(c.client, cfg, o))
 }
@@ -44,10 +42,9 @@ func writeThrough(c *informer.Client, cfg *rest.Config, o client.Options) (*rest
 		o.HTTPClient.Transport = track(transportOf(o.HTTPClient))
 	}
 	if o.Cache != nil {
-		o.Cache = new(*o.Cache)
 		if _, ours := o.Cache.Reader.(*informerCache); ours || o.Cache.Reader == nil {
-			// controller-runtime's own way would make reads wait for the watch.
-			o.Cache.EnableReadYourWritesConsistency = nil
+			// controller-runtime's own way to read its writes would make reads wait for the watch.
+			o.Cache = withoutWriteBarrier(*o.Cache)
 		}
 	}
 	return cfg, o
@@ -57,17 +54,18 @@ func writeThrough(c *informer.Client, cfg *rest.Config, o client.Options) (*rest
 // its transport, so the WrapTransport of its Config adds only the Client's own.
 func connect(cfg *rest.Config, o cache.Options, opts []informer.ClientOption) (*informer.Client, error) {
 	if cfg == nil {
-		return nil, errNoConfig
+		return nil, errors.New("bridge: must specify Config")
 	}
 	server, _, err := rest.DefaultServerUrlFor(cfg)
 	if err == nil && o.HTTPClient == nil {
 		o.HTTPClient, err = rest.HTTPClientFor(cfg)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("bridge: %w", err)
+		return nil, fmt.Errorf("bridge: could not create HTTP client from config: %w", err)
 	}
 	cfg = rest.AnonymousClientConfig(cfg)
 	cfg.Host, cfg.Transport, cfg.TLSClientConfig = server.String(), transportOf(o.HTTPClient), rest.TLSClientConfig{}
+	cfg.RateLimiter = limiterOf(cfg)
 	return informer.NewClient(cfg, slices.Concat(
 		[]informer.ClientOption{informer.WithStartTimeout(0)},
 		opts,

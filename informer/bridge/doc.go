@@ -1,5 +1,5 @@
 // Package bridge puts reconq's caches under an operator that is built on controller-runtime
-// v0.25. One line changes:
+// v0.22 to v0.25. One line changes:
 //
 //	mgr, err := bridge.NewManager(cfg, options) // was ctrl.NewManager
 //

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
@@ -76,9 +78,10 @@ type world struct {
 	other client.Client // somebody else's
 }
 
-func inWorld(t *testing.T, test func(w *world)) {
+func inWorld(t *testing.T, test func(w *world), opts ...informertest.Option) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{T: t, Cluster: informertest.NewCluster(t, informertest.WithResource(informertest.Resource{Kind: widgetKind}))}
+		t.Cleanup(func() { time.Sleep(time.Minute) }) // client-go v0.34's queues and backoffs need time in order to end.
+		w := &world{T: t, Cluster: informertest.NewCluster(t, append(opts, informertest.WithResource(informertest.Resource{Kind: widgetKind}))...)}
 		w.other = must(client.New(w.Config(), client.Options{Scheme: scheme}))
 		for _, name := range []string{"a", "b", "c"} {
 			w.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
@@ -167,6 +170,36 @@ func (w *world) expect(j *journal, want ...string) {
 	w.Helper()
 	synctest.Wait()
 	w.equal(j.take(), want)
+}
+
+// The tests run on the oldest controller-runtime and on the newest, so they reach by reflection what
+// only the newer ones have.
+
+// withNewer returns the struct s with a field set, and skips the test if s has no such field.
+func withNewer[S any](w *world, s S, field string, value any) S {
+	f := reflect.ValueOf(&s).Elem().FieldByName(field)
+	if !f.IsValid() {
+		w.Skipf("this controller-runtime has no %T.%s", s, field)
+	}
+	f.Set(reflect.ValueOf(value))
+	return s
+}
+
+func withWriteBarrier(w *world) *client.CacheOptions {
+	return new(withNewer(w, client.CacheOptions{}, "EnableReadYourWritesConsistency", new(true)))
+}
+
+// callNewer returns the result of a method, or nil if v has no such method.
+func callNewer(v any, method string, args ...any) any {
+	m := reflect.ValueOf(v).MethodByName(method)
+	if !m.IsValid() {
+		return nil
+	}
+	var values []reflect.Value
+	for _, arg := range args {
+		values = append(values, reflect.ValueOf(arg))
+	}
+	return m.Call(values)[0].Interface()
 }
 
 func key(text string) client.ObjectKey {

@@ -47,8 +47,8 @@ func (c *informerCache) IndexField(ctx context.Context, obj client.Object, field
 }
 
 func (i *kindInformer) AddIndexers(indexers toolscache.Indexers) error {
-	if err := i.checkRunning(); err != nil {
-		return err
+	if i.IsStopped() {
+		return fmt.Errorf("bridge: %s: indexer was not added because it has stopped already", i.kind.Kind)
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -82,6 +82,8 @@ func adaptIndexFunc(f toolscache.IndexFunc) func(informer.Object) []string {
 	}
 }
 
+var errInexact = errors.New("bridge: non-exact field matches are not supported by the cache")
+
 // A query is what a list selects.
 type query struct {
 	namespace string
@@ -101,17 +103,21 @@ func (i *kindInformer) queryOf(o *client.ListOptions) (query, error) {
 		return q, nil
 	}
 	if o.FieldSelector.Empty() {
-		return q, errors.New("bridge: a cache cannot list by an empty field selector")
+		return q, fmt.Errorf("%w: leave out the empty field selector", errInexact)
 	}
 	i.mu.RLock()
 	defer i.mu.RUnlock()
-	for _, r := range o.FieldSelector.Requirements() {
+	for n, r := range o.FieldSelector.Requirements() {
 		x := i.indexes[fieldPrefix+r.Field]
 		if r.Operator != selection.Equals && r.Operator != selection.DoubleEquals {
-			return q, fmt.Errorf("bridge: a cache can select the field %q only by equality", r.Field)
+			return q, fmt.Errorf("%w: select the field %q by equality, or filter the list yourself", errInexact, r.Field)
 		}
 		if x == nil {
-			return q, fmt.Errorf("bridge: %s has no index of the field %q: add one with IndexField", i.kind.Kind, r.Field)
+			word := "index"
+			if n == 0 { // controller-runtime leaves the first field to client-go, whose error has a capital.
+				word = "Index"
+			}
+			return q, fmt.Errorf("bridge: %s: %s with name %s does not exist: add it with IndexField", i.kind.Kind, word, fieldPrefix+r.Field)
 		}
 		q.terms = append(q.terms, term{index: x, key: fieldKey(o.Namespace, r.Value)})
 	}

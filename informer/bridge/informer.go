@@ -9,10 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconq/reconq/informer"
 )
@@ -20,8 +18,9 @@ import (
 // A kindInformer is a cache.Informer: one kind in one Go type, with a watch for each namespace
 // that the options name, or one for all.
 type kindInformer struct {
+	informerKey
 	cache      *informerCache
-	kind       schema.GroupVersionKind
+	mapping    *meta.RESTMapping
 	namespaced bool
 	watches    []*watch // in the order of their namespaces
 	filled     *countdown
@@ -34,17 +33,21 @@ type kindInformer struct {
 	indexes map[string]*index
 }
 
-func newKindInformer(c *informerCache, kind schema.GroupVersionKind, example client.Object, namespaced bool) *kindInformer {
-	configs := c.settings.configsFor(kind, namespaced)
+func newKindInformer(c *informerCache, key informerKey, mapping *meta.RESTMapping) *kindInformer {
 	i := &kindInformer{
-		cache: c, kind: kind, namespaced: namespaced,
-		filled: newCountdown(kind.String(), len(configs)), indexes: map[string]*index{},
+		cache: c, informerKey: key, mapping: mapping,
+		namespaced: mapping.Scope.Name() == meta.RESTScopeNameNamespace, indexes: map[string]*index{},
 	}
+	configs := c.settings.configsFor(key.kind, i.namespaced)
+	i.filled = newCountdown(key.kind.String(), len(configs))
 	i.ctx, i.cancel = context.WithCancel(c.tasks.ctx)
 	for _, namespace := range slices.Sorted(maps.Keys(configs)) {
-		w := newWatch(i, example, namespace, configs[namespace])
+		w := newWatch(i, namespace, configs[namespace])
 		i.watches = append(i.watches, w)
 		c.tasks.add(w.fill)
+		if c.onWatchError != nil {
+			c.tasks.add(w.reportFailures)
+		}
 	}
 	return i
 }
@@ -55,10 +58,13 @@ func (i *kindInformer) watchesOf(namespace string) ([]*watch, error) {
 		return i.watches, nil
 	}
 	w, err := i.watchOf(namespace)
-	return []*watch{w}, err
+	if err != nil {
+		return nil, fmt.Errorf("bridge: unable to list: %s because of %w", namespace, err)
+	}
+	return []*watch{w}, nil
 }
 
-// watchOf returns the watch that covers a namespace.
+// watchOf returns the watch that covers a namespace. The caller says what its error prevented.
 func (i *kindInformer) watchOf(namespace string) (*watch, error) {
 	n, found := slices.BinarySearchFunc(i.watches, namespace, func(w *watch, namespace string) int {
 		return strings.Compare(w.namespace, namespace)
@@ -69,7 +75,8 @@ func (i *kindInformer) watchOf(namespace string) (*watch, error) {
 	case i.watches[0].namespace == cache.AllNamespaces:
 		return i.watches[0], nil
 	}
-	return nil, fmt.Errorf("bridge: %s in namespace %q is %w: the cache's options leave that namespace out", i.kind.Kind, namespace, informer.ErrUnavailable)
+	return nil, fmt.Errorf("unknown namespace for the cache: %s in namespace %q is %w, since the cache's options leave that namespace out",
+		i.kind.Kind, namespace, informer.ErrUnavailable)
 }
 
 func (i *kindInformer) waitUntilFilled(ctx context.Context) error {
@@ -89,14 +96,5 @@ func (i *kindInformer) remove() {
 	}
 }
 
-// checkRunning returns an error if the informer has stopped.
-func (i *kindInformer) checkRunning() error {
-	if i.IsStopped() {
-		return fmt.Errorf("bridge: the informer of %s has stopped", i.kind.Kind)
-	}
-	return nil
-}
-
-func (i *kindInformer) IsStopped() bool                          { return i.ctx.Err() != nil }
-func (i *kindInformer) HasSynced() bool                          { return toolscache.IsDone(i.filled) }
-func (i *kindInformer) HasSyncedChecker() toolscache.DoneChecker { return i.filled }
+func (i *kindInformer) IsStopped() bool { return i.ctx.Err() != nil }
+func (i *kindInformer) HasSynced() bool { return i.filled.isDone() }

@@ -9,7 +9,6 @@ import (
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/recorder"
 
 	"github.com/reconq/reconq/informer"
 )
@@ -28,7 +27,7 @@ var errOtherCache = errors.New("bridge: the manager's cache is not from NewManag
 // Lease, and its recorders send nothing.
 func NewManager(cfg *rest.Config, o manager.Options, opts ...informer.ClientOption) (manager.Manager, error) {
 	if o.NewCache != nil {
-		return nil, errors.New("bridge: manager.Options.NewCache is not supported: put its settings in Options.Cache")
+		return nil, errors.New("bridge: manager.Options.NewCache is not supported: put its settings in Options.Cache, or keep ctrl.NewManager and build on bridge.NewCache and bridge.NewClient")
 	}
 	o.Cache.Scheme = cmp.Or(o.Cache.Scheme, o.Scheme)
 	c, err := connect(cfg, o.Cache, opts)
@@ -43,7 +42,7 @@ func NewManager(cfg *rest.Config, o manager.Options, opts ...informer.ClientOpti
 	if err != nil || !c.IsShadow() {
 		return mgr, err
 	}
-	return shadowManager{mgr}, nil
+	return withSilentRecorders(mgr), nil
 }
 
 // ClientOf returns the Client behind the manager's cache, for reconq's own informers and writers.
@@ -60,13 +59,14 @@ func ClientOf(mgr manager.Manager) *informer.Client {
 	return c.client
 }
 
-// A shadowManager is a manager whose recorders send nothing.
-type shadowManager struct{ manager.Manager }
+// A shadowManager is a manager whose recorders send nothing. R is the type that controller-runtime's
+// GetEventRecorder returns.
+type shadowManager[R any] struct{ manager.Manager }
 
-func (shadowManager) GetEventRecorder(string) recorder.EventRecorder { return silentRecorder{} }
+func (shadowManager[R]) GetEventRecorder(string) R { return any(silentRecorder{}).(R) }
 
 // GetEventRecorderFor returns a FakeRecorder with no channel, which drops every Event.
-func (shadowManager) GetEventRecorderFor(string) record.EventRecorder {
+func (shadowManager[R]) GetEventRecorderFor(string) record.EventRecorder {
 	return new(record.FakeRecorder)
 }
 

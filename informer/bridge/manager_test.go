@@ -8,6 +8,8 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,9 +35,11 @@ func TestAShadowManagerOnlyReports(t *testing.T) {
 
 		var stored corev1.ConfigMap
 		var events corev1.EventList
+		var newEvents eventsv1.EventList
 		var leases coordinationv1.LeaseList
 		w.ok(errors.Join(w.other.Get(w.Context(), key("a/m"), &stored), w.other.List(w.Context(), &events), w.other.List(w.Context(), &leases)))
-		w.equal([]int{len(stored.Labels), len(events.Items), len(leases.Items)}, []int{0, 0, 0})
+		w.ok(w.other.List(w.Context(), &newEvents))
+		w.equal([]int{len(stored.Labels), len(events.Items), len(newEvents.Items), len(leases.Items)}, []int{0, 0, 0, 0})
 	})
 }
 
@@ -44,8 +48,10 @@ type labeler struct{ manager.Manager }
 
 func (l labeler) Reconcile(ctx context.Context, m *corev1.ConfigMap) (reconcile.Result, error) {
 	m.Labels = map[string]string{"seen": "yes"}
-	l.GetEventRecorder("labeler").Eventf(m, nil, corev1.EventTypeNormal, "Labelled", "Label", "It has its label")
-	l.GetEventRecorderFor("labeler").Event(m, corev1.EventTypeNormal, "Labelled", "It has its label") //nolint:staticcheck // Operators still use it.
+	if recorder, ok := callNewer(l.Manager, "GetEventRecorder", "labeler").(events.EventRecorder); ok {
+		recorder.Eventf(m, nil, corev1.EventTypeNormal, "Labelled", "Label", "It has its label")
+	}
+	l.GetEventRecorderFor("labeler").Event(m, corev1.EventTypeNormal, "Labelled", "It has its label")
 	return reconcile.Result{}, l.GetClient().Update(ctx, m)
 }
 
@@ -63,8 +69,8 @@ func TestAnInformerThatCanNeverWorkEndsTheManager(t *testing.T) {
 
 func TestTheManagersOptionsAreNotChanged(t *testing.T) {
 	inWorld(t, func(w *world) {
-		given := &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
+		given := withWriteBarrier(w)
 		w.newManager(manager.Options{Client: client.Options{Cache: given}})
-		w.equal(given, &client.CacheOptions{EnableReadYourWritesConsistency: new(true)})
+		w.equal(given, withWriteBarrier(w))
 	})
 }

@@ -17,88 +17,76 @@ import (
 
 // settings are a cache's options, arranged to say how each kind is watched.
 type settings struct {
-	defaults   cache.Config // It has both selectors, UnsafeDisableDeepCopy and SyncPeriod.
+	defaults   config // It has both selectors, UnsafeDisableDeepCopy and syncPeriod.
 	namespaces map[string]cache.Config
 	kinds      map[schema.GroupVersionKind]cache.ByObject
 }
 
+// A config is the settings of one watch. It has a period of its own, since the oldest
+// controller-runtime's Config has none.
+type config struct {
+	cache.Config
+	syncPeriod *time.Duration
+}
+
+func configOf(c cache.Config) config { return config{c, syncPeriodOfConfig(c)} }
+
 // settingsOf checks o, whose Scheme and Mapper are set.
 func settingsOf(o cache.Options) (settings, error) {
 	s := settings{
-		defaults: cache.Config{
-			LabelSelector:         cmp.Or(o.DefaultLabelSelector, labels.Everything()),
-			FieldSelector:         cmp.Or(o.DefaultFieldSelector, fields.Everything()),
-			Transform:             o.DefaultTransform,
-			UnsafeDisableDeepCopy: cmp.Or(o.DefaultUnsafeDisableDeepCopy, new(false)),
-			SyncPeriod:            cmp.Or(o.SyncPeriod, new(10*time.Hour)),
+		defaults: config{
+			Config: cache.Config{
+				LabelSelector:         cmp.Or(o.DefaultLabelSelector, labels.Everything()),
+				FieldSelector:         cmp.Or(o.DefaultFieldSelector, fields.Everything()),
+				Transform:             o.DefaultTransform,
+				UnsafeDisableDeepCopy: cmp.Or(o.DefaultUnsafeDisableDeepCopy, new(false)),
+			},
+			syncPeriod: cmp.Or(o.SyncPeriod, new(10*time.Hour)),
 		},
 		namespaces: maps.Clone(o.DefaultNamespaces),
 		kinds:      map[schema.GroupVersionKind]cache.ByObject{},
 	}
-	errs := []error{
-		refuseIf(o.NewInformer != nil, "NewInformer", "the cache has none of client-go's informers"),
-		refuseIf(o.DefaultWatchErrorHandler != nil, "DefaultWatchErrorHandler", "the cache has no Reflector; it logs failures, and the Client's Snapshot shows them"),
-		checkBookmarks("DefaultEnableWatchBookmarks", o.DefaultEnableWatchBookmarks),
-		checkNamespaces("DefaultNamespaces", o.DefaultNamespaces),
+	if o.NewInformer != nil {
+		return s, errors.New("bridge: cache.Options.NewInformer is not supported, since the cache has none of client-go's informers: " +
+			"use ByObject to filter or transform a kind, IndexField to index it, and DefaultWatchErrorHandler to hear of its failures")
 	}
 	for obj, by := range o.ByObject {
-		name := fmt.Sprintf("ByObject[%T]", obj)
 		kind, err := apiutil.GVKForObject(obj, o.Scheme)
 		namespaced := false
 		if err == nil {
 			namespaced, err = apiutil.IsGVKNamespaced(kind, o.Mapper)
 		}
-		if err != nil {
-			return s, fmt.Errorf("bridge: cache.Options.%s: %w", name, err)
+		switch {
+		case err != nil:
+			return s, fmt.Errorf("bridge: cache.Options.ByObject: failed to determine if %T is namespaced: %w", obj, err)
+		case !namespaced && by.Namespaces != nil:
+			return s, fmt.Errorf("bridge: type %T is not namespaced, but its ByObject.Namespaces setting is not nil: leave that out", obj)
 		}
-		errs = append(errs,
-			refuseIf(!namespaced && by.Namespaces != nil, name+".Namespaces", "the kind is cluster-scoped"),
-			checkBookmarks(name+".EnableWatchBookmarks", by.EnableWatchBookmarks),
-			checkNamespaces(name+".Namespaces", by.Namespaces))
 		by.Namespaces = maps.Clone(by.Namespaces)
 		s.kinds[kind] = by
 	}
-	return s, errors.Join(errs...)
+	return s, nil
 }
 
-func refuseIf(refused bool, option, reason string) error {
-	if !refused {
-		return nil
-	}
-	return fmt.Errorf("bridge: cache.Options.%s is not supported: %s", option, reason)
-}
-
-func checkBookmarks(option string, enabled *bool) error {
-	return refuseIf(enabled != nil && !*enabled, option+" = false", "bookmarks tell the cache that a quiet watch is alive")
-}
-
-func checkNamespaces(option string, namespaces map[string]cache.Config) error {
-	var errs []error
-	for namespace, c := range namespaces {
-		errs = append(errs, checkBookmarks(fmt.Sprintf("%s[%q].EnableWatchBookmarks", option, namespace), c.EnableWatchBookmarks))
-	}
-	return errors.Join(errs...)
-}
-
-// configsFor returns a complete Config for each watch of a kind, by namespace. The one under
+// configsFor returns a complete config for each watch of a kind, by namespace. The one under
 // cache.AllNamespaces is for every namespace that has no other.
-func (s settings) configsFor(kind schema.GroupVersionKind, namespaced bool) map[string]cache.Config {
+func (s settings) configsFor(kind schema.GroupVersionKind, namespaced bool) map[string]config {
 	by := s.kinds[kind]
-	ofKind := cache.Config{
-		LabelSelector: by.Label, FieldSelector: by.Field, Transform: by.Transform,
-		UnsafeDisableDeepCopy: by.UnsafeDisableDeepCopy, SyncPeriod: by.SyncPeriod,
+	ofKind := config{
+		Config:     cache.Config{LabelSelector: by.Label, FieldSelector: by.Field, Transform: by.Transform, UnsafeDisableDeepCopy: by.UnsafeDisableDeepCopy},
+		syncPeriod: syncPeriodOfKind(by),
 	}
 	namespaces := by.Namespaces
 	if namespaces == nil {
 		namespaces = s.namespaces
 	}
 	if !namespaced || len(namespaces) == 0 {
-		return map[string]cache.Config{cache.AllNamespaces: firstOf(ofKind, s.defaults)}
+		return map[string]config{cache.AllNamespaces: firstOf(ofKind, s.defaults)}
 	}
 
-	configs := map[string]cache.Config{}
+	configs := map[string]config{}
 	for namespace, own := range namespaces {
-		c := firstOf(own, ofKind, s.namespaces[namespace], s.defaults)
+		c := firstOf(configOf(own), ofKind, configOf(s.namespaces[namespace]), s.defaults)
 		if namespace == cache.AllNamespaces {
 			c.FieldSelector = excluding(c.FieldSelector, slices.Sorted(maps.Keys(namespaces)))
 		}
@@ -107,13 +95,13 @@ func (s settings) configsFor(kind schema.GroupVersionKind, namespaced bool) map[
 	return configs
 }
 
-// firstOf takes each setting from the first Config that has it.
-func firstOf(configs ...cache.Config) (first cache.Config) {
+// firstOf takes each setting from the first config that has it.
+func firstOf(configs ...config) (first config) {
 	for _, c := range configs {
 		first.LabelSelector = cmp.Or(first.LabelSelector, c.LabelSelector)
 		first.FieldSelector = cmp.Or(first.FieldSelector, c.FieldSelector)
 		first.UnsafeDisableDeepCopy = cmp.Or(first.UnsafeDisableDeepCopy, c.UnsafeDisableDeepCopy)
-		first.SyncPeriod = cmp.Or(first.SyncPeriod, c.SyncPeriod)
+		first.syncPeriod = cmp.Or(first.syncPeriod, c.syncPeriod)
 		if first.Transform == nil {
 			first.Transform = c.Transform
 		}

@@ -46,29 +46,15 @@ func TestEveryOptionIsKnown(t *testing.T) {
 	}
 }
 
-func TestWhatCannotBeHonouredIsRefusedByName(t *testing.T) {
+func TestARefusalSaysWhatToDoInstead(t *testing.T) {
 	inWorld(t, func(w *world) {
-		off := map[string]cache.Config{"a": {EnableWatchBookmarks: new(false)}}
-		byObject := func(obj client.Object, by cache.ByObject) cache.Options {
-			return cache.Options{ByObject: map[client.Object]cache.ByObject{obj: by}}
+		o := cache.Options{NewInformer: toolscache.NewSharedIndexInformer}
+		for _, err := range []error{errorOf(bridge.NewCache(w.Config(), o)), errorOf(bridge.NewManager(w.Config(), manager.Options{Cache: o}))} {
+			w.says(err, "NewInformer")
+			w.says(err, "use ByObject")
 		}
-		for name, o := range map[string]cache.Options{
-			"NewInformer":                                            {NewInformer: toolscache.NewSharedIndexInformer},
-			"DefaultWatchErrorHandler":                               {DefaultWatchErrorHandler: toolscache.DefaultWatchErrorHandler},
-			"DefaultEnableWatchBookmarks = false":                    {DefaultEnableWatchBookmarks: new(false)},
-			`DefaultNamespaces["a"].EnableWatchBookmarks`:            {DefaultNamespaces: off},
-			"ByObject[*v1.Pod].EnableWatchBookmarks":                 byObject(&corev1.Pod{}, cache.ByObject{EnableWatchBookmarks: new(false)}),
-			`ByObject[*v1.Pod].Namespaces["a"].EnableWatchBookmarks`: byObject(&corev1.Pod{}, cache.ByObject{Namespaces: off}),
-			"ByObject[*v1.Node].Namespaces":                          byObject(&corev1.Node{}, cache.ByObject{Namespaces: map[string]cache.Config{}}),
-			"ByObject[*bridge_test.Widget]":                          byObject(&Widget{}, cache.ByObject{}), // It is not in the default scheme.
-		} {
-			w.says(errorOf(bridge.NewCache(w.Config(), o)), name)
-			w.says(errorOf(bridge.NewManager(w.Config(), manager.Options{Cache: o})), name)
-		}
-		w.says(errorOf(bridge.NewManager(w.Config(), manager.Options{NewCache: cache.New})), "NewCache")
-		w.says(errorOf(bridge.NewClient(w.Config(), client.Options{})), "Cache.Reader")
-		w.says(errorOf(bridge.NewManager(nil, manager.Options{})), "config")
-		w.ok(errorOf(bridge.NewCache(w.Config(), cache.Options{DefaultEnableWatchBookmarks: new(true)})))
+		w.says(errorOf(bridge.NewManager(w.Config(), manager.Options{NewCache: cache.New})), "NewCache is not supported: put its settings in Options.Cache")
+		w.says(errorOf(bridge.NewClient(w.Config(), client.Options{})), "or use client.New")
 	})
 }
 
@@ -201,24 +187,12 @@ func TestTheMapperDecidesWhatIsServed(t *testing.T) {
 	})
 }
 
-func TestATypeWithSeveralKindsIsNeverReadAsTheWrongOne(t *testing.T) {
-	inWorld(t, func(w *world) {
-		both, maps := runtime.NewScheme(), corev1.SchemeGroupVersion.WithKind("ConfigMap")
-		both.AddKnownTypeWithName(widgetKind, &Widget{})
-		both.AddKnownTypeWithName(maps, &Widget{})
-		c := must(bridge.NewCache(w.Config(), cache.Options{Scheme: both}))
-		w.ok(errorOf(c.GetInformerForKind(w.Context(), widgetKind)))
-		w.says(errorOf(c.GetInformerForKind(w.Context(), maps)), "several kinds")
-	})
-}
-
 func TestTheMostSpecificSyncPeriodApplies(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.create(configMap("a/hourly"), configMap("b/often"), configMap("c/never"), widget("a/default", int64(1)))
-		c := w.startCache(cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.ConfigMap{}: {
-			SyncPeriod: new(time.Hour),
-			Namespaces: map[string]cache.Config{"a": {}, "b": {SyncPeriod: new(time.Minute)}, "c": {SyncPeriod: new(time.Duration)}},
-		}}})
+		every := func(period time.Duration) cache.Config { return withNewer(w, cache.Config{}, "SyncPeriod", &period) }
+		by := cache.ByObject{Namespaces: map[string]cache.Config{"a": {}, "b": every(time.Minute), "c": every(0)}}
+		c := w.startCache(cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.ConfigMap{}: withNewer(w, by, "SyncPeriod", new(time.Hour))}})
 		var events informertest.Recorder
 		must(must(c.GetInformer(w.Context(), &corev1.ConfigMap{})).AddEventHandler(&events))
 		must(must(c.GetInformer(w.Context(), &Widget{})).AddEventHandler(&events))

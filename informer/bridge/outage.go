@@ -78,10 +78,10 @@ func (d *deleteHolder) OnDelete(obj any) {
 	d.held[client.ObjectKeyFromObject(deleted)] = deleted
 }
 
-// isGone reports whether the cache knows that it no longer has obj.
+// isGone reports whether the cache knows that obj no longer exists.
 func (d *deleteHolder) isGone(obj client.Object) bool {
 	now, err := d.watch.Get(client.ObjectKeyFromObject(obj))
-	return err == nil && (now == nil || now.GetUID() != obj.GetUID())
+	return d.watch.owner.isUninstalled(d.ctx, err) || err == nil && (now == nil || now.GetUID() != obj.GetUID())
 }
 
 // recheck passes on each held delete once it proves true, until none is held.

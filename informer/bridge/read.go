@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 
@@ -34,20 +35,27 @@ func (c *informerCache) Get(ctx context.Context, key client.ObjectKey, into clie
 	}
 	w, err := i.watchOf(key.Namespace)
 	if err != nil {
-		return err
+		return fmt.Errorf("bridge: unable to get: %v because of %w", key, err)
 	}
 	if err := w.waitUntilFilled(ctx); err != nil {
 		return err
 	}
-	obj, err := w.Get(key)
-	if err != nil {
+	var obj informer.Object
+	if key.Namespace != "" || !i.namespaced { // controller-runtime finds nothing under a key that lacks its namespace.
+		obj, err = w.Get(key)
+	}
+	if err != nil && !i.isUninstalled(ctx, err) {
 		return err
 	}
 	if obj == nil {
 		// controller-runtime too names the kind in place of the resource.
 		return apierrors.NewNotFound(schema.GroupResource{Group: kind.Group, Resource: kind.Kind}, key.Name)
 	}
-	assign(into, w.withKind(obj))
+	if u, ok := into.(runtime.Unstructured); ok { // Its type may embed Unstructured.
+		u.SetUnstructuredContent(obj.(runtime.Unstructured).UnstructuredContent())
+	} else {
+		assign(into, w.withKind(obj))
+	}
 	return nil
 }
 
@@ -63,7 +71,7 @@ func (c *informerCache) List(ctx context.Context, into client.ObjectList, opts .
 	}
 	o := new(client.ListOptions).ApplyOptions(opts)
 	if o.Continue != "" {
-		return errors.New("bridge: a cache cannot continue a list")
+		return errors.New("bridge: continue list option is not supported by the cache: list with no Limit, or page through the manager's GetAPIReader")
 	}
 	items, err := i.list(ctx, o)
 	if err != nil && !errors.Is(err, informer.ErrIncomplete) {
@@ -125,6 +133,9 @@ func (i *kindInformer) list(ctx context.Context, o *client.ListOptions) (items [
 			return nil, err
 		}
 		found, err := q.run(w)
+		if i.isUninstalled(ctx, err) {
+			continue
+		}
 		if err != nil && !errors.Is(err, informer.ErrIncomplete) {
 			return nil, err
 		}

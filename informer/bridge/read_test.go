@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -45,9 +44,11 @@ func TestAClientReadsItsWritesWithNoWatch(t *testing.T) {
 		"manager":           fromManager(manager.Options{}),
 		"its own NewClient": fromManager(manager.Options{NewClient: client.New}),
 		"both":              fromManager(manager.Options{NewClient: bridge.NewClient}),
-		"consistency":       fromManager(manager.Options{Client: client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}}}),
-		"transform":         fromManager(manager.Options{Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()}}),
-		"namespaces":        fromManager(manager.Options{Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{"b": {}, cache.AllNamespaces: {}}}}),
+		"consistency": func(w *world) client.Client {
+			return fromManager(manager.Options{Client: client.Options{Cache: withWriteBarrier(w)}})(w)
+		},
+		"transform":  fromManager(manager.Options{Cache: cache.Options{DefaultTransform: cache.TransformStripManagedFields()}}),
+		"namespaces": fromManager(manager.Options{Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{"b": {}, cache.AllNamespaces: {}}}}),
 		"no manager": func(w *world) client.Client {
 			return must(bridge.NewClient(w.Config(), client.Options{Cache: &client.CacheOptions{Reader: w.startCache(cache.Options{})}}))
 		},
@@ -175,19 +176,14 @@ func TestATransformsErrorCostsOneObject(t *testing.T) {
 	})
 }
 
-func TestAListRefusesWhatACacheCannotDo(t *testing.T) {
+func TestUnsafeDisableDeepCopyOnOneCallStillGivesACopy(t *testing.T) {
 	inWorld(t, func(w *world) {
+		w.create(configMap("a/m", "k", "v"))
 		c := w.startCache(cache.Options{})
-		name := func(obj client.Object) []string { return []string{obj.GetName()} }
-		w.ok(c.IndexField(w.Context(), &corev1.ConfigMap{}, "name", name))
-		w.says(c.IndexField(w.Context(), &corev1.ConfigMap{}, "name", name), "indexer conflict")
-		for text, opt := range map[string]client.ListOption{
-			"continue":   client.Continue("token"),
-			"IndexField": client.MatchingFields{"size": "1"},
-			"equality":   client.MatchingFieldsSelector{Selector: fields.OneTermNotEqualSelector("name", "x")},
-			"empty":      client.MatchingFields{},
-		} {
-			w.says(c.List(w.Context(), new(corev1.ConfigMapList), opt), text)
-		}
+		var list corev1.ConfigMapList
+		w.ok(c.List(w.Context(), &list, client.UnsafeDisableDeepCopy))
+		list.Items[0].Labels["k"] = "changed"
+		w.ok(c.List(w.Context(), &list, client.UnsafeDisableDeepCopy))
+		w.equal(list.Items[0].Labels["k"], "v")
 	})
 }

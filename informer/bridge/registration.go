@@ -35,8 +35,8 @@ func (i *kindInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHand
 	if h == nil {
 		return nil, errors.New("bridge: the handler is nil")
 	}
-	if err := i.checkRunning(); err != nil {
-		return nil, err
+	if i.IsStopped() {
+		return nil, fmt.Errorf("bridge: %s: the handler was not added to shared informer because it has stopped already", i.kind.Kind)
 	}
 	r := &registration{synced: newCountdown("a handler of "+i.kind.String(), len(i.watches))}
 	r.ctx, r.cancel = context.WithCancel(i.ctx)
@@ -44,14 +44,19 @@ func (i *kindInformer) AddEventHandlerWithOptions(h toolscache.ResourceEventHand
 		period := w.resyncPeriod(o.ResyncPeriod)
 		w.whenFilled(func() { r.addTo(w, h, period) })
 	}
-	return r, nil
+	return asRegistration(r), nil
 }
 
 func (i *kindInformer) RemoveEventHandler(handle toolscache.ResourceEventHandlerRegistration) error {
-	r, ok := handle.(*registration)
-	if !ok {
-		return fmt.Errorf("bridge: a %T is not a registration of this cache", handle)
+	r, ok := handle.(interface{ remove() })
+	if !ok { // controller-runtime has the first words with one namespace, and the second with several.
+		return fmt.Errorf("bridge: invalid key type %T: the registration is not a registration returned by this cache's informers", handle)
 	}
+	r.remove()
+	return nil
+}
+
+func (r *registration) remove() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.cancel()
@@ -59,7 +64,6 @@ func (i *kindInformer) RemoveEventHandler(handle toolscache.ResourceEventHandler
 		added.Remove()
 	}
 	r.added = nil
-	return nil
 }
 
 // resyncPeriod returns a handler's period, which is not positive if it gets no resyncs. The
@@ -102,5 +106,4 @@ func (r *registration) addTo(w *watch, h toolscache.ResourceEventHandler, period
 	})
 }
 
-func (r *registration) HasSynced() bool                          { return toolscache.IsDone(r.synced) }
-func (r *registration) HasSyncedChecker() toolscache.DoneChecker { return r.synced }
+func (r *registration) HasSynced() bool { return r.synced.isDone() }

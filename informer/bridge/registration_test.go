@@ -15,6 +15,11 @@ import (
 	"github.com/reconq/reconq/informer/informertest"
 )
 
+// syncOf returns the channel of an informer's or a registration's HasSyncedChecker.
+func syncOf(v any) <-chan struct{} {
+	return callNewer(v, "HasSyncedChecker").(interface{ Done() <-chan struct{} }).Done()
+}
+
 func TestAHandlerHoldsUpNothingButItself(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.create(configMap("a/m"))
@@ -28,12 +33,12 @@ func TestAHandlerHoldsUpNothingButItself(t *testing.T) {
 
 		w.equal(c.WaitForCacheSync(w.Context()), true)
 		w.equal(w.configMaps(c), []string{"a/m"})
-		<-maps.HasSyncedChecker().Done()
-		<-quick.HasSyncedChecker().Done()
+		<-syncOf(maps)
+		<-syncOf(quick)
 		w.equal(events.take(), []string{"add m"})
 		w.equal(stuck.HasSynced(), false)
 		close(gate)
-		<-stuck.HasSyncedChecker().Done()
+		<-syncOf(stuck)
 	})
 }
 
@@ -98,6 +103,7 @@ func TestALongOutageDeletesOnlyWhatIsGone(t *testing.T) {
 		})))
 
 		lift := w.Fail(informertest.Fault{Verb: "watch", Resource: "configmaps", Err: forbidden})
+		liftList := w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden})
 		w.CutWatches()
 		time.Sleep(10 * time.Minute)
 		w.unknown(mgr.GetClient().Get(w.Context(), key("a/kept"), new(corev1.ConfigMap)))
@@ -108,6 +114,7 @@ func TestALongOutageDeletesOnlyWhatIsGone(t *testing.T) {
 		w.ok(w.other.Delete(w.Context(), configMap("a/replaced")))
 		w.create(configMap("a/replaced"))
 		lift()
+		liftList()
 		time.Sleep(2 * time.Minute)
 		w.expect(&plain, "update kept", "tombstone a/replaced", "add replaced", "tombstone a/gone")
 	})

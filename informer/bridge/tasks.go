@@ -50,9 +50,11 @@ func (g *taskGroup) start() bool {
 	return true
 }
 
-func (g *taskGroup) hasStarted() bool {
+func (g *taskGroup) hasStarted() bool { return isClosed(g.started) }
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-g.started:
+	case <-c:
 		return true
 	default:
 		return false
@@ -86,5 +88,6 @@ func (c *countdown) finishOne() {
 	}
 }
 
+func (c *countdown) isDone() bool          { return isClosed(c.done) }
 func (c *countdown) Name() string          { return c.name }
 func (c *countdown) Done() <-chan struct{} { return c.done }

@@ -3,14 +3,16 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"reflect"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconq/reconq/informer"
 )
@@ -34,30 +36,33 @@ type watch struct {
 	waiting []func()
 }
 
-// newWatch takes a complete Config.
-func newWatch(owner *kindInformer, example client.Object, namespace string, c cache.Config) *watch {
+// newWatch takes a complete config.
+func newWatch(owner *kindInformer, namespace string, c config) *watch {
 	f := informer.Filter[informer.Object]{
 		Namespace: namespace, LabelSelector: c.LabelSelector.String(), FieldSelector: c.FieldSelector.String(),
-		Transform: adaptTransform(c.Transform),
+		Transform: owner.adaptTransform(c.Transform),
 	}
 	if owner.namespaced && namespace == cache.AllNamespaces {
 		// A selector that names a namespace needs rights in that one only.
 		f.Namespace, _ = c.FieldSelector.RequiresExactMatch(namespaceField)
 	}
-	opts := []informer.Option{informer.KeepManagedFields()}
+	opts := []informer.Option{informer.KeepManagedFields(), informer.WithMapping(owner.mapping)}
 	if *c.UnsafeDisableDeepCopy {
 		opts = append(opts, informer.Shared())
 	}
 	return &watch{
-		Informer: informer.NewFor(owner.cache.client, example, f, opts...),
-		owner:    owner, namespace: namespace, shared: *c.UnsafeDisableDeepCopy, syncPeriod: *c.SyncPeriod,
+		Informer: informer.NewFor(owner.cache.client, owner.newObject(), f, opts...),
+		owner:    owner, namespace: namespace, shared: *c.UnsafeDisableDeepCopy, syncPeriod: *c.syncPeriod,
 		settled: make(chan struct{}),
 	}
 }
 
 // adaptTransform turns a transform's failure into a panic, which makes that one object unreadable.
 // It makes one call at a time, as client-go does, since a transform may keep state without a lock.
-func adaptTransform(transform toolscache.TransformFunc) func(informer.Object) informer.Object {
+//
+// A result of another type would make every object unreadable, and no handler would hear of any,
+// so that mistake also ends the cache.
+func (i *kindInformer) adaptTransform(transform toolscache.TransformFunc) func(informer.Object) informer.Object {
 	if transform == nil {
 		return nil
 	}
@@ -67,6 +72,12 @@ func adaptTransform(transform toolscache.TransformFunc) func(informer.Object) in
 		defer mu.Unlock()
 		trimmed, err := transform(obj)
 		if err != nil {
+			panic(err)
+		}
+		if trimmed != nil && reflect.TypeOf(trimmed) != i.goType {
+			err := fmt.Errorf("bridge: a transform turned a %v into a %T, but must keep the type: "+
+				"clear the fields that you do not need, or watch only metadata, as with builder.OnlyMetadata", i.goType, trimmed)
+			i.cache.fail(err)
 			panic(err)
 		}
 		return trimmed.(informer.Object)
@@ -87,6 +98,19 @@ func (w *watch) fill() {
 	}
 	w.filled, w.waiting = true, nil
 	w.owner.filled.finishOne()
+}
+
+// reportFailures gives each failed list or watch to the options' DefaultWatchErrorHandler.
+func (w *watch) reportFailures() {
+	i := w.owner
+	reflector := toolscache.NewReflectorWithOptions(nil, i.newObject(), nil, toolscache.ReflectorOptions{Name: i.kind.String()})
+	for err := range w.Failures(i.ctx) {
+		if errors.Is(err, informer.ErrNotServed) { // A handler learns of a deleted CRD from client-go's 404.
+			notFound := apierrors.NewGenericServerResponse(http.StatusNotFound, http.MethodGet, i.mapping.Resource.GroupResource(), "", "", 0, false)
+			err = fmt.Errorf("%w: %w", notFound, err)
+		}
+		i.cache.onWatchError(i.ctx, reflector, err)
+	}
 }
 
 // whenFilled calls f now if the watch is filled, and otherwise just before anyone learns that it is.
@@ -113,6 +137,6 @@ func (w *watch) waitUntilFilled(ctx context.Context) error {
 	default:
 	}
 	cause := cmp.Or(w.Err(), ctx.Err(), w.owner.ctx.Err())
-	timeout := apierrors.NewTimeoutError("the informer of "+w.owner.kind.Kind+" has not synced", 0)
-	return fmt.Errorf("%w, and is %w: %w", timeout, informer.ErrUnavailable, cause)
+	timeout := apierrors.NewTimeoutError(fmt.Sprintf("failed waiting for %v Informer to sync", w.owner.goType), 0)
+	return fmt.Errorf("%w, so %s is %w: %w", timeout, w.owner.kind.Kind, informer.ErrUnavailable, cause)
 }

@@ -29,6 +29,8 @@ type groupVersion struct {
 	turn   chan struct{} // holds a token while a request is in flight
 	begun  atomic.Uint64 // counts the requests
 	latest atomic.Pointer[Discovery]
+
+	assumed atomic.Pointer[Discovery] // what Assume has been told
 }
 
 // A Discovery is the immutable result of asking the server for one group version.
@@ -78,17 +80,29 @@ func (d *Discovery) Find(t Target) (*Resource, error) {
 
 // Resolve returns the resource, and asks the server only if discovery did not last list it.
 func (c *Conn) Resolve(ctx context.Context, t Target) (*Resource, error) {
-	begun := c.catalog.of(t.GroupVersion).begun.Load()
-	r, d, err := c.Poll(ctx, t, nil)
+	gv := c.catalog.of(t.GroupVersion)
+	begun := gv.begun.Load()
+	r, d, err := c.pollDiscovery(ctx, t, nil)
 	if errors.Is(err, ErrNotServed) && d.number <= begun { // That request may predate the resource.
-		return c.Discover(ctx, t, d).Find(t)
+		r, err = c.Discover(ctx, t, d).Find(t)
+	}
+	if assumed := gv.assumed.Load().lookup(t); assumed != nil && err != nil && !errors.Is(err, ErrNotServed) {
+		return assumed, nil
 	}
 	return r, err
 }
 
 // Poll is Resolve for a caller who may have to ask again, and who then passes the result of
-// discovery that it was last given.
+// discovery that it was last given. It sends no request for a resource that is assumed.
 func (c *Conn) Poll(ctx context.Context, t Target, seen *Discovery) (*Resource, *Discovery, error) {
+	gv := c.catalog.of(t.GroupVersion)
+	if assumed := gv.assumed.Load().lookup(t); assumed != nil {
+		return cmp.Or(gv.latest.Load().lookup(t), assumed), seen, nil
+	}
+	return c.pollDiscovery(ctx, t, seen)
+}
+
+func (c *Conn) pollDiscovery(ctx context.Context, t Target, seen *Discovery) (*Resource, *Discovery, error) {
 	last := c.catalog.of(t.GroupVersion).latest.Load()
 	if r := last.lookup(t); r != nil {
 		return r, seen, nil
@@ -138,7 +152,7 @@ func (c *Conn) discoverAfter(ctx context.Context, t Target, seen *Discovery) *Di
 		before = last.resources
 	}
 	d := &Discovery{number: gv.begun.Inc()}
-	d.resources, d.err = c.readResources(ctx, t.GroupVersion, len(before) > 0)
+	d.resources, d.err = c.readResources(ctx, t.GroupVersion, len(before) > 0 || gv.assumed.Load() != nil)
 	if d.err != nil {
 		d.resources, d.err = before, fmt.Errorf("discovering %s: %w", t.GroupVersion, d.err)
 	}

@@ -22,9 +22,10 @@ func TargetOfKind(k schema.GroupVersionKind) Target {
 	return Target{GroupVersion: k.GroupVersion(), Kind: k.Kind}
 }
 
-// Names reports whether t is r in some version.
+// Names reports whether t is r in some version. The plural decides if t has one, since two
+// resources can share a kind.
 func (t Target) Names(r *Resource) bool {
-	return t.Group == r.Group && (t.Kind == r.Kind || t.Plural == r.Plural)
+	return t.Group == r.Group && (t.Plural == r.Plural || t.Plural == "" && t.Kind == r.Kind)
 }
 
 // String is the plural with its group, as in RBAC. For a kind that has not been

@@ -1,0 +1,26 @@
+package api
+
+import (
+	"k8s.io/apimachinery/pkg/api/meta"
+)
+
+// Assume records a resource that a program's own RESTMapper has named, and returns its Target.
+// The resource is then listed and watched with no discovery, and stands in for discovery when
+// that fails. A mapping has no verbs or subresources, so what discovery does list comes first.
+func (c *Conn) Assume(m *meta.RESTMapping) Target {
+	t := Target{GroupVersion: m.Resource.GroupVersion(), Kind: m.GroupVersionKind.Kind, Plural: m.Resource.Resource}
+	r := &Resource{Target: t, Namespaced: m.Scope.Name() == meta.RESTScopeNameNamespace}
+	gv := c.catalog.of(t.GroupVersion)
+	c.catalog.mu.Lock()
+	defer c.catalog.mu.Unlock()
+	resources := []*Resource{r}
+	if before := gv.assumed.Load(); before != nil {
+		for _, other := range before.resources {
+			if !t.Names(other) {
+				resources = append(resources, other)
+			}
+		}
+	}
+	gv.assumed.Store(&Discovery{resources: resources})
+	return t
+}
