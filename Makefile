@@ -37,10 +37,10 @@ test: ## Run the unit tests under the race detector
 	go test -race ./...
 	go -C $(BRIDGE) test -race ./...
 
-# The library's go.mod names the oldest client-go that it supports, and that of the
+# Each published module's go.mod names the oldest versions that it supports, and that of the
 # e2e module the newest.
-latest: ## Run the unit tests on the newest client-go
-	go -C $(E2E) test $(LIBRARY)
+latest: ## Run the unit tests on the newest client-go and controller-runtime
+	go -C $(E2E) test $(LIBRARY) github.com/reconq/reconq/$(BRIDGE)
 
 lint: $(GOLANGCI_LINT) ## Build, vet and lint every module
 	@set -ex; for module in $(MODULES); do \
