@@ -136,7 +136,9 @@ func (w *world) newManager(o manager.Options, opts ...informer.ClientOption) man
 func (w *world) configMaps(r client.Reader, opts ...client.ListOption) (keys []string) {
 	w.Helper()
 	var list corev1.ConfigMapList
-	w.ok(r.List(w.Context(), &list, opts...))
+	ctx, cancel := context.WithTimeout(w.Context(), time.Hour)
+	defer cancel()
+	w.ok(r.List(ctx, &list, opts...))
 	for _, item := range list.Items {
 		keys = append(keys, client.ObjectKeyFromObject(&item).String())
 	}

@@ -138,7 +138,7 @@ func TestACacheWithBookmarksTurnedOffWorks(t *testing.T) {
 		s.create(configMap("a/m"))
 		synctest.Wait()
 		s.equal(s.configMaps(c), []string{"a/m"})
-	})
+	}, informertest.WithoutStreamingLists()) // controller-runtime would wait for the bookmark that ends a streamed list.
 }
 
 func TestAConfigsQPSDoesNotHoldUpTheFirstLists(t *testing.T) {
