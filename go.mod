@@ -3,6 +3,7 @@ module github.com/reconq/reconq
 go 1.26.0
 
 require (
+	github.com/go-json-experiment/json v1.27.2
 	github.com/google/go-cmp v0.7.0
 	github.com/klauspost/compress v1.21.0
 	github.com/prometheus/client_golang v1.24.0

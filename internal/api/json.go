@@ -3,118 +3,148 @@ package api
 import (
 	"bytes"
 	"errors"
-	"slices"
 )
 
-// This file finds where JSON values end, and checks nothing else. encoding/json
-// cannot serve: it refuses a whole response for one object that is nested too deeply,
-// and its Decoder never lets go of the largest buffer that it has needed.
+// This file finds where JSON values end, and checks little else. A JSON package cannot serve:
+// it refuses a whole response for one object that is nested too deeply, and its Decoder never
+// lets go of the largest buffer that it has needed.
 
 var errMalformedJSON = errors.New("the server sent malformed JSON")
 
 const jsonSpace = " \t\r\n"
 
-// A scanner follows one JSON value, from its first byte, through any number of chunks.
-type scanner struct {
-	depth             int
-	inString, escaped bool
+// peekToken skips JSON's space, and returns the byte after it without taking it.
+func (r *reader) peekToken() (byte, error) {
+	for {
+		c, err := r.ReadByte()
+		if err != nil {
+			return 0, err
+		}
+		if c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			r.next--
+			return c, nil
+		}
+	}
 }
 
-// scan returns how many bytes of chunk belong to the value, and whether it ends there.
-func (s *scanner) scan(chunk []byte) (size int, ended bool) {
-	for i, c := range chunk {
+// expect takes one byte of punctuation.
+func (r *reader) expect(want byte) error {
+	switch got, err := r.peekToken(); {
+	case err != nil:
+		return err
+	case got != want:
+		return errMalformedJSON
+	}
+	r.next++
+	return nil
+}
+
+// beginValue starts a piece at the next value.
+func (r *reader) beginValue() error {
+	r.begin() // The last piece is not kept during the wait.
+	_, err := r.peekToken()
+	r.begin()
+	return err
+}
+
+// jsonValue returns the next value, as a piece of its own.
+func (r *reader) jsonValue() ([]byte, error) {
+	if err := r.beginValue(); err != nil {
+		return nil, err
+	}
+	err := r.skipValue()
+	return r.piece(), err
+}
+
+// skipValue reads to the end of the value that starts at the next byte.
+func (r *reader) skipValue() error {
+	first := r.offset()
+	for depth := 0; ; {
+		c, err := r.ReadByte()
 		switch {
-		case s.escaped:
-			s.escaped = false
-		case s.inString && c == '\\':
-			s.escaped = true
 		case c == '"':
-			s.inString = !s.inString
-			if !s.inString && s.depth == 0 {
-				return i + 1, true
-			}
-		case s.inString:
+			err = r.skipString()
+		case err != nil:
 		case c == '{' || c == '[':
-			s.depth++
-		case s.depth == 0 && (c == ',' || c == '}' || c == ']' || c <= ' '):
-			return i, true // A number or a word ends where something else begins.
-		case c == '}' || c == ']':
-			s.depth--
-			if s.depth == 0 {
-				return i + 1, true
+			depth++
+		case depth > 0 && (c == '}' || c == ']'):
+			depth--
+		case depth > 0 || c != ',' && c != '}' && c != ']' && c > ' ':
+			continue
+		case r.offset() == first+1:
+			return errMalformedJSON
+		default: // A number or a word ends where something else begins.
+			r.next--
+		}
+		if err != nil || depth == 0 {
+			return unexpected(err)
+		}
+	}
+}
+
+// skipString reads past the quote that closes the string which has just been opened.
+func (r *reader) skipString() error {
+	for {
+		i := bytes.IndexByte(r.buffer[r.next:], '"')
+		if i < 0 {
+			r.next = len(r.buffer)
+			if err := r.fill(1); err != nil {
+				return err
 			}
+			continue
+		}
+		r.next += i + 1
+		backslashes := 0
+		for r.buffer[r.next-2-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return nil
 		}
 	}
-	return len(chunk), false
 }
 
-// findMember returns a member of a JSON object, or an empty span if it has none of
-// that name.
-func findMember(object []byte, name string) (span, error) {
-	rest, ok := cutToken(object, '{')
-	if _, empty := cutToken(rest, '}'); ok && empty {
-		return span{}, nil
-	}
-	for ok {
-		var key []byte
-		m := span{start: len(object) - len(rest)}
-		key, rest = cutValue(rest)
-		rest, ok = cutToken(rest, ':')
-		m.value = len(object) - len(rest)
-		_, rest = cutValue(rest)
-		m.end = len(object) - len(rest)
-		if !ok || len(key) < 2 || m.end == m.value {
-			break
+// jsonSequence reads an object or an array, and calls element at the first byte of each
+// member or item.
+func (r *reader) jsonSequence(opening, closing byte, element func() error) error {
+	err := r.expect(opening)
+	for first := true; err == nil; first = false {
+		var next byte
+		if next, err = r.peekToken(); next == closing {
+			return r.expect(closing)
 		}
-		if string(key[1:len(key)-1]) == name {
-			return m, nil
+		if err == nil && !first {
+			err = r.expect(',')
 		}
-		if _, last := cutToken(rest, '}'); last {
-			return span{}, nil
+		if err == nil {
+			_, err = r.peekToken()
 		}
-		rest, ok = cutToken(rest, ',')
+		if err == nil {
+			err = element()
+		}
 	}
-	return span{}, errMalformedJSON
+	return err
 }
 
-// cutToken skips one byte of punctuation, and the space around it.
-func cutToken(data []byte, token byte) (rest []byte, found bool) {
-	rest, found = bytes.CutPrefix(bytes.TrimLeft(data, jsonSpace), []byte{token})
-	return bytes.TrimLeft(rest, jsonSpace), found
-}
-
-// cutValue returns an empty value if data does not start with a whole one.
-func cutValue(data []byte) (value, rest []byte) {
-	size, ended := new(scanner).scan(data)
-	if !ended {
-		return nil, data
+// jsonMembers reads an object within the current piece. It calls member at the first byte of
+// each value, with the member's name in its quotes, and a span that lacks only its end. The
+// name is valid until member reads on. A value that is no object is skipped.
+func (r *reader) jsonMembers(member func(name []byte, place span) error) error {
+	if r.buffer[r.next] != '{' {
+		return r.skipValue()
 	}
-	return data[:size], data[size:]
-}
-
-// cutJSONManagedFields returns a malformed object as it is.
-func cutJSONManagedFields(object []byte) (stripped []byte, applied bool) {
-	place, err := findMember(object, "metadata")
-	if err != nil {
-		return object, false
-	}
-	metadata := object[place.value:place.end]
-	m, err := findMember(metadata, "managedFields")
-	if err != nil || m.end == 0 {
-		return object, false
-	}
-	for entries, more := cutToken(metadata[m.value:m.end], '['); more; entries, more = cutToken(entries, ',') {
-		var entry []byte
-		entry, entries = cutValue(entries)
-		operation, _ := findMember(entry, "operation")
-		applied = applied || string(entry[operation.value:operation.end]) == `"Apply"`
-	}
-
-	// One of the commas beside the member goes with it.
-	before := object[:place.value+m.start]
-	after, hasNext := cutToken(object[place.value+m.end:], ',')
-	if !hasNext {
-		before = bytes.TrimRight(before, jsonSpace+",")
-	}
-	return slices.Concat(before, after), applied
+	return r.jsonSequence('{', '}', func() error {
+		start := r.offset()
+		if err := r.skipValue(); err != nil {
+			return err
+		}
+		end := r.offset()
+		if err := r.expect(':'); err != nil {
+			return err
+		}
+		if _, err := r.peekToken(); err != nil {
+			return err
+		}
+		return member(r.piece()[start:end], span{start: start, value: r.offset()})
+	})
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,8 @@ var errTooLarge = fmt.Errorf("the server sent an object of over %d MiB", maxObje
 type Raw struct {
 	Data  []byte
 	Proto bool
+
+	outline outline // of JSON, if the reader of a response has made it
 }
 
 // A Message is a type with generated protobuf methods.
@@ -44,7 +47,13 @@ func (r Raw) Decode(into any) error {
 // the rest is too deeply nested to decode.
 func (r Raw) Metadata() (*metav1.ObjectMeta, error) {
 	var m metav1.PartialObjectMetadata
-	if err := r.OnlyMetadata().WithoutManagedFields().Decode(&m); err != nil {
+	var err error
+	if r = r.WithoutManagedFields().OnlyMetadata(); r.Proto {
+		err = m.Unmarshal(r.Data)
+	} else {
+		_, err = unmarshal(r.Data, &m)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("an object's metadata %w", undecodable(err))
 	}
 	return &m.ObjectMeta, nil
@@ -57,8 +66,8 @@ func (r Raw) OnlyMetadata() Raw {
 		if f, err := findField(r.Data, metadataField); err == nil {
 			r.Data = r.Data[f.start:f.end]
 		}
-	} else if m, err := findMember(r.Data, "metadata"); err == nil {
-		r.Data = fmt.Appendf(nil, "{%s}", r.Data[m.start:m.end])
+	} else if o := r.outlined(); o.size > 0 {
+		r = Raw{Data: slices.Concat([]byte("{"), r.Data[o.metadata.start:o.metadata.end], []byte("}"))}
 	}
 	return r
 }
@@ -73,11 +82,10 @@ func (r Raw) WithoutManagedFields() Raw {
 // CutManagedFields is WithoutManagedFields, and also reports whether any manager
 // has applied the object.
 func (r Raw) CutManagedFields() (stripped Raw, applied bool) {
-	if r.Proto {
-		r.Data, applied = cutProtoManagedFields(r.Data)
-	} else {
-		r.Data, applied = cutJSONManagedFields(r.Data)
+	if !r.Proto {
+		return cutJSONManagedFields(r)
 	}
+	r.Data, applied = cutProtoManagedFields(r.Data)
 	return r, applied
 }
 
@@ -92,9 +100,10 @@ func unwrap(body []byte, proto bool) (raw Raw, kind string, err error) {
 	if proto {
 		return openEnvelope(body)
 	}
-	m, err := findMember(body, "kind")
-	if err != nil || json.Unmarshal(body[m.value:m.end], &kind) != nil {
+	raw = Raw{Data: body}
+	raw.outline = raw.outlined()
+	if place := raw.outline.kind; json.Unmarshal(body[place.value:place.end], &kind) != nil {
 		return Raw{}, "", errNoObject
 	}
-	return Raw{Data: body}, kind, nil
+	return raw, kind, nil
 }

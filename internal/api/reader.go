@@ -1,8 +1,6 @@
 package api
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -11,38 +9,101 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// keptBuffer is the most that a long watch keeps after one large object.
-const keptBuffer = 64 << 10
+const (
+	// A client may have thousands of quiet watches, so a reader asks for little at a time until
+	// its response has proved to be long.
+	smallRead, largeRead, longResponse = 4 << 10, 32 << 10, 512 << 10
+	// keptBuffer is the most that a waiting watch keeps after a large object.
+	keptBuffer = 64 << 10
+)
 
-// A reader reads a response one piece at a time. Each piece is valid only until the
-// next is read.
+// A reader reads a response one piece at a time, and copies no piece out of its buffer. So
+// each is valid only until the next is read.
 type reader struct {
-	in     *bufio.Reader
-	buffer []byte
+	in       io.Reader
+	err      error // is returned instead of reading from in
+	received int
+
+	buffer      []byte
+	start, next int // the places in buffer of the current piece, and of the first unread byte
 }
 
-func newReader(r io.Reader) *reader { return &reader{in: bufio.NewReader(r)} }
+func newReader(in io.Reader) *reader { return &reader{in: in} }
+
+// readerOf returns a reader whose one piece is data.
+func readerOf(data []byte) *reader { return &reader{buffer: data, err: io.EOF} }
+
+// begin starts a new piece.
+func (r *reader) begin() { r.start = r.next }
+
+// piece returns what has been read of the current piece.
+func (r *reader) piece() []byte { return r.buffer[r.start:r.next:r.next] }
+
+// offset is the place of the next byte in the current piece.
+func (r *reader) offset() int { return r.next - r.start }
+
+// fill adds at least one byte to the buffer, and makes room for more. It may move the piece.
+func (r *reader) fill(more int) error {
+	held := r.buffer[r.start:]
+	switch {
+	case r.err != nil:
+		return r.err
+	case len(held) > maxObjectSize:
+		return errTooLarge
+	case r.received < longResponse:
+		more = max(more, smallRead)
+	default:
+		more = max(more, largeRead)
+	}
+	switch waiting := len(held) <= len("\r\n"); {
+	case cap(r.buffer) < len(held)+more || waiting && cap(r.buffer) > keptBuffer:
+		r.buffer = append(slices.Grow([]byte(nil), len(held)+max(more, len(held))), held...)
+	case r.start > 0:
+		r.buffer = append(r.buffer[:0], held...)
+	}
+	r.start, r.next = 0, r.offset()
+
+	var n int
+	for n == 0 && r.err == nil {
+		n, r.err = r.in.Read(r.buffer[len(held):cap(r.buffer)])
+	}
+	if n == 0 {
+		return r.err
+	}
+	r.buffer, r.received = r.buffer[:len(held)+n], r.received+n
+	return nil
+}
+
+// ReadByte implements io.ByteReader.
+func (r *reader) ReadByte() (byte, error) {
+	if r.next == len(r.buffer) {
+		if err := r.fill(1); err != nil {
+			return 0, err
+		}
+	}
+	r.next++
+	return r.buffer[r.next-1], nil
+}
 
 // bytes returns the next size bytes.
 func (r *reader) bytes(size uint64) ([]byte, error) {
 	if size > maxObjectSize {
 		return nil, errTooLarge
 	}
-	piece := slices.Grow(r.buffer[:0], int(size))[:size]
-	r.keep(piece)
-	_, err := io.ReadFull(r.in, piece)
-	return piece, unexpected(err)
-}
-
-func (r *reader) keep(piece []byte) {
-	if cap(piece) <= keptBuffer {
-		r.buffer = piece
+	r.begin()
+	for len(r.buffer)-r.start < int(size) {
+		if err := r.fill(int(size) - (len(r.buffer) - r.start)); err != nil {
+			return nil, unexpected(err)
+		}
 	}
+	r.next += int(size)
+	return r.piece(), nil
 }
 
 // fieldHeader reads the tag and the length of a length-delimited protobuf field.
 func (r *reader) fieldHeader() (protowire.Number, uint64, error) {
-	tag, err := binary.ReadUvarint(r.in)
+	r.begin()
+	tag, err := binary.ReadUvarint(r)
 	if err != nil {
 		return 0, 0, err
 	}
@@ -50,87 +111,8 @@ func (r *reader) fieldHeader() (protowire.Number, uint64, error) {
 	if typ != protowire.BytesType {
 		return 0, 0, errMalformedProto
 	}
-	size, err := binary.ReadUvarint(r.in)
+	size, err := binary.ReadUvarint(r)
 	return number, size, err
-}
-
-// peekToken skips JSON's space, and returns the byte after it without taking it.
-func (r *reader) peekToken() (byte, error) {
-	for {
-		c, err := r.in.ReadByte()
-		if err != nil {
-			return 0, err
-		}
-		if !bytes.ContainsRune([]byte(jsonSpace), rune(c)) {
-			return c, r.in.UnreadByte()
-		}
-	}
-}
-
-// token takes the next byte of JSON that is not space.
-func (r *reader) token() (byte, error) {
-	if _, err := r.peekToken(); err != nil {
-		return 0, err
-	}
-	return r.in.ReadByte()
-}
-
-// jsonValue returns the next JSON value.
-func (r *reader) jsonValue() ([]byte, error) {
-	if _, err := r.peekToken(); err != nil {
-		return nil, err
-	}
-	var s scanner
-	for piece := r.buffer[:0]; len(piece) <= maxObjectSize; {
-		if _, err := r.in.Peek(1); err != nil {
-			return nil, unexpected(err)
-		}
-		// Neither Peek nor Discard can fail on what is buffered.
-		chunk, _ := r.in.Peek(r.in.Buffered())
-		size, ended := s.scan(chunk)
-		piece = append(piece, chunk[:size]...)
-		_, _ = r.in.Discard(size)
-		if ended && len(piece) == 0 {
-			return nil, errMalformedJSON
-		}
-		if ended {
-			r.keep(piece)
-			return piece, nil
-		}
-	}
-	return nil, errTooLarge
-}
-
-// jsonSequence reads an object or an array, and calls element for each member or item.
-func (r *reader) jsonSequence(opening, closing byte, element func() error) error {
-	if err := r.expect(opening); err != nil {
-		return err
-	}
-	for first := true; ; first = false {
-		next, err := r.peekToken()
-		switch {
-		case err != nil:
-			return err
-		case next == closing:
-			return r.expect(closing)
-		case !first:
-			err = r.expect(',')
-		}
-		if err == nil {
-			err = element()
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-func (r *reader) expect(want byte) error {
-	got, err := r.token()
-	if err == nil && got != want {
-		return errMalformedJSON
-	}
-	return err
 }
 
 // unexpected is for places where the response must not end.

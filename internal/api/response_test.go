@@ -208,9 +208,10 @@ func TestAWatchLetsGoOfTheBufferForALargeObject(t *testing.T) {
 	for format := range encoders {
 		large := secret("large")
 		large.Data = map[string][]byte{"k": make([]byte, 1<<20)}
-		w := must(serving(format, bytes.NewReader(frame(format, "ADDED", large))).Watch(t.Context(), secrets, metav1.ListOptions{}))
-		if event := must(w.Next(time.Minute)); len(event.Object.Data) < 1<<20 || cap(w.reader.buffer) > keptBuffer {
-			t.Errorf("%s: %d bytes are kept after an object of %d", format, cap(w.reader.buffer), len(event.Object.Data))
+		w := must(serving(format, io.MultiReader(bytes.NewReader(frame(format, "ADDED", large)))).Watch(t.Context(), secrets, metav1.ListOptions{}))
+		size := len(must(w.Next(time.Minute)).Object.Data)
+		if _, _ = w.Next(time.Minute); size < 1<<20 || cap(w.reader.buffer) > keptBuffer {
+			t.Errorf("%s: %d bytes are kept after an object of %d", format, cap(w.reader.buffer), size)
 		}
 		w.Close()
 	}
@@ -246,6 +247,9 @@ func FuzzCuttingManagedFieldsChangesNothingElse(f *testing.F) {
 			stripped, applied := raw.CutManagedFields()
 			if err := stripped.Decode(&got); err != nil || applied != wantApplied || !cmp.Equal(got, want) {
 				t.Errorf("%q became %q, applied: %v, error: %v", raw.Data, stripped.Data, applied, err)
+			}
+			if again := (Raw{Data: stripped.Data}).outlined(); !raw.Proto && stripped.outlined() != again {
+				t.Errorf("%q has the outline %+v, not %+v", stripped.Data, again, stripped.outlined())
 			}
 		}
 	})

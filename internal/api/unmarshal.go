@@ -1,0 +1,172 @@
+package api
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+	kubejson "sigs.k8s.io/json"
+)
+
+// What JSON means for a Go type is defined by sigs.k8s.io/json, which the API server and
+// client-go use. json/v2 is over twice as fast, and is set up here to give the same values.
+// Whatever it refuses goes to sigs.k8s.io/json, which so decides every error.
+
+var (
+	lenient = json.JoinOptions(
+		jsonv1.DefaultOptionsV1(),
+		json.MatchCaseInsensitiveNames(false),
+		jsonv1.ReportErrorsWithLegacySemantics(false), // It would scan the input twice.
+		// json/v2 imitates these two imperfectly, so it refuses the rare inputs that need them.
+		jsontext.AllowDuplicateNames(false), jsonv1.StringifyWithLegacySemantics(false),
+		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalAny), json.UnmarshalFromFunc(unmarshalAnyMap))),
+	)
+	strict = json.JoinOptions(lenient, json.RejectUnknownMembers(true))
+	// readAny needs no search for repeated names, since it lets the last one win.
+	untyped = json.JoinOptions(lenient, jsontext.AllowDuplicateNames(true))
+)
+
+// unmarshal fills the zero value that into points to. It reports whether data has a field that
+// the Go type lacks.
+func unmarshal(data []byte, into any) (hasUnknown bool, err error) {
+	v := reflect.ValueOf(into).Elem()
+	if suitsV2(v.Type()) {
+		options := strict
+		if _, ok := into.(*map[string]any); ok {
+			options = untyped
+		}
+		err = json.Unmarshal(data, into, options)
+		if hasUnknown = errors.Is(err, json.ErrUnknownName); hasUnknown {
+			v.SetZero()
+			err = json.Unmarshal(data, into, lenient)
+		}
+		if err == nil {
+			return hasUnknown, nil
+		}
+		v.SetZero()
+	}
+	unknown, err := kubejson.UnmarshalStrict(data, into, kubejson.DisallowUnknownFields)
+	return len(unknown) > 0, err
+}
+
+var typesForV2 sync.Map // from a reflect.Type to a bool
+
+func suitsV2(t reflect.Type) bool {
+	suits, ok := typesForV2.Load(t)
+	if !ok {
+		suits = !differsInV2(t, map[reflect.Type]bool{})
+		typesForV2.Store(t, suits)
+	}
+	return suits.(bool)
+}
+
+// differsInV2 reports whether t has a part for which json/v2 could give another value.
+func differsInV2(t reflect.Type, seen map[reflect.Type]bool) bool {
+	if seen[t] {
+		return false
+	}
+	seen[t] = true
+	switch t.Kind() {
+	case reflect.Interface: // unmarshalAny is not called for a named type.
+		return t.NumMethod() == 0 && t != reflect.TypeFor[any]()
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		return differsInV2(t.Elem(), seen)
+	case reflect.Struct:
+		for f := range t.Fields() {
+			options := strings.Split(f.Tag.Get("json"), ",")[1:]
+			if slices.ContainsFunc(options, differsAsOption) || (f.IsExported() || f.Anonymous) && differsInV2(f.Type, seen) {
+				return true
+			}
+		}
+	}
+	return t == reflect.TypeFor[stdjson.Number]()
+}
+
+// differsAsOption is true for the options of a tag that only json/v2 obeys.
+func differsAsOption(option string) bool { return option == "embed" || strings.Contains(option, ":") }
+
+// unmarshalAny differs from json/v2's own in that it keeps an integer as an int64.
+func unmarshalAny(d *jsontext.Decoder, into *any) (err error) {
+	*into, err = readAny(d)
+	return err
+}
+
+func unmarshalAnyMap(d *jsontext.Decoder, into *map[string]any) (err error) {
+	if *into != nil || d.PeekKind() != '{' {
+		return errors.ErrUnsupported // json/v2 then does it.
+	}
+	*into, err = readAnyMap(d)
+	return err
+}
+
+func readAny(d *jsontext.Decoder) (any, error) {
+	switch d.PeekKind() {
+	case '{':
+		return readAnyMap(d)
+	case '[':
+		list := []any{}
+		err := readSequence(d, ']', func() error {
+			item, err := readAny(d)
+			list = append(list, item)
+			return err
+		})
+		return list, err
+	case '"':
+		return readString(d)
+	}
+	value, err := d.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	switch value.Kind() {
+	case 'n':
+		return nil, nil
+	case 't', 'f':
+		return value.Kind() == 't', nil
+	}
+	if !bytes.Contains(value, []byte(".")) {
+		if n, err := strconv.ParseInt(string(value), 10, 64); err == nil {
+			return n, nil
+		}
+	}
+	return strconv.ParseFloat(string(value), 64)
+}
+
+func readAnyMap(d *jsontext.Decoder) (map[string]any, error) {
+	m := map[string]any{}
+	return m, readSequence(d, '}', func() error {
+		name, err := readString(d)
+		if err == nil {
+			m[name], err = readAny(d)
+		}
+		return err
+	})
+}
+
+func readString(d *jsontext.Decoder) (string, error) {
+	token, err := d.ReadToken()
+	if err != nil {
+		return "", err
+	}
+	return token.String(), nil
+}
+
+// readSequence reads an object or an array, and calls element for each member or item.
+func readSequence(d *jsontext.Decoder, closing jsontext.Kind, element func() error) error {
+	_, err := d.ReadToken()
+	for err == nil && d.PeekKind() != closing {
+		err = element()
+	}
+	if err == nil {
+		_, err = d.ReadToken()
+	}
+	return err
+}
