@@ -166,11 +166,11 @@ func (r *reader) jsonItems(each func(Raw) error) error {
 		return err
 	}
 	return r.jsonSequence('[', ']', func() error {
-		item, err := r.jsonValue()
+		item, err := r.jsonObject()
 		if err != nil {
 			return err
 		}
-		return each(Raw{Data: item})
+		return each(item)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -69,23 +68,6 @@ func (w *Watch) Next(patience time.Duration) (Event, error) {
 		return Event{}, io.EOF
 	}
 	return Event{}, err
-}
-
-func (r *reader) jsonEvent() (Event, error) {
-	if next, err := r.peekToken(); err == nil && next != '{' {
-		return Event{}, errMalformedJSON
-	}
-	frame, err := r.jsonValue()
-	if err != nil {
-		return Event{}, err
-	}
-	typ, typeErr := findMember(frame, "type")
-	object, objectErr := findMember(frame, "object")
-	if typeErr != nil || objectErr != nil {
-		return Event{}, errMalformedJSON
-	}
-	name := strings.Trim(string(frame[typ.value:typ.end]), `"`)
-	return Event{Type: watch.EventType(name), Object: Raw{Data: frame[object.value:object.end]}}, nil
 }
 
 // protoEvent reads a length and a metav1.WatchEvent, whose object is a whole

@@ -6,9 +6,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -16,10 +20,10 @@ import (
 
 func onClientGo(cfg *rest.Config, j job, reconcile reconcileFunc) controller {
 	kube := kubernetes.NewForConfigOrDie(cfg)
-	factory := informers.NewSharedInformerFactoryWithOptions(kube, 0, informers.WithTransform(peerTransform(j)))
-	shared := must(factory.ForResource(corev1.SchemeGroupVersion.WithResource(j.Resource))).Informer()
-	if j.Resource == "pods" {
-		check(shared.AddIndexers(cache.Indexers{"node": func(obj any) ([]string, error) { return nodeOf(obj.(*corev1.Pod)), nil }}))
+	shared := clientGoInformer(cfg, kube, j)
+	check(shared.SetTransform(peerTransform(j)))
+	if j.Index != "" {
+		check(shared.AddIndexers(cache.Indexers{j.Index: func(obj any) ([]string, error) { return indexes[j.Index](obj.(object)), nil }}))
 	}
 	q := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[types.NamespacedName]())
 	add := func(obj any) { q.Add(must(cache.DeletionHandlingObjectToName(obj)).AsNamespacedName()) }
@@ -35,10 +39,10 @@ func onClientGo(cfg *rest.Config, j job, reconcile reconcileFunc) controller {
 			q.Done(key)
 		}
 	}
-	return controller{
+	c := controller{
 		run: func(ctx context.Context) error {
 			context.AfterFunc(ctx, q.ShutDown)
-			factory.Start(ctx.Done())
+			go shared.RunWithContext(ctx)
 			cache.WaitFor(ctx, "", shared.HasSyncedChecker()) // WaitForCacheSync would add up to 100ms
 			var wg sync.WaitGroup
 			for range workers {
@@ -56,5 +60,26 @@ func onClientGo(cfg *rest.Config, j job, reconcile reconcileFunc) controller {
 			_, err := kube.CoreV1().Pods(pod.Namespace).Update(ctx, pod, metav1.UpdateOptions{})
 			return err
 		},
+		inRun: func(do func(context.Context)) { do(context.Background()) },
 	}
+	c.calls = map[string]func(object) timedCall{"Get": func(obj object) timedCall {
+		key := keyOf(obj)
+		return func(ctx context.Context) error { return errorOf(c.get(ctx, key)) }
+	}}
+	return c
+}
+
+func clientGoInformer(cfg *rest.Config, kube kubernetes.Interface, j job) cache.SharedIndexInformer {
+	resource := kinds[j.Resource].GroupVersion().WithResource(j.Resource)
+	switch {
+	case j.Unstructured:
+		return dynamicinformer.NewDynamicSharedInformerFactory(dynamic.NewForConfigOrDie(cfg), 0).ForResource(resource).Informer()
+	case resource.Group == "":
+		return must(informers.NewSharedInformerFactory(kube, 0).ForResource(resource)).Informer()
+	}
+	// A generated clientset and informer would do the same.
+	cfg = rest.CopyConfig(cfg)
+	cfg.APIPath, cfg.GroupVersion, cfg.NegotiatedSerializer = "/apis", &customVersion, rest.CodecFactoryForGeneratedClient(scheme.Scheme, scheme.Codecs).WithoutConversion()
+	source := cache.NewListWatchFromClient(must(rest.RESTClientFor(cfg)), j.Resource, metav1.NamespaceAll, fields.Everything())
+	return cache.NewSharedIndexInformer(source, j.empty(), 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 }

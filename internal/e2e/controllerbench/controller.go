@@ -44,7 +44,7 @@ func onRealServer(m *podMaker, mode harness.Mode) {
 
 	t := newTable(fmt.Sprintf("A controller on a real server: %s Pods, %s (median of %d)", whole(len(keys)), paths[mode], *rounds), everyone...)
 	t.measure(*rounds, func(c contender, record func(string, float64)) {
-		p := launch(job{contender: c, Host: cfg.Host, TLS: cfg.TLSClientConfig, Resource: "pods", MaxEdits: edits, TimeEdits: true})
+		p := launch(job{contender: c, Host: cfg.Host, TLS: cfg.TLSClientConfig, Resource: "pods", Index: byNode, MaxEdits: edits, TimeEdits: true})
 		defer p.stop()
 		synced := p.await(Counts{Runs: len(keys)})
 		record("Time to sync, s", synced.FirstRun)

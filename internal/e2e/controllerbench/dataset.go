@@ -3,21 +3,19 @@ package main
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
 )
-
-type message interface {
-	object
-	api.Message
-}
 
 // A dataset is objects of one resource.
 type dataset struct {
@@ -25,18 +23,18 @@ type dataset struct {
 	items    []item
 }
 
-// An item is one object as protobuf, which can be edited without encoding it again.
+// An item is one object as a server sends it, which can be edited without encoding it again.
 type item struct {
 	key               types.NamespacedName
 	data              []byte
 	versionAt, editAt int
 }
 
-func newDataset(resource string, count int, generate func(n int) message) dataset {
+func newDataset(resource string, count int, generate func(n int) object) dataset {
 	d := dataset{resource, make([]item, count)}
 	keys := map[types.NamespacedName]bool{}
 	for n := range d.items {
-		d.items[n] = newItem(generate(n))
+		d.items[n] = newItem(generate(n), kinds[resource])
 		keys[d.items[n].key] = true
 	}
 	if len(keys) < count {
@@ -45,15 +43,12 @@ func newDataset(resource string, count int, generate func(n int) message) datase
 	return d
 }
 
-func newItem(obj message) item {
-	blank := strings.Repeat("\x00", editWidth)
-	obj.SetResourceVersion(blank)
-	obj.GetAnnotations()[editKey] = editMark + blank
-	data := must(obj.Marshal())
-	it := item{
-		key: types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}, data: data,
-		versionAt: bytes.Index(data, []byte(blank)), editAt: bytes.Index(data, []byte(editMark+blank)),
-	}
+func newItem(obj object, kind schema.GroupVersionKind) item {
+	version, edit := strings.Repeat("~", editWidth), editMark+strings.Repeat("^", editWidth)
+	obj.SetResourceVersion(version)
+	obj.GetAnnotations()[editKey] = edit
+	data := encode(obj, kind)
+	it := item{key: keyOf(obj), data: data, versionAt: bytes.Index(data, []byte(version)), editAt: bytes.Index(data, []byte(edit))}
 	it.edit()
 	return it
 }
@@ -65,11 +60,19 @@ func (it item) edit() {
 	copy(it.data[it.versionAt:], edit[len(editMark):])
 }
 
-func (d dataset) kind() string {
-	return map[string]string{"pods": "Pod", "secrets": "Secret"}[d.resource]
+func isProto(kind schema.GroupVersionKind) bool { return kind.GroupVersion() != customVersion }
+
+// encode returns protobuf for a built-in kind. Otherwise it returns JSON, with its members
+// sorted as a server's are.
+func encode(obj runtime.Object, kind schema.GroupVersionKind) []byte {
+	if isProto(kind) {
+		return must(obj.(api.Message).Marshal())
+	}
+	obj.GetObjectKind().SetGroupVersionKind(kind)
+	return must(json.Marshal(must(runtime.DefaultUnstructuredConverter.ToUnstructured(obj))))
 }
 
-// meanSize is that of an object as protobuf.
+// meanSize is that of an object on the wire.
 func (d dataset) meanSize() float64 {
 	total := 0
 	for _, it := range d.items {
@@ -80,7 +83,7 @@ func (d dataset) meanSize() float64 {
 
 // secrets returns Secrets that each hold size random bytes.
 func secrets(count, size int) dataset {
-	return newDataset("secrets", count, func(n int) message {
+	return newDataset("secrets", count, func(n int) object {
 		var seed [32]byte
 		binary.BigEndian.PutUint64(seed[:], uint64(n))
 		value, r := make([]byte, size), seeded(5, n)
@@ -93,4 +96,26 @@ func secrets(count, size int) dataset {
 			Type: corev1.SecretTypeOpaque, Data: map[string][]byte{"value": value},
 		}
 	})
+}
+
+// configMaps returns ConfigMaps that each hold about size bytes of settings.
+func configMaps(count, size int) dataset {
+	return newDataset("configmaps", count, func(n int) object {
+		r := seeded(8, n)
+		var text strings.Builder
+		for text.Len() < size {
+			fmt.Fprintf(&text, "- name: %s\n  value: %s\n", r.words("-", 2), r.value())
+		}
+		return &corev1.ConfigMap{ObjectMeta: r.metadata(n), Data: map[string]string{"settings.yaml": text.String()}}
+	})
+}
+
+// metadata is that of the nth object. Those of one workload share a namespace and a generateName.
+func (r random) metadata(n int) metav1.ObjectMeta {
+	workload := n / replicas
+	prefix := seeded(9, workload).words("-", 2) + "-"
+	return metav1.ObjectMeta{
+		Namespace: fmt.Sprint("team-", workload%namespaces), GenerateName: prefix, Name: fmt.Sprint(prefix, n), UID: r.uid(),
+		CreationTimestamp: metav1.Unix(1_767_225_600+r.Int64N(1<<22), 0), Annotations: map[string]string{},
+	}
 }

@@ -3,8 +3,9 @@
 // It also draws the chart of heap for each Pod.
 //
 // Every measurement has a new process, with no client-side rate limit. The
-// controller section uses a real kube-apiserver. The others use a source on
-// loopback that replays encoded objects, so that the client is the bottleneck.
+// controller and children sections use a real kube-apiserver. The others use a source
+// that replays encoded objects over TLS and HTTP/2 on loopback, so that the client is the
+// bottleneck.
 // The largest run needs about 8 GB. Peak RSS is measured only on Linux.
 package main
 
@@ -19,8 +20,9 @@ import (
 )
 
 var (
-	only      = flag.String("run", "", "measure only the sections that match: controller, scale, heap, custom, secrets, churn, peak")
+	only      = flag.String("run", "", "measure only the sections that match: controller, scale, heap, types, calls, children, secrets, churn, peak")
 	who       = flag.String("contenders", "", "measure only the contenders that match")
+	which     = flag.String("shapes", "", "in the types and calls sections, measure only the objects that match")
 	rounds    = flag.Int("rounds", 3, "how many times to repeat what is timed")
 	size      = flag.Float64("size", 1, "multiply every number of objects by this")
 	chartPath = flag.String("chart", "../../docs/memory.svg", "where a full-size heap section draws its chart; empty for nowhere")
@@ -34,7 +36,9 @@ var sections = []struct {
 	{"controller", wholeController},
 	{"scale", scale},
 	{"heap", heapPerPod},
-	{"custom", customType},
+	{"types", eachType},
+	{"calls", eachCall},
+	{"children", childCalls},
 	{"secrets", randomSecrets},
 	{"churn", churn},
 	{"peak", peaks},
@@ -71,6 +75,8 @@ func check(err error) {
 		panic(err)
 	}
 }
+
+func errorOf[T any](_ T, err error) error { return err }
 
 func must[T any](v T, err error) T {
 	check(err)

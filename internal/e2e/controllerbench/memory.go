@@ -31,10 +31,10 @@ func heapPerPod(m *podMaker) {
 		keys := sample(count, func(n int) types.NamespacedName { return d.items[n].key })
 		t := newTable(fmt.Sprintf("%s Pods in %s (%s B each as protobuf)", whole(count), f.name, figure(d.meanSize())), everyone...)
 		t.measure(1, func(c contender, record func(string, float64)) {
-			_, p, _, stop := serve(d, harness.Streaming, job{contender: c})
+			_, p, _, stop := serve(d, harness.Streaming, job{contender: c, Index: byNode})
 			defer stop()
 			record(heapRow, p.settle().Settled/float64(count))
-			record(getRow, call[float64](p, "TimeReads", keys)/us)
+			record(getRow, p.time("Get", keys))
 		})
 		t.print()
 		panels = append(panels, panel{f.name, t})
@@ -66,7 +66,7 @@ func churn(m *podMaker) {
 	t := newTable(fmt.Sprintf("Heap under churn, MB: %s Pods in %s", whole(count), varied.name), plain, shared, clientGoStripped)
 	t.measure(1, func(c contender, record func(string, float64)) {
 		held := all.items[:count]
-		s, p, _, stop := serve(dataset{all.resource, held}, harness.Streaming, job{contender: c, MaxEdits: (2 + 3*turnovers) * count})
+		s, p, _, stop := serve(dataset{all.resource, held}, harness.Streaming, job{contender: c, Index: byNode, MaxEdits: (2 + 3*turnovers) * count})
 		defer stop()
 		var want Counts
 		send := func(t watch.EventType, items []item) {
@@ -101,19 +101,20 @@ func churn(m *podMaker) {
 // peaks measures the live heap while a cache fills and refills.
 func peaks(m *podMaker) {
 	pods := m.pods(uniform, scaled(10_000))
-	peakOf(whole(len(pods.items))+" Pods", pods, false)
+	peakOf(whole(len(pods.items))+" Pods", pods, job{Index: byNode})
 	large := secrets(scaled(30_000), 20_000)
-	peakOf(whole(len(large.items))+" Secrets of 20 kB, whose data a transform drops", large, true)
+	peakOf(whole(len(large.items))+" Secrets of 20 kB, whose data a transform drops", large, job{Trim: true})
 }
 
-func peakOf(what string, d dataset, trim bool) {
+func peakOf(what string, d dataset, j job) {
 	const pageSize = 500
 	count := len(d.items)
 	// controller-runtime's cache is client-go's.
 	t := newTable(fmt.Sprintf("Peak live heap, MB: %s (a page is %s MB)", what, figure(pageSize*d.meanSize()/mb)), plain, shared, clientGoStripped)
 	for _, mode := range []harness.Mode{harness.Listing, harness.Streaming} {
 		t.measure(1, func(c contender, record func(string, float64)) {
-			s, p, _, stop := serve(d, mode, job{contender: c, Trim: trim, TrackPeak: true, MaxEdits: 1 + count})
+			j.contender, j.TrackPeak, j.MaxEdits = c, true, 1+count
+			s, p, _, stop := serve(d, mode, j)
 			defer stop()
 			heap := p.settle()
 			record("Settled", heap.Settled/mb)

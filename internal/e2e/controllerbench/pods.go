@@ -24,6 +24,7 @@ var podTemplate string
 const (
 	namespaces = 50
 	nodes      = 100
+	replicas   = 20 // of a usual workload
 )
 
 // A podMaker makes Pods from one that a real server has stored, so that they have
@@ -70,7 +71,7 @@ type fleet struct {
 }
 
 var (
-	uniform = fleet{"workloads of 20 replicas, from one template", 20, false}
+	uniform = fleet{"workloads of 20 replicas, from one template", replicas, false}
 	varied  = fleet{"workloads of 3 replicas, all different", 3, true}
 )
 
@@ -101,7 +102,7 @@ func (m *podMaker) pod(f fleet, n int) *corev1.Pod {
 
 // pods returns a fleet's first Pods, ready for a source.
 func (m *podMaker) pods(f fleet, count int) dataset {
-	return newDataset("pods", count, func(n int) message { return m.pod(f, n) })
+	return newDataset("pods", count, func(n int) object { return m.pod(f, n) })
 }
 
 const (

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,7 +29,10 @@ type job struct {
 	contender
 	Host             string
 	TLS              rest.TLSClientConfig
-	Resource         string // "pods", "secrets" or "workloads"
+	Resource         string // one of kinds
+	Unstructured     bool
+	Index            string // one of indexes, or ""
+	Children         bool   // also cache Deployments
 	Trim             bool   // drop Secrets' data
 	Serial, MaxEdits int    // the edits that count are those after Serial
 	TimeEdits        bool
@@ -52,6 +56,7 @@ type Probe struct {
 	peak       peakTracker
 	start      time.Time
 	idleHeap   uint64
+	idleCPU    float64
 
 	mu       sync.Mutex
 	counts   Counts
@@ -78,7 +83,7 @@ func serveProbe(encodedJob string) {
 		p.peak.follow()
 	}
 	p.wiretap.timing, p.wiretap.after, p.wiretap.arrivals = p.TimeEdits, p.Serial, map[int]time.Time{}
-	p.start = time.Now()
+	p.start, p.idleCPU = time.Now(), cpuSeconds()
 	cfg := &rest.Config{Host: p.Host, TLSClientConfig: p.TLS, QPS: -1, WrapTransport: p.wiretap.wrap}
 	p.controller = libraries[p.Library](cfg, p.job, p.reconcile)
 	go func() { check(p.controller.run(context.Background())) }()
@@ -150,7 +155,7 @@ func (p *Probe) Await(want Counts, r *Reading) error {
 		return errors.New(p.Name + " has stalled")
 	}
 	p.record(func() {
-		*r = Reading{p.firstRun.Seconds(), time.Since(p.start).Seconds(), cpuSeconds(), peakRSS(), float64(p.wiretap.requests.Load()), p.delays}
+		*r = Reading{p.firstRun.Seconds(), time.Since(p.start).Seconds(), cpuSeconds() - p.idleCPU, peakRSS(), float64(p.wiretap.requests.Load()), p.delays}
 	})
 	return nil
 }
@@ -178,17 +183,31 @@ func (p *Probe) Settle(collections int, h *Heap) error {
 	return nil
 }
 
-// TimeReads gets the objects several times over, and gives the median of the seconds that
-// each Get took. That includes collecting its garbage.
-func (p *Probe) TimeReads(keys []types.NamespacedName, seconds *float64) error {
-	var rounds []float64
-	for range 7 {
-		start := time.Now()
-		for _, key := range keys {
-			must(p.controller.get(context.Background(), key))
-		}
-		rounds = append(rounds, time.Since(start).Seconds()/float64(len(keys)))
+// Calls are one call for each of some objects.
+type Calls struct {
+	Name string
+	Keys []types.NamespacedName
+}
+
+// Time makes the calls several times over, and gives the seconds of CPU that each took. That
+// includes collecting its garbage.
+func (p *Probe) Time(c Calls, seconds *float64) error {
+	const callsInARun, enough = 50, 0.4
+	var prepared []timedCall
+	for _, key := range c.Keys {
+		prepared = append(prepared, p.controller.calls[c.Name](must(p.controller.get(context.Background(), key))))
 	}
-	*seconds = median(rounds)
+	runtime.GC()
+	start, made := cpuSeconds(), 0
+	for ; cpuSeconds()-start < enough; made += len(prepared) {
+		for calls := range slices.Chunk(prepared, callsInARun) {
+			p.controller.inRun(func(ctx context.Context) {
+				for _, do := range calls {
+					check(do(ctx))
+				}
+			})
+		}
+	}
+	*seconds = (cpuSeconds() - start) / float64(made)
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // A process is this program again, serving a Probe. It ends when its input does,
@@ -42,6 +44,11 @@ func call[Result any](p process, method string, argument any) (r Result) {
 
 func (p process) await(c Counts) Reading { return call[Reading](p, "Await", c) }
 func (p process) settle() Heap           { return call[Heap](p, "Settle", 0) }
+
+// time returns the microseconds of CPU that one call takes.
+func (p process) time(name string, keys []types.NamespacedName) float64 {
+	return call[float64](p, "Time", Calls{Name: name, Keys: keys}) / us
+}
 
 func (p process) stop() {
 	check(p.rpc.Close())

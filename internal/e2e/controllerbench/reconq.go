@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/handler"
@@ -13,46 +15,71 @@ import (
 )
 
 func onReconq(cfg *rest.Config, j job, reconcile reconcileFunc) controller {
-	client := must(informer.NewClient(cfg, informer.WithScheme(customScheme())))
+	client := must(informer.NewClient(cfg, informer.WithScheme(scheme.Scheme)))
 	q := queue.New("bench", queue.WithReconciler(reconcile), queue.WithWorkers(workers))
-	opts := map[string][]informer.Option{"Shared": {informer.Shared()}, "Compact": {informer.Compact()}}[j.Option]
-	c := controller{run: func(ctx context.Context) error { return client.Run(ctx, q) }, copies: j.Option != "Shared"}
-	if j.Resource == workloads {
-		all := informer.New[*Workload](client, opts...)
-		all.AddEventHandler(handler.ObjectHandler(q.AddObject))
-		c.get = getter(all)
-		return c
+	var f informer.Filter[object]
+	if j.Trim {
+		f.Transform = func(obj object) object { return dropData(obj.(*corev1.Secret)) }
 	}
-	if j.Resource == "secrets" {
-		var f informer.Filter[*corev1.Secret]
-		if j.Trim {
-			f.Transform = dropData
-		}
-		secrets := informer.NewFiltered(client, f, opts...)
-		secrets.AddEventHandler(handler.ObjectHandler(q.AddObject))
-		c.get = getter(secrets)
-		return c
+	all := informer.NewFor(client, j.empty(), f, map[string][]informer.Option{"Shared": {informer.Shared()}}[j.Option]...)
+	all.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	var index *informer.Index[object, string]
+	if j.Index != "" {
+		index = informer.NewIndex(all, indexes[j.Index])
 	}
-	pods := informer.New[*corev1.Pod](client, opts...)
-	informer.NewIndex(pods, nodeOf)
-	pods.AddEventHandler(handler.ObjectHandler(q.AddObject))
-	c.get = getter(pods)
-	c.update = func(ctx context.Context, pod *corev1.Pod) error {
-		_, err := pods.Update(ctx, pod)
-		return err
+
+	// Calls are timed inside runs, where they also note what the run has read.
+	timed := queue.New("timed", queue.WithReconciler(func(ctx context.Context, do *func(context.Context)) error {
+		(*do)(ctx)
+		return nil
+	}))
+	c := controller{
+		run:    func(ctx context.Context) error { return client.Run(ctx, q, timed) },
+		get:    func(_ context.Context, key types.NamespacedName) (object, error) { return all.Get(key) },
+		copies: j.Option != "Shared",
+		update: func(ctx context.Context, pod *corev1.Pod) error { return errorOf(all.Update(ctx, pod)) },
+		inRun: func(do func(context.Context)) {
+			timed.Add(&do)
+			check(timed.WaitIdle(context.Background()))
+			timed.Cancel(&do)
+		},
+	}
+	c.calls = map[string]func(object) timedCall{
+		"Get": func(obj object) timedCall {
+			key := keyOf(obj)
+			return func(context.Context) error { return errorOf(all.Get(key)) }
+		},
+		"Fetch": func(obj object) timedCall {
+			key := keyOf(obj)
+			return func(ctx context.Context) error { return errorOf(all.Fetch(ctx, key)) }
+		},
+		"List": func(obj object) timedCall {
+			return func(context.Context) error { return errorOf(all.List(obj.GetNamespace(), nil)) }
+		},
+		"Lookup": func(obj object) timedCall {
+			return func(context.Context) error { return errorOf(index.Lookup(obj.GetGenerateName())) }
+		},
+		"Modify": func(obj object) timedCall {
+			return func(ctx context.Context) error { return errorOf(all.Modify(ctx, obj, changeNothing)) }
+		},
+	}
+	if j.Children {
+		addChildCalls(client, c.calls)
 	}
 	return c
 }
 
-func getter[T interface {
-	object
-	comparable
-}](i *informer.Informer[T]) func(context.Context, types.NamespacedName) (object, error) {
-	return func(_ context.Context, key types.NamespacedName) (object, error) {
-		obj, err := i.Get(key)
-		if obj == *new(T) {
-			return nil, err
-		}
-		return obj, nil
+func addChildCalls(client *informer.Client, calls map[string]func(object) timedCall) {
+	children, deployments := informer.NewChildren[*appsv1.Deployment](client, "bench"), informer.New[*appsv1.Deployment](client)
+	calls["Ensure"] = func(owner object) timedCall {
+		want := wantedChild(owner)
+		return func(ctx context.Context) error { return errorOf(children.Ensure(ctx, owner, want)) }
+	}
+	calls["ModifyChild"] = func(owner object) timedCall {
+		child := must(deployments.Get(keyOf(owner)))
+		return func(ctx context.Context) error { return errorOf(deployments.Modify(ctx, child, updateChild)) }
+	}
+	calls["Prune"] = func(owner object) timedCall {
+		return func(ctx context.Context) error { return children.Prune(ctx, owner, owner.GetName()) }
 	}
 }

@@ -19,7 +19,7 @@ func scale(m *podMaker) {
 func atScale(d dataset, rounds, edits int) {
 	t := newTable(fmt.Sprintf("%s Pods from a synthetic source (median of %d)", whole(len(d.items)), rounds), everyone...)
 	t.measure(rounds, func(c contender, record func(string, float64)) {
-		s, p, synced, stop := serve(d, harness.Streaming, job{contender: c, MaxEdits: edits})
+		s, p, synced, stop := serve(d, harness.Streaming, job{contender: c, Index: byNode, MaxEdits: edits})
 		defer stop()
 		heap := call[Heap](p, "Settle", rounds)
 		record("Time to sync, s", synced.FirstRun)

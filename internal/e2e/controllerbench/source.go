@@ -4,27 +4,31 @@ import (
 	"bufio"
 	"encoding/binary"
 	"encoding/json"
+	"encoding/pem"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
-// A source serves a dataset to one controller, as protobuf on loopback. It keeps
+// A source serves a dataset to one controller, over TLS and HTTP/2 on loopback. It keeps
 // no history: change it only while that controller is watching.
 //
 // Like a real server's watch cache, it ignores the page size of a list that will
 // take any version.
 type source struct {
 	dataset
+	kind   schema.GroupVersionKind
 	mode   harness.Mode
 	server *httptest.Server
 	turns  chan func(*bufio.Writer) (more bool) // run by the open watch
@@ -33,13 +37,18 @@ type source struct {
 // serve starts a source, and a controller that has reconciled all its objects.
 func serve(d dataset, mode harness.Mode, j job) (s *source, p process, synced Reading, stop func()) {
 	d.items = slices.Clone(d.items)
-	s = &source{dataset: d, mode: mode, turns: make(chan func(*bufio.Writer) bool)}
+	kind := kinds[d.resource]
+	s = &source{dataset: d, kind: kind, mode: mode, turns: make(chan func(*bufio.Writer) bool)}
+	version, root := metav1.GroupVersionForDiscovery{GroupVersion: customVersion.String(), Version: customVersion.Version}, "/api/v1"
+	if !isProto(kind) {
+		root = "/apis/" + version.GroupVersion
+	}
 	mux := http.NewServeMux()
 	for path, answer := range map[string]any{
 		"/api":  metav1.APIVersions{Versions: []string{"v1"}},
-		"/apis": metav1.APIGroupList{},
-		"/api/v1": metav1.APIResourceList{GroupVersion: "v1", APIResources: []metav1.APIResource{
-			{Name: d.resource, Kind: d.kind(), Namespaced: true, Verbs: []string{"list", "watch"}},
+		"/apis": metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: customVersion.Group, Versions: []metav1.GroupVersionForDiscovery{version}}}},
+		root: metav1.APIResourceList{GroupVersion: kind.GroupVersion().String(), APIResources: []metav1.APIResource{
+			{Name: d.resource, Kind: kind.Kind, Namespaced: true, Verbs: []string{"get", "list", "watch", "patch", "update"}},
 		}},
 	} {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
@@ -47,10 +56,13 @@ func serve(d dataset, mode harness.Mode, j job) (s *source, p process, synced Re
 			check(json.NewEncoder(w).Encode(answer))
 		})
 	}
-	mux.Handle("/api/v1/"+d.resource, s)
-	s.server = httptest.NewServer(mux)
+	mux.Handle(root+"/"+d.resource, s)
+	s.server = httptest.NewUnstartedServer(mux)
+	s.server.EnableHTTP2 = true
+	s.server.StartTLS()
 
 	j.Host, j.Resource = s.server.URL, d.resource
+	j.TLS.CAData = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.server.Certificate().Raw})
 	p = launch(j)
 	synced = p.await(Counts{Runs: len(d.items)})
 	return s, p, synced, func() {
@@ -63,11 +75,16 @@ func (s *source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	query, out := r.URL.Query(), bufio.NewWriterSize(w, 64<<10)
 	defer out.Flush()
 	streams := query.Has("sendInitialEvents")
+	contentType := runtime.ContentTypeJSON
+	if isProto(s.kind) {
+		contentType = runtime.ContentTypeProtobuf
+	}
+	w.Header().Set("Content-Type", contentType)
 	switch {
 	case streams && s.mode == harness.Listing:
 		http.Error(w, "no streaming lists", http.StatusUnprocessableEntity)
 	case harness.IsWatch(r):
-		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")
+		w.Header().Set("Content-Type", contentType+";stream=watch")
 		if streams {
 			s.streamList(out)
 		}
@@ -80,7 +97,6 @@ func (s *source) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	default:
-		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
 		from, _ := strconv.Atoi(query.Get("continue"))
 		limit, _ := strconv.Atoi(query.Get("limit"))
 		if limit == 0 || query.Get("resourceVersion") == "0" {
@@ -95,13 +111,22 @@ func (s *source) list(out *bufio.Writer, from, to int) {
 	if to < len(s.items) {
 		meta.Continue = strconv.Itoa(to)
 	}
+	if !isProto(s.kind) {
+		list := listOf[json.RawMessage]{ListMeta: meta, Items: []json.RawMessage{}}
+		list.SetGroupVersionKind(customVersion.WithKind(s.kind.Kind + "List"))
+		for _, it := range s.items[from:to] {
+			list.Items = append(list.Items, it.data)
+		}
+		write(out, must(json.Marshal(list)))
+		return
+	}
 	head := must(meta.Marshal())
 	head = append(header(1, len(head)), head...)
 	size := len(head)
 	for _, it := range s.items[from:to] {
 		size += len(header(2, len(it.data))) + len(it.data)
 	}
-	write(out, envelope(s.kind()+"List", size), head)
+	write(out, envelope(s.kind.Kind+"List", size), head)
 	for _, it := range s.items[from:to] {
 		write(out, header(2, len(it.data)), it.data)
 	}
@@ -109,12 +134,12 @@ func (s *source) list(out *bufio.Writer, from, to int) {
 
 func (s *source) streamList(out *bufio.Writer) {
 	for _, it := range s.items {
-		event(out, watch.Added, s.kind(), it.data)
+		event(out, watch.Added, s.kind, it.data)
 	}
 	end := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
 		ResourceVersion: strconv.Itoa(serial), Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"},
 	}}
-	event(out, watch.Bookmark, s.kind(), must(end.Marshal()))
+	event(out, watch.Bookmark, s.kind, encode(&end, s.kind))
 }
 
 // turn has the open watch call do, and returns when it has.
@@ -132,26 +157,30 @@ func (s *source) send(t watch.EventType, items []item) {
 	s.turn(func(out *bufio.Writer) bool {
 		for _, it := range items {
 			it.edit()
-			event(out, t, s.kind(), it.data)
+			event(out, t, s.kind, it.data)
 		}
 		return true
 	})
 }
 
-// expire changes items unseen, and ends the watch with a 410.
+// expire changes items unseen, and ends a watch of protobuf with a 410.
 func (s *source) expire(items []item) {
 	s.turn(func(out *bufio.Writer) bool {
 		for _, it := range items {
 			it.edit()
 		}
-		event(out, watch.Error, "Status", must(apierrors.NewResourceExpired("too old").ErrStatus.Marshal()))
+		event(out, watch.Error, corev1.SchemeGroupVersion.WithKind("Status"), must(apierrors.NewResourceExpired("too old").ErrStatus.Marshal()))
 		return false
 	})
 }
 
-// event writes a metav1.WatchEvent after its length, without copying the object.
-func event(out *bufio.Writer, t watch.EventType, kind string, object []byte) {
-	head := envelope(kind, len(object))
+// event writes a metav1.WatchEvent without copying the object.
+func event(out *bufio.Writer, t watch.EventType, kind schema.GroupVersionKind, object []byte) {
+	if !isProto(kind) {
+		write(out, []byte(`{"type":"`+t+`","object":`), object, []byte("}\n"))
+		return
+	}
+	head := envelope(kind.Kind, len(object))
 	head = append(header(1, len(head)+len(object)), head...)
 	head = slices.Concat(header(1, len(t)), []byte(t), header(2, len(head)+len(object)), head)
 	write(out, binary.BigEndian.AppendUint32(nil, uint32(len(head)+len(object))), head, object)
