@@ -72,11 +72,13 @@ func newInformer[T Object](w *Writer[T], f Filter[T], opts []Option) *Informer[T
 	if o.mapping != nil {
 		w.target = w.client.conn.Assume(o.mapping)
 	}
-	holding, err := o.holding(w.typ)
 	config := f.config(w.client)
-	config.Target, config.Type, config.Holding = w.target, w.typ, holding
+	config.Target, config.Type = w.target, w.typ
+	if o.shared {
+		config.Holding = cache.Shared
+	}
 	config.Optional, config.KeepManagedFields = o.optional, o.keepManagedFields
-	config.Err = cmp.Or(w.err, err, config.Err)
+	config.Err = cmp.Or(w.err, config.Err)
 	return &Informer[T]{Writer: w, view: w.client.caches.Open(config), leavable: f.leavable(w.target)}
 }
 

@@ -5,7 +5,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconq/reconq/internal/api"
-	"github.com/reconq/reconq/internal/store"
 )
 
 // Object is a pointer to a Kubernetes object, such as *corev1.Pod.
@@ -29,14 +28,14 @@ func as[T Object](obj api.Object, err error) (T, error) {
 	return typed, err
 }
 
-// objectsOf returns the objects of a list's or a lookup's entries.
-func objectsOf[T Object](entries []*store.Entry, err error) ([]T, error) {
-	if len(entries) == 0 {
+// allAs returns objects as Ts, and nil for none.
+func allAs[T Object](objects []api.Object, err error) ([]T, error) {
+	if len(objects) == 0 {
 		return nil, err
 	}
-	objects := make([]T, len(entries))
-	for n, e := range entries {
-		objects[n] = e.Body.Object().(T)
+	typed := make([]T, len(objects))
+	for n, obj := range objects {
+		typed[n] = obj.(T)
 	}
-	return objects, err
+	return typed, err
 }

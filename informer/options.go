@@ -4,16 +4,13 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-
-	"github.com/reconq/reconq/internal/api"
-	"github.com/reconq/reconq/internal/cache"
 )
 
 // An Option configures an informer.
 type Option func(*options)
 
 type options struct {
-	optional, compact, shared, keepManagedFields bool
+	optional, shared, keepManagedFields bool
 
 	mapping *meta.RESTMapping
 }
@@ -40,17 +37,10 @@ func Optional() Option {
 	return func(o *options) { o.optional = true }
 }
 
-// Compact holds a custom type or Unstructured as compressed JSON, in a fraction of the
-// memory. Each read then decodes that, which takes several times as long as the copy
-// that it makes by default. It does nothing for built-in types and metadata.
-func Compact() Option {
-	return func(o *options) { o.compact = true }
-}
-
 // Shared holds objects decoded, and gives the same one to every reader, handler, filter
 // and index function. None of them may change it. Reads then cost almost nothing, which
-// suits a cache that is listed whole in every run, but a built-in type takes over ten
-// times the memory. It cannot be combined with Compact.
+// suits a cache that is listed whole in every run, but it takes ten times the memory
+// or more. By default objects are held compressed, and each reader gets its own.
 func Shared() Option {
 	return func(o *options) { o.shared = true }
 }
@@ -65,18 +55,4 @@ func KeepManagedFields() Option {
 // own. The informer then needs no discovery. By default, and for nil, discovery finds the resource.
 func WithMapping(m *meta.RESTMapping) Option {
 	return func(o *options) { o.mapping = m }
-}
-
-// holding chooses how a Go type is held. Decoding protobuf costs no more than copying
-// the object would, so a type that has it is always packed.
-func (o options) holding(t api.Type) (cache.Holding, error) {
-	switch {
-	case o.shared && o.compact:
-		return cache.Shared, api.Misusef("an informer cannot be both Shared and Compact")
-	case o.shared:
-		return cache.Shared, nil
-	case o.compact || t.Form.HasProto():
-		return cache.Packed, nil
-	}
-	return cache.Copied, nil
 }

@@ -5,8 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/reconq/reconq/internal/api"
 )
 
 // Get returns the cached object, or nil and no error if it is absent or filtered
@@ -46,16 +44,4 @@ func (i *Informer[T]) Fetch(ctx context.Context, key types.NamespacedName) (T, e
 func (i *Informer[T]) FetchList(ctx context.Context, namespace string, s labels.Selector) ([]T, error) {
 	i.view.SubscribeList(ctx, namespace, orEverything(s))
 	return i.List(namespace, s)
-}
-
-// allAs returns objects as Ts, and nil for none.
-func allAs[T Object](objects []api.Object, err error) ([]T, error) {
-	if len(objects) == 0 {
-		return nil, err
-	}
-	typed := make([]T, len(objects))
-	for n, obj := range objects {
-		typed[n] = obj.(T)
-	}
-	return typed, err
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
-	strictjson "sigs.k8s.io/json"
 
 	"github.com/reconq/reconq/internal/flat"
 
@@ -95,14 +94,12 @@ func (t Type) Decode(r *Resource, raw Raw) (obj Object, d Decoding, err error) {
 		}
 	}()
 	obj = t.New()
-	if u, ok := obj.(*unstructured.Unstructured); ok {
-		err = raw.Decode(&u.Object)
-	} else if raw.Proto {
+	if raw.Proto {
 		err = raw.Decode(obj)
+	} else if u, ok := obj.(*unstructured.Unstructured); ok {
+		_, err = unmarshal(raw.Data, &u.Object)
 	} else {
-		var unknown []error
-		unknown, err = strictjson.UnmarshalStrict(raw.Data, obj, strictjson.DisallowUnknownFields)
-		d.HasUnknown = len(unknown) > 0
+		d.HasUnknown, err = unmarshal(raw.Data, obj)
 	}
 	if err != nil {
 		return nil, d, undecodable(err)
@@ -122,8 +119,7 @@ func (t Type) Inspect(raw Raw, obj Object, d Decoding) Decoding {
 		d.HasUnknown = sized.Size() < len(raw.Data)
 	}
 	if t.Form == Custom {
-		status, _ := findMember(raw.Data, "status")
-		d.LacksStatus = status.end == 0 || string(raw.Data[status.value:status.end]) == "null"
+		d.LacksStatus = !raw.outlined().hasStatus
 		d.HasUnknown = d.HasUnknown || mergepatch.SchemaOf(t.Go).OmitsZeroOf(raw.Data)
 	}
 	return d

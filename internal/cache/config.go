@@ -44,8 +44,7 @@ type Holding uint8
 
 // The holdings.
 const (
-	Copied    Holding = iota // decoded, and copied for each reader
-	Packed                   // encoded and compressed, and decoded for each reader
+	Packed    Holding = iota // as compressed bytes, and decoded for each reader
 	Shared                   // decoded, and given to every reader
 	namesOnly                // not at all
 )
