@@ -61,6 +61,37 @@ func TestAFinalizerComesBeforeTheWorkAndGoesAfterTheCleanUp(t *testing.T) {
 	})
 }
 
+func TestCleanUpWaitsUntilTheTasksOfWorkHaveReturned(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		var calls journal
+		task := func(name string, work func(context.Context)) func(context.Context, configMap) error {
+			return func(ctx context.Context, cm configMap) error {
+				return errorOf(queue.Task(ctx, "cloud", cm.UID, func(ctx context.Context) (bool, error) {
+					calls.add("%s begins", name)
+					work(ctx)
+					time.Sleep(time.Minute)
+					calls.add("%s ends", name)
+					return true, nil
+				}))
+			}
+		}
+		finalizer := informer.Finalizer[configMap]{
+			Name: "example.com/ours", Work: task("backup", func(ctx context.Context) { <-ctx.Done() }), CleanUp: task("purge", func(context.Context) {}),
+		}
+		c := control(w, func(ctx context.Context, c *controller, k types.NamespacedName) error {
+			return c.maps.Finalize(ctx, must(c.maps.Get(k)), finalizer)
+		})
+		w.put("a", "1")
+		w.start(c)
+		w.remove("a")
+		time.Sleep(time.Second)
+		w.equal(c.Snapshot(1).Keys[0].Wait.Reason, "TaskStopping")
+		time.Sleep(3 * time.Minute)
+		w.equal(calls.take(), []string{"backup begins", "backup ends", "purge begins", "purge ends"})
+		w.equal([]any{show(c.maps.Get(key("a"))), len(c.Snapshot(1).Keys)}, []any{"absent", 0})
+	})
+}
+
 func TestAnIncompleteFinalizerIsRefused(t *testing.T) {
 	withWriter(t, func(w *world, maps *informer.Writer[configMap]) {
 		none := func(context.Context, configMap) error { return nil }

@@ -34,7 +34,9 @@ func TestFetchingItsOwnObjectLeavesNoKeyOnceThatIsGone(t *testing.T) {
 		c.Add(key("brief1")) // as when its children are deleted after it
 		w.ok(c.WaitIdle(w.Context()))
 		time.Sleep(time.Second)
-		w.equal(c.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/waits", State: queue.Idle, Dependencies: 2}})
+		w.equal(c.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/waits", State: queue.Idle, Dependencies: 2, Fetched: []queue.Dependency{
+			{Name: "Secret ns/waits", Absent: true}, {Name: "ConfigMap ns/waits"},
+		}}})
 	})
 }
 
@@ -119,7 +121,9 @@ func TestFetchOfAnObjectThatAFilteredHandlerLeavesOutIsKept(t *testing.T) {
 		w.expect(&runs, "theirs=1")
 		w.remove("mine")
 		w.quiet()
-		w.equal(q.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/theirs", State: queue.Idle, Dependencies: 1}})
+		w.equal(q.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/theirs", State: queue.Idle, Dependencies: 1, Fetched: []queue.Dependency{
+			{Name: "ConfigMap ns/theirs"},
+		}}})
 	})
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -82,15 +84,127 @@ func TestStampingTheTimeDoesNotRunHot(t *testing.T) {
 	})
 }
 
-func TestStampingEveryHourSoonRunsOnlyEveryHour(t *testing.T) {
+func stampRFC3339(cm configMap) { cm.Data["v"] = time.Now().Format(time.RFC3339Nano) }
+
+func TestKeysThatStampTheTimeEveryHourRunOnceAnHour(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		for i := range 55 {
+			w.put(fmt.Sprint(i), "0")
+		}
+		c := control(w, func(ctx context.Context, c *controller, key types.NamespacedName) error {
+			time.Sleep(190 * time.Millisecond)
+			return modifier(queue.RequeueAfter(time.Hour), stampRFC3339)(ctx, c, key)
+		})
+		w.launch(c)
+		w.expectRuns(c, 30*time.Minute, 2*55-1, 2*55)
+		w.expectRuns(c, 3*time.Hour, 3*55, 3*55)
+		w.put("7", "2001-01-01T00:00:00Z")
+		w.expectRuns(c, time.Minute, 1, 1)
+		w.equal(strings.Contains(w.log.text(), "loop"), false)
+	})
+}
+
+func TestAStampWithAnyOtherChangeStillWakesItsKey(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		w.put("a", "0")
-		c := control(w, modifier(queue.RequeueAfter(time.Hour), stamp))
+		c := control(w, modifier(nil, func(cm configMap) {
+			stampRFC3339(cm)
+			if steps := cm.Data["steps"]; len(steps) < 5 {
+				cm.Data["steps"] += "x"
+			}
+		}))
 		w.launch(c)
-		w.expectRuns(c, 3*time.Hour, 30, 40)
-		w.expectRuns(c, 10*time.Hour, 10, 10)
-		w.put("a", "theirs")
-		w.expectRuns(c, 1100*time.Millisecond, 1, 1)
+		time.Sleep(time.Hour)
+		w.equal([]any{c.runs.Load(), must(c.maps.Get(key("a"))).Data["steps"]}, []any{int64(6), "xxxxx"})
+	})
+}
+
+func TestKeysThatStampEachOthersObjectsAreSlowedAndLogged(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		w.put("b", "0")
+		c := control(w, func(ctx context.Context, c *controller, k types.NamespacedName) error {
+			return modifier(nil, stampRFC3339)(ctx, c, key(map[string]string{"a": "b", "b": "a"}[k.Name]))
+		})
+		w.launch(c)
+		w.expectRuns(c, time.Minute, 60, 160)
+		w.says(w.log.text(), "Slowing down a loop", `object="ConfigMap ns/a"`, `object="ConfigMap ns/b"`)
+	})
+}
+
+func TestFiftyStepsAreDoneWithinAMinute(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		c := control(w, modifier(queue.RequeueAfter(time.Hour), func(cm configMap) {
+			cm.Data["v"] = strconv.Itoa(min(must(strconv.Atoi(cm.Data["v"]))+1, 50))
+		}))
+		w.launch(c)
+		w.expectRuns(c, time.Minute, 50, 51)
+		w.equal(show(c.maps.Get(key("a"))), "a=50")
+	})
+}
+
+// The key copies a count from the object "source" to its own, as an operator copies a Deployment's
+// ready replicas to its status, or else from one field of its own object to another.
+func TestFollowingARolloutIsNoLoop(t *testing.T) {
+	for _, source := range []string{"source", "a"} {
+		t.Run(source, func(t *testing.T) {
+			inEachMode(t, func(w *world) {
+				w.put("a", "0")
+				w.put("source", "0")
+				c := control(w, func(ctx context.Context, c *controller, k types.NamespacedName) error {
+					if k.Name != "a" {
+						return nil
+					}
+					ready := must(c.maps.Fetch(ctx, key(source))).Data["v"]
+					return modifier(nil, func(cm configMap) { cm.Data["ready"] = ready })(ctx, c, k)
+				})
+				w.launch(c)
+				for ready := 1; ready <= 30; ready++ {
+					patch := fmt.Appendf(nil, `{"data":{"v":"%d"}}`, ready)
+					must(w.kube.CoreV1().ConfigMaps("ns").Patch(w.Context(), source, types.MergePatchType, patch, metav1.PatchOptions{}))
+					time.Sleep(3 * time.Second)
+					w.equal(must(c.maps.Get(key("a"))).Data["ready"], strconv.Itoa(ready))
+				}
+				w.equal(strings.Contains(w.log.text(), "loop"), false)
+			})
+		})
+	}
+}
+
+func TestFightWithAControllerOfAnotherProcessIsSlowedAndTheRivalIsNamed(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("a", "0")
+		c := control(w, modifier(nil, setValue("ours")))
+		c.maps.AddEventHandler(handler.Events(func(e handler.Event[configMap]) {
+			if e.New.Data["v"] == "ours" { // No run makes this write.
+				time.AfterFunc(25*time.Millisecond, func() {
+					_, _ = w.kube.CoreV1().ConfigMaps("ns").Update(w.Context(), newMap("a", "theirs"), metav1.UpdateOptions{FieldManager: "rival"})
+				})
+			}
+		}))
+		w.launch(c)
+		w.expectRuns(c, time.Minute, 60, 100)
+		w.says(w.log.text(), `object="ConfigMap ns/a" rivalFieldManager="rival"`)
+	})
+}
+
+func TestAFailingKeyThatWritesAThousandObjectsKeepsItsDelay(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		var runs atomic.Int64
+		q := queue.New("maps", queue.WithReconciler(func(ctx context.Context, _ string) error {
+			run := runs.Inc()
+			for i := range 1030 {
+				must(maps.Create(ctx, newMap(fmt.Sprint("run", run, "-", i), "1")))
+			}
+			return queue.RetryAfter(errors.New("not yet"), time.Hour)
+		}))
+		maps.AddEventHandler(handler.ObjectHandler(func(obj queue.Object) { q.AddFor("all", obj) }))
+		q.Add("all")
+		w.launch(q)
+		time.Sleep(59 * time.Minute)
+		w.equal(runs.Load(), int64(1))
 	})
 }
 
@@ -107,6 +221,30 @@ func TestFightIsSlowedAndTheRivalIsNamed(t *testing.T) {
 		w.equal(c.Snapshot(1).Keys[0].Loop.Rival, "rival")
 		w.equal(rival.Snapshot(1).Keys[0].Loop.Rival, "informer.test")
 	})
+}
+
+func TestRivalIsNamedHoweverLongEachWriteTakes(t *testing.T) {
+	for _, delays := range [][2]time.Duration{{10 * time.Millisecond, 0}, {0, 10 * time.Millisecond}, {time.Second, time.Second}} {
+		inOneMode(t, func(w *world) {
+			w.put("a", "0")
+			w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
+				if req.Method == http.MethodPatch {
+					time.Sleep(delays[0])
+					defer time.Sleep(delays[1])
+				}
+				return send()
+			})
+			var both []*controller
+			for _, manager := range []string{"red", "blue"} {
+				w.reconnect()
+				c := control(w, modifier(nil, func(cm configMap) { cm.Labels = map[string]string{"colour": manager} }, informer.FieldManager(manager)))
+				w.launch(c)
+				both = append(both, c)
+			}
+			time.Sleep(2 * time.Minute)
+			w.equal([]string{both[0].Snapshot(1).Keys[0].Loop.Rival, both[1].Snapshot(1).Keys[0].Loop.Rival}, []string{"blue", "red"})
+		})
+	}
 }
 
 func TestARivalWhoseChangeNeverWakesTheKeyIsNamed(t *testing.T) {

@@ -143,7 +143,7 @@ type runRecord struct {
 
 func (r *runRecord) Locals() *sync.Map { return &r.locals }
 
-func (*runRecord) SeeksRival() bool { return false }
+func (*runRecord) BeginWrite(run.Change) (bool, func()) { return false, func() {} }
 
 func (r *runRecord) Wrote(w run.Write) {
 	switch {

@@ -1,6 +1,7 @@
 package informer_test
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -155,6 +156,7 @@ func TestNoVerbosityLogsAnObjectsContents(t *testing.T) {
 		logger := textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(&w.log), textlogger.Verbosity(10)))
 		ctx := klog.NewContext(w.Context(), logger)
 		must(maps.Modify(ctx, must(maps.Create(ctx, newMap("a", "1"))), setValue("hunter2")))
-		w.equal(w.log.text(), "")
+		lines := w.log.take() // Each write has a line of its own.
+		w.equal([]any{len(lines), strings.Contains(strings.Join(lines, ""), "hunter2")}, []any{2, false})
 	})
 }

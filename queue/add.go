@@ -87,7 +87,7 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 	switch r.state {
 	case running, ready, throttled:
 		return
-	case debounced:
+	case debounced, slowed:
 		next = ready
 	}
 	q.leave(i)
@@ -109,7 +109,7 @@ func (q *Queue[K]) Cancel(key K) {
 	}
 	r := q.record(i)
 	if r.detail != nil {
-		r.detail.timer, r.detail.requeue, r.detail.streak = never, never, nil
+		r.detail.timer, r.detail.requeue, r.detail.chain = never, never, nil
 		r.detail.dependencies.releaseAll()
 		r.detail.dropUnusedTopics()
 		q.dropTasks(r.detail, everyTask)
@@ -131,19 +131,23 @@ type request struct {
 	cause    cause
 	uid      types.UID
 	version  version
+	known    lapEntry       // the lap that the request leads to, if a run of this process caused it
 	origins  []event.Origin // as in event.Facts
 	coverage coverage
 }
 
 func (req *request) change() change {
-	return change{object: object{name: req.cause.object, uid: req.uid}, version: req.version}
+	return change{name: req.cause.object, uid: req.uid, version: req.version}
+}
+
+// isChange reports whether the request is on account of a change to an object.
+func (req *request) isChange() bool {
+	return req.cause.source != plainAdd && req.cause.source != taskReturned
 }
 
 // endsOwnWrites reports whether the key must forget which versions it wrote. After an
 // event with no version, such as a dropped cache's, the object may come back unchanged.
-func (req *request) endsOwnWrites() bool {
-	return req.version == 0 && req.cause.source != plainAdd && req.cause.source != taskReturned
-}
+func (req *request) endsOwnWrites() bool { return req.version == 0 && req.isChange() }
 
 // locate does the part of finding a key's place that needs no lock, and may panic.
 func (q *Queue[K]) locate(key K) (hash uint32, group string) {
@@ -155,6 +159,7 @@ func (q *Queue[K]) locate(key K) (hash uint32, group string) {
 
 func (q *Queue[K]) add(key K, req *request) {
 	hash, group := q.locate(key)
+	req.known = recentWrites.lookup(req.uid, req.version)
 	q.mu.Lock()
 	q.forgetOldKeys()
 	q.request(q.records.obtain(key, hash), group, req)
@@ -189,10 +194,11 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 	case r.owns(req.version):
 		return
 	}
-	if r.streak() != nil {
-		q.noteWake(r, req)
+	if c := r.chain(); c != nil || req.known.count > 0 {
+		now := q.now()
+		req.priority = q.applyWake(r, r.state, c.wakeFor(req.change(), req.known.lap, now), req.priority, now)
 	}
-	if r.state == ready && req.priority <= r.priority {
+	if r.state == ready && req.priority <= r.priority || r.state == slowed && r.chain().slowed {
 		// The key keeps its place.
 		q.releaseRetry(r)
 		r.flags &^= byRetry
@@ -214,17 +220,6 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 	}
 }
 
-// noteWake tells the streak of a key that is not running of a request.
-func (q *Queue[K]) noteWake(r *record, req *request) {
-	now, limit := q.now(), q.loopDelay
-	if r.state == ready {
-		limit = 0 // It has done its waiting.
-	}
-	s := r.detail.streak.trim(now)
-	s.wake(s.classify(req.change()), now, limit)
-	r.detail.streak = s
-}
-
 // resetForNewRun makes an unplaced key's next run a first attempt, of at least priority p.
 func (r *record) resetForNewRun(was state, p Priority) {
 	if was.pending() {
@@ -237,7 +232,7 @@ func (r *record) resetForNewRun(was state, p Priority) {
 }
 
 // clearHistory drops what a key has kept from its runs so far, except its timers, its
-// minimum interval, its streak, its dependencies and its tasks.
+// minimum interval, its chain, its dependencies and its tasks.
 func (r *record) clearHistory() {
 	r.clearCauses()
 	if d := r.detail; d != nil {

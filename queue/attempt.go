@@ -31,7 +31,7 @@ type attempt[K comparable] struct {
 	// taskFailures is the highest count of failures among the tasks whose errors the run was given.
 	taskFailures atomic.Int32
 
-	looping, seeksRival bool
+	inChain bool // The run is far enough along a chain of causes that it may be in a loop.
 }
 
 // count returns which attempt this is. A failed task brings its own count with it.

@@ -81,7 +81,7 @@ func (q *Queue[K]) nextRetry() (id, string) {
 			return i, q.record(i).detail.group
 		}
 	}
-	return q.throttled.next()
+	return q.byTurn[throttled].next()
 }
 
 // releaseRetry ends the promise to a ready key, if it has one.

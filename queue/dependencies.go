@@ -1,6 +1,9 @@
 package queue
 
 import (
+	"cmp"
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconq/reconq/internal/run"
@@ -42,6 +45,7 @@ func (s subscriber[K]) Wake(c run.Change) {
 		priority: Normal, cause: cause{source: dependency, kind: c.Kind, object: c.NamespacedName},
 		uid: c.UID, version: versionOf(c.Version),
 	}
+	req.known = recentWrites.lookup(req.uid, req.version)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 
@@ -89,6 +93,37 @@ func (w *worker[K]) releaseOwnObject() {
 func (q *Queue[K]) isAbsentObject(key K, o origin, topic run.Topic) bool {
 	name, absent := o.Absent(topic)
 	return absent && q.typed.keyOf(&metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}) == key
+}
+
+// A Dependency describes something that a key has fetched, and is woken by.
+type Dependency struct {
+	// Name is such as "Secret shop/tls" or "each Pod in shop with app=web".
+	Name string `json:"name"`
+	// Absent is true for one object that the informer does not have.
+	Absent bool `json:"absent,omitempty"`
+}
+
+// describe returns what a KeyStatus shows of deps, which may be nil. The caller does not hold the lock.
+func (q *Queue[K]) describe(deps *dependencies) []Dependency {
+	if deps == nil {
+		return nil
+	}
+	q.mu.Lock()
+	topics := deps.list()
+	q.mu.Unlock()
+
+	var absent, present []Dependency
+	for _, topic := range topics {
+		if d := topic.Describe(); d.Absent {
+			absent = append(absent, Dependency{Name: clip(d.Name), Absent: true})
+		} else {
+			present = append(present, Dependency{Name: clip(d.Name)})
+		}
+	}
+	byName := func(a, b Dependency) int { return cmp.Compare(a.Name, b.Name) }
+	slices.SortFunc(absent, byName)
+	slices.SortFunc(present, byName)
+	return slices.Clone(append(absent, present...)[:min(len(topics), maxListed)])
 }
 
 // list returns the topics. The receiver may be nil.

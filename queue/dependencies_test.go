@@ -7,6 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/atomic"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/internal/event"
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
@@ -54,7 +59,7 @@ func TestDependencyWakesItsKeyDuringARunAndLongAfterAGiveUp(t *testing.T) {
 		r.start()
 		p.change(run.Change{})
 		pass(time.Hour)
-		equal(t, "status", r.status("a"), queue.KeyStatus{Key: "a", State: queue.Idle, Dependencies: 1})
+		equal(t, "status", r.status("a"), queue.KeyStatus{Key: "a", State: queue.Idle, Dependencies: 1, Fetched: make([]queue.Dependency, 1)})
 		p.change(run.Change{})
 		r.expect("a#1@0s", "a#1@1s", "a#1@1h0m0s")
 	})
@@ -99,5 +104,59 @@ func TestCancelDropsDependenciesForGood(t *testing.T) {
 		r.expect("a#1@0s")
 		equal(t, "subscribers", len(p.all()), 0)
 		r.expectEmpty()
+	})
+}
+
+func TestSnapshotNamesTenDependenciesWithTheAbsentOnesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		topics := make([]topic, 500)
+		for i := range topics {
+			topics[i].described = run.Dependency{Name: fmt.Sprintf("Secret %03d", i), Absent: i == 321}
+		}
+		r := newRig(t, func(ctx context.Context, _ string) error {
+			for i := range topics {
+				topics[i].fetch(ctx)
+			}
+			return nil
+		})
+		r.Add("a")
+		r.start()
+		status := r.status("a")
+		equal(t, "counts", []int{status.Dependencies, len(status.Fetched)}, []int{500, 10})
+		equal(t, "the first", status.Fetched[:2], []queue.Dependency{{Name: "Secret 321", Absent: true}, {Name: "Secret 000"}})
+	})
+}
+
+// A lockedCache is a handler and a topic whose methods wait, as a cache's do during a large list.
+type lockedCache struct {
+	event.Origin
+	wait func()
+}
+
+func (c *lockedCache) Removed() bool              { c.wait(); return false }
+func (c *lockedCache) Describe() run.Dependency   { c.wait(); return run.Dependency{} }
+func (c *lockedCache) Unsubscribe(run.Subscriber) {}
+
+func (c *lockedCache) Absent(run.Topic) (types.NamespacedName, bool) {
+	c.wait()
+	return types.NamespacedName{}, false
+}
+
+func TestQueueAsksACacheNothingUnderItsOwnLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var r *rig[string]
+		var asked atomic.Int64
+		cache := &lockedCache{wait: func() {
+			asked.Inc()
+			r.Len() // This would never return if the queue held its lock.
+		}}
+		r = newRig(t, func(ctx context.Context, _ string) error {
+			run.From(ctx).Depend(func(run.Subscriber) run.Topic { return cache })
+			return nil
+		})
+		event.Deliver(handler.ObjectHandler(r.AddObject), event.Event{New: object(1), Origin: cache})
+		r.start()
+		r.status("a")
+		equal(t, "calls of Removed, Absent and Describe", asked.Load(), 3)
 	})
 }

@@ -8,6 +8,7 @@ func (q *Queue[K]) dispatch(w *worker[K]) bool {
 	now := q.now()
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	defer q.wakeWorker()
 
 	if w.attempt != nil {
 		q.finish(w, now)
@@ -18,16 +19,28 @@ func (q *Queue[K]) dispatch(w *worker[K]) bool {
 			q.start(w, next, now)
 			return true
 		}
+		q.sleeping++
 		q.wake.Wait()
+		q.sleeping--
+		q.waking = false
 		now = q.now()
 	}
 	q.retire(w)
 	return false
 }
 
+// wakeWorker wakes a worker if a key is ready and none is on its way. That worker wakes the next if
+// keys are left, so a burst of adds does not wake every worker only to have them fight for the lock.
+func (q *Queue[K]) wakeWorker() {
+	if q.sleeping > 0 && !q.waking && q.counts[ready] > 0 {
+		q.waking = true
+		q.wake.Signal()
+	}
+}
+
 // start gives w the key whose turn it is.
 func (q *Queue[K]) start(w *worker[K], a *attempt[K], now moment) {
-	i, group := q.ready.next()
+	i, group := q.byTurn[ready].next()
 	q.leave(i)
 	r := q.record(i)
 	q.meterWait(r, now)
@@ -37,7 +50,9 @@ func (q *Queue[K]) start(w *worker[K], a *attempt[K], now moment) {
 	q.counts[running]++
 
 	a.key, a.number = q.records.at(i).key, 1
-	w.attempt, w.record, w.group, w.failures, w.woken = a, i, group, r.nextFailures(), wokenByOther
+	w.attempt, w.record, w.group, w.failures = a, i, group, r.nextFailures()
+	w.wake, w.reportAge = wake{}, slowRun
+	q.watchRun(now.add(slowRun))
 	if r.detail != nil {
 		q.startFromDetail(w, r, now)
 	}
@@ -67,18 +82,7 @@ func (q *Queue[K]) startFromDetail(w *worker[K], r *record, now moment) {
 	for _, t := range d.tasks {
 		t.asked = false
 	}
-
-	s := d.streak.trim(now)
-	if d.streak = s; s == nil {
-		return
-	}
-	w.woken = s.begin(now)
-	if q.loopDelay == 0 || w.woken&^wokenByOther == 0 {
-		return
-	}
-	a.looping, a.seeksRival = true, s.seeksRival(w.woken)
-	if !s.logged {
-		w.newLoop = q.loop(s, now)
-		s.logged = w.newLoop != nil
+	if d.chain != nil {
+		q.startLap(w, d.chain)
 	}
 }

@@ -40,7 +40,7 @@ func (q *Queue[K]) Damage() error {
 		return fmt.Errorf("records, promises, backlog and timers are %v, but counted as %v", found, counted)
 	}
 	for p := Low; p <= High; p++ {
-		if q.counts[ready]+q.counts[throttled] == 0 && q.ready.level(p).groups.len+q.throttled.level(p).groups.len > 0 {
+		if q.counts[ready]+q.counts[throttled] == 0 && q.byTurn[ready].level(p).groups.len+q.byTurn[throttled].level(p).groups.len > 0 {
 			return fmt.Errorf("an idle group has left its list at priority %v", p)
 		}
 	}

@@ -23,20 +23,24 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 		r.ensureDetail().notBefore = now.add(q.minInterval)
 	}
 
-	next := idle
+	next, l := idle, lap{}
 	if m.cancelled {
 		r.clearHistory()
 	} else {
+		l = q.finishLap(w, r, now)
 		next = q.applyResult(w, r, now)
+	}
+	if next.pending() && w.wake.lap.count > 0 && w.attempt.taskFailures.Load() == 0 {
+		// The next attempt takes this one's place in its chain, or conflicts would hide a fight.
+		r.ensureChain().wake = w.wake
 	}
 	if next != ready {
 		q.leaveBacklog(r)
 	}
 	if w.result.again && !m.cancelled && !next.pending() {
-		r.resetForNewRun(next, Normal)
+		r.resetForNewRun(next, q.applyWake(r, next, wake{lap: l.next()}, Normal, now))
 		r.flags |= byTimer
 		r.detail.waitEnds = 0
-		r.detail.streak.wake(wokenByRequeue, now, q.loopDelay)
 		next = ready
 	}
 	if r.detail != nil {
@@ -58,12 +62,11 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 
 // applyAdds returns the state for a key that was bound for next, after the adds during its run.
 func (q *Queue[K]) applyAdds(r *record, m *duringRun, next state, now moment) state {
-	woken := m.wakes(r)
-	if woken == 0 {
+	woken, ok := m.wake(r, now)
+	if !ok {
 		return next
 	}
-	r.streak().wake(woken, now, q.loopDelay)
-	r.resetForNewRun(next, m.priority)
+	r.resetForNewRun(next, q.applyWake(r, next, woken, m.priority, now))
 	for _, c := range m.causes {
 		q.addCause(r, &c)
 	}
@@ -73,24 +76,17 @@ func (q *Queue[K]) applyAdds(r *record, m *duringRun, next state, now moment) st
 
 // applyResult enters a result in its key's record, and returns the state that it calls for.
 func (q *Queue[K]) applyResult(w *worker[K], r *record, now moment) state {
-	res, wrote := &w.result, w.duringRun.wrote
+	res := &w.result
 	succeeded := res.outcome == meter.Success
 	if succeeded {
 		r.clearHistory()
-		if r.detail == nil && res.err == nil && len(wrote) == 0 {
+		if r.detail == nil && res.err == nil {
 			return idle
 		}
 	}
 
 	d := r.ensureDetail()
-	if d.streak == nil && (len(wrote) > 0 || res.again) {
-		d.streak = new(streak)
-	}
-	if d.streak != nil {
-		d.streak.count(w.woken, wrote, succeeded && res.delay != noDelay, now)
-	}
-	// After a success, the key ignores only those of its writes that changed nothing.
-	d.own = d.own.with(versionsOf(wrote, succeeded))
+	d.own = d.own.with(w.duringRun.wrote, succeeded)
 
 	switch res.outcome {
 	case meter.Success:

@@ -14,11 +14,13 @@ const persistentConflict = 8
 // failureLogs has a limit for each sort of failure, so that a flood of retries
 // cannot hide a panic.
 type failureLogs struct {
-	retries, giveUps, panics, loops *ratelog.Log
+	retries, giveUps, panics, loops, slowRuns *ratelog.Log
 }
 
 func newFailureLogs() failureLogs {
-	return failureLogs{retries: ratelog.New(), giveUps: ratelog.New(), panics: ratelog.New(), loops: ratelog.New()}
+	return failureLogs{
+		retries: ratelog.New(), giveUps: ratelog.New(), panics: ratelog.New(), loops: ratelog.New(), slowRuns: ratelog.New(),
+	}
 }
 
 // retry logs a failure that will be retried.

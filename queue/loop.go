@@ -5,179 +5,165 @@ import (
 	"time"
 )
 
-// A key that keeps waking itself is in a loop, although every run may succeed. A run is a lap
-// if it changes an object and was woken by a change to one that the key wrote lately, or if the
-// run before asked for it at once. Laps in a row are a streak.
 const (
+	// A run up to this lap starts at once. Later laps are slowed.
 	freeLaps       = 10
 	firstLoopDelay = 5 * time.Millisecond
-	// A streak ends after this long with no lap and no delayed wake.
-	streakGap = 10 * time.Second
-	// After this many runs that change the same fields, a key waits longer than the limit.
-	freeRepeats = 20
+	// minLapCost is the least time between the starts of two slowed laps of one queue.
+	minLapCost = 10 * time.Millisecond
 )
 
-// wakes says what has asked for a key's next run.
-type wakes uint8
-
-const (
-	wokenByOwnWrite wakes = 1 << iota
-	wokenByRival          // someone else's change to an object that the key wrote lately
-	wokenByRequeue        // a RequeueAfter that was not positive
-	wokenByOther          // an Add, or a change to any other object
-)
-
-// A streak is what a key has written lately, and how often that has woken it.
-type streak struct {
-	written  []written
-	versions []version // of the last run that changed anything
-	ends     moment    // unless there is another lap or delayed wake
-
-	woken     wakes
-	heldUntil moment // when those wakes may run the key
-
-	laps    int
-	repeats int    // runs in a row that changed the same fields, and returned RequeueAfter
-	fields  uint64 // a digest of those
-	subject cause  // the object that was last changed
-	rival   string
-	logged  bool
+// A wake is what one or more requests say about the lap of the run that they ask for.
+type wake struct {
+	lap lap
+	// answers are the objects that someone outside changed just after the key wrote them. If there
+	// are any, the run is at lap only if it writes one of them again, and is otherwise at lap zero.
+	answers []objectID
 }
 
-type written struct {
-	object
-	deleted bool
-	at      moment
-}
-
-// is reports whether o is the written object, or has taken the name of one that was deleted.
-func (w written) is(o object) bool {
-	if o.uid == "" || w.uid == "" || w.deleted {
-		return o.name == w.name
+func (w *wake) merge(other wake) {
+	w.lap = lower(w.lap, other.lap)
+	for _, id := range other.answers {
+		if i, found := slices.BinarySearchFunc(w.answers, id, objectID.compare); !found {
+			w.answers = slices.Insert(w.answers, i, id)
+		}
 	}
-	return o.uid == w.uid
 }
 
-// trim returns what is left of a streak, which may be nil, once time has passed.
-func (s *streak) trim(now moment) *streak {
-	if s == nil || now < s.ends {
-		return s
-	}
-	written := slices.DeleteFunc(s.written, func(w written) bool { return w.at.add(streakGap) <= now })
-	*s = streak{written: written, versions: s.versions, woken: s.woken}
-	if len(written) == 0 && s.woken&^wokenByOther == 0 {
-		return nil
-	}
-	return s
+func (w *wake) isAnswered(id objectID) bool {
+	_, found := slices.BinarySearchFunc(w.answers, id, objectID.compare)
+	return found
 }
 
-// expires returns when trim will leave nothing of a streak that nothing has woken.
-func (s *streak) expires() moment {
-	if n := len(s.written); n > 0 {
-		return max(s.ends, s.written[n-1].at.add(streakGap))
-	}
-	return s.ends
+// A chain is a key's place in a chain of causes. A key has one only while a run of this process
+// has woken it, or after it has itself done something that may cause a run.
+type chain struct {
+	// These are about the key's next run, and are zero unless one is pending.
+	wake      wake
+	slowed    bool // The run must wait until heldUntil, and then for the budget.
+	heldUntil moment
+
+	// These are about the key's last run that counted as a lap.
+	last    lap
+	expires moment        // when that run stops being recent
+	cost    time.Duration // how long that run took
+	written []written     // sorted by object
+
+	subject     cause  // the object to name in a report
+	rival       string // the field manager to name
+	rivalReads  int    // how many writes have first read the object's managers
+	logged      bool
+	loggedRival bool
 }
 
-// classify says what sort of wake a change is.
-func (s *streak) classify(c change) wakes {
-	switch {
-	case s == nil || c.name.Name == "":
-		return wokenByOther
-	case slices.Contains(s.versions, c.version):
-		return wokenByOwnWrite
-	case slices.ContainsFunc(s.written, func(w written) bool { return w.is(c.object) }):
-		return wokenByRival
+// wakeFor returns what a change means for a key. known is the change's lap in recentWrites. The
+// receiver may be nil.
+func (c *chain) wakeFor(e change, known lap, now moment) wake {
+	if known.count > 0 || c == nil {
+		return wake{lap: known}
 	}
-	return wokenByOther
+	if w := c.findWritten(e); w != nil && now < w.at.add(recently) {
+		return wake{lap: w.lap.next(), answers: []objectID{w.id}}
+	}
+	return wake{}
 }
 
-// wake notes why the key is to run, and how soon it may.
-func (s *streak) wake(w wakes, now moment, limit time.Duration) {
-	if s == nil {
+// applyWake adds w to the causes of the next run of a key that is in, or bound for, the state s. If that
+// run was to be a retry, w replaces its causes. It returns p, or Low if the run is past the free laps.
+func (q *Queue[K]) applyWake(r *record, s state, w wake, p Priority, now moment) Priority {
+	isFirst := !s.pending() || r.flags&byRetry != 0
+	c := r.chain()
+	if c == nil {
+		if !isFirst || w.lap.count == 0 {
+			return p
+		}
+		c = r.ensureChain()
+	}
+	if isFirst {
+		c.wake, c.slowed, c.heldUntil = w, true, never
+		if r.state == ready { // It is a retry that has done its waiting.
+			c.slowed, c.heldUntil = false, 0
+		}
+	} else {
+		c.wake.merge(w)
+	}
+	excess := int(c.wake.lap.count - freeLaps)
+	if excess <= 0 || q.loopDelay == 0 {
+		c.slowed, c.heldUntil = false, 0
+		return p
+	}
+	c.heldUntil = min(c.heldUntil, now.add(doubled(firstLoopDelay, excess-1, q.loopDelay)))
+	return Low
+}
+
+// admitLaps makes ready the next key that waits for the budget of slowed laps. The budget allows 100
+// laps a second, and fewer if they would take over half of the workers' time. A key that is alone
+// never waits for the budget beyond the queue's loop delay.
+func (q *Queue[K]) admitLaps(now moment) {
+	if q.counts[slowed] > 0 && now >= q.nextLapAt {
+		i, group := q.byTurn[slowed].next()
+		c := q.record(i).chain()
+		q.nextLapAt = now.add(min(max(2*c.cost/time.Duration(q.workerCount), minLapCost), q.loopDelay))
+		q.leave(i)
+		c.slowed = false
+		q.place(i, ready, group)
+		q.meterAdd(q.record(i))
+	}
+	if q.counts[slowed] > 0 {
+		q.setAlarm(q.nextLapAt)
+	}
+}
+
+// startLap gives the causes of a key's run to its worker, and has the worker log a new loop.
+func (q *Queue[K]) startLap(w *worker[K], c *chain) {
+	w.wake, c.wake, c.slowed, c.heldUntil = c.wake, wake{}, false, 0
+	w.attempt.inChain = w.wake.lap.count >= compareFrom
+	if w.wake.lap.count <= freeLaps || c.logged && (c.loggedRival || c.rival == "") {
 		return
 	}
-	isFirst := s.woken == 0
-	s.woken |= w
-	if until := now.add(s.delay(limit)); isFirst || until < s.heldUntil {
-		s.heldUntil = until
-	}
-	if s.heldUntil > now {
-		s.ends = s.heldUntil.add(streakGap)
+	if w.newLoop = q.loop(c); w.newLoop != nil {
+		c.logged, c.loggedRival = true, c.rival != ""
 	}
 }
 
-func (s *streak) delay(limit time.Duration) time.Duration {
-	if s.laps < freeLaps || s.woken&wokenByOther != 0 || limit == 0 {
-		return 0
+// lap returns the lap of the run in progress, as far as its writes so far show it.
+func (w *worker[K]) lap() lap {
+	if len(w.wake.answers) > 0 && !w.duringRun.wroteAnswered {
+		return lap{}
 	}
-	delay := doubled(firstLoopDelay, s.laps-freeLaps, limit)
-	if s.repeats > freeRepeats && s.woken == wokenByOwnWrite {
-		return doubled(delay, s.repeats-freeRepeats, noDelay) // The key's timer ends the wait.
-	}
-	return delay
+	return w.wake.lap
 }
 
-// begin starts a run, and returns what woke the key.
-func (s *streak) begin(now moment) (woken wakes) {
-	woken, s.woken, s.heldUntil = s.woken, 0, 0
-	s.ends = min(s.ends, now.add(streakGap))
-	return woken
-}
-
-// count enters a finished run. hasTimer is whether it returned a positive RequeueAfter.
-func (s *streak) count(woken wakes, wrote []write, hasTimer bool, now moment) {
-	var fields uint64
-	changed, known := false, true
-	for _, w := range wrote {
-		s.remember(w, now)
-		if w.empty {
-			continue
+// finishLap enters a run that has ended in its key's chain, and returns the run's lap.
+func (q *Queue[K]) finishLap(w *worker[K], r *record, now moment) lap {
+	l, writes := w.lap(), w.duringRun.wrote
+	if len(writes) == 0 && !w.result.again && !w.duringRun.startedTask {
+		if c := r.chain(); c != nil && now >= c.expires {
+			r.detail.chain = nil
 		}
-		if s.rival == "" && (!changed || w.rival != "") {
-			s.subject, s.rival = cause{kind: w.kind, object: w.name}, w.rival
+		return l
+	}
+
+	c := r.ensureChain()
+	wroteBack := c.compareWrites(writes)
+	if w.duringRun.wroteAnswered {
+		// Someone outside may be making honest progress, unless the key had to write back a value.
+		if l.quietUntil = l.count + freeLaps; wroteBack {
+			l.quietUntil = 0
 		}
-		changed, known = true, known && w.fields != 0
-		fields += w.fields ^ uint64(hashOf(w.object))
 	}
-	if changed {
-		s.versions = versionsOf(wrote, false)
+	c.stampWrites(l, now)
+	c.last, c.expires, c.cost = l, now.add(recently), now.sub(r.since)
+	for i := range writes {
+		q.publish(&writes[i], l.next())
 	}
-	if woken&wokenByRequeue != 0 || changed && woken&(wokenByOwnWrite|wokenByRival) != 0 {
-		s.laps, s.ends = s.laps+1, now.add(streakGap)
-	}
-	switch {
-	case !changed || !known || !hasTimer || woken&^wokenByOwnWrite != 0:
-		s.repeats, s.fields = 0, 0
-	case fields == s.fields:
-		s.repeats++
-	default:
-		s.repeats, s.fields = 0, fields
-	}
+	return l
 }
 
-// remember keeps written in the order of time, with each object once.
-func (s *streak) remember(w write, now moment) {
-	s.written = slices.DeleteFunc(s.written, func(old written) bool { return old.object == w.object })
-	if len(s.written) == maxVersions {
-		s.written = slices.Delete(s.written, 0, 1)
-	}
-	s.written = append(s.written, written{object: w.object, deleted: w.deleted, at: now})
-}
-
-// seeksRival is true for the last free laps, so that the log can name the rival. Those need not
-// be woken by it: its change may land between the key's own wake and the run's read.
-func (s *streak) seeksRival(woken wakes) bool {
-	return s.rival == "" && s.laps >= freeLaps-2 && (s.laps < freeLaps || s.laps < 2*freeLaps && woken&wokenByRival != 0)
-}
-
-// SeeksRival implements run.Record.
-func (a *attempt[K]) SeeksRival() bool { return a.seeksRival }
-
-// loop describes a streak that is being slowed, and is otherwise nil.
-func (q *Queue[K]) loop(s *streak, now moment) *Loop {
-	if s == nil || s.laps < freeLaps || now >= s.ends || q.loopDelay == 0 {
+// loop describes a key whose last lap was part of a loop, and is otherwise nil.
+func (q *Queue[K]) loop(c *chain) *Loop {
+	if c.last.count < max(freeLaps, c.last.quietUntil) || q.loopDelay == 0 {
 		return nil
 	}
-	return &Loop{Laps: s.laps, Object: s.subject.subject(), Rival: s.rival}
+	return &Loop{Laps: int(c.last.count), Object: c.subject.subject(), Rival: c.rival}
 }

@@ -3,12 +3,17 @@ package queue_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -24,9 +29,9 @@ func TestTenLapsAreFreeAndThenTheDelayDoublesToTheLimit(t *testing.T) {
 		equal(t, "lines", len(w.logged("Slowing down a loop")), 1)
 
 		w.Add("a")
-		w.expect("a#1@100ms")
+		equal(t, "runs after an Add", len(w.take()), 11)
 		w.AddFor("a", &metav1.ObjectMeta{Name: "a", UID: "of another kind", ResourceVersion: "1"})
-		w.expect("a#1@100ms")
+		equal(t, "runs after an outside change", len(w.take()), 11)
 
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
@@ -64,17 +69,111 @@ func TestLoopDelayOfZeroLetsLoopsRunFreely(t *testing.T) {
 	})
 }
 
-func TestStreakEndsAfterTenQuietSeconds(t *testing.T) {
+func TestAnswersAreSlowedButNotReportedUnlessAValueIsWrittenBack(t *testing.T) {
+	for _, writesBack := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			version := 0
+			r := newRig(t, func(ctx context.Context, _ string) error {
+				version++
+				w := writeOf(object(version))
+				w.Fields = func() ([]run.Field, bool) {
+					fields := []run.Field{{Path: "count", Digest: uint32(version)}}
+					if writesBack {
+						fields = append(fields, run.Field{Path: "label"})
+					}
+					return fields, true
+				}
+				run.From(ctx).Wrote(w)
+				return nil
+			})
+			r.Add("a")
+			r.start()
+			for range 30 {
+				pass(9 * time.Second)
+				r.AddObject(object(1000))
+			}
+			status := r.status("a")
+			equal(t, "state", []any{status.State, status.Priority}, []any{queue.Debounced, queue.Low})
+			equal(t, "reported", []bool{status.Loop != nil, len(r.logged("loop")) == 1}, []bool{writesBack, writesBack})
+			pass(11 * time.Second)
+			r.expectEmpty()
+		})
+	}
+}
+
+func TestLoopThroughTwoQueuesIsSlowedThoughEachEventOutrunsItsReply(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := newWriter(t, nil, notAtAll)
-		w.Add("a")
-		w.start()
-		for range 11 {
-			pass(9 * time.Second)
-			w.AddObject(object(1000))
+		var rigs [2]*rig[string]
+		var version atomic.Int64
+		for i := range rigs {
+			rigs[i] = newRig(t, func(ctx context.Context, _ string) error {
+				obj := &metav1.ObjectMeta{Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint(i)), ResourceVersion: fmt.Sprint(version.Inc())}
+				_, end := run.From(ctx).BeginWrite(changeOf(obj))
+				defer end()
+				time.Sleep(5 * ms)
+				rigs[1-i].AddFor("a", obj)
+				time.Sleep(ms)
+				wrote(ctx, obj)
+				return nil
+			})
+			rigs[i].start()
 		}
-		equal(t, "state", w.status("a").State, queue.Debounced)
-		pass(10*time.Second + 5*ms)
-		w.expectEmpty()
+		rigs[0].Add("a")
+		pass(time.Minute)
+		for _, r := range rigs {
+			between(t, "runs", len(r.take()), 30, 45)
+			equal(t, "lines", len(r.logged("Slowing down a loop")), 1)
+		}
+	})
+}
+
+func TestLoopWhoseRoundTakesMinutesIsStillCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWriter(t, nil, func(w *writer, obj metav1.Object) {
+			time.Sleep(50 * time.Second)
+			w.AddObject(obj)
+		}, queue.WithMinInterval(time.Minute))
+		w.Add("a")
+		stop := w.start()
+		pass(30*110*time.Second + 70*time.Second)
+		equal(t, "lines", len(w.logged("Slowing down a loop")), 1)
+		equal(t, "Run", stop(), nil)
+	})
+}
+
+func TestTenThousandLoopingKeysShareABudgetAndLeaveHalfOfTheWorkersTimeFree(t *testing.T) {
+	for cost, perSecond := range map[time.Duration]int{ms: 100, 50 * ms: 20} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, func(context.Context, int) error {
+				time.Sleep(cost)
+				return queue.RequeueAfter(0)
+			}, queue.WithWorkers(2))
+			addRange(r, 0, 10_000)
+			stop := r.start()
+			pass(120_000 * cost) // The free laps are over.
+			r.take()
+			pass(10 * time.Second)
+			between(t, "runs in 10s", len(r.take()), 10*perSecond-1, 10*perSecond+1)
+
+			r.Add(-1)
+			equal(t, "a fresh key runs at once", slices.Contains(r.takeKeys(), -1), true)
+			equal(t, "Run", stop(), nil)
+		})
+	}
+}
+
+func TestTaskThatKeepsStartingAgainIsSlowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		runs := 0
+		r := newRig(t, func(ctx context.Context, _ string) error {
+			runs++
+			_, err := queue.Task(ctx, "restless", runs, func(context.Context) (int, error) { return 0, nil })
+			return err
+		})
+		r.Add("a")
+		r.start()
+		pass(time.Minute)
+		between(t, "runs", len(r.take()), 70, 80)
+		equal(t, "lines", len(r.logged("Slowing down a loop")), 1)
 	})
 }

@@ -2,9 +2,11 @@ package queue_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -45,6 +47,13 @@ const (
 	ballast = 600
 )
 
+// taskCalls are what the functions of one key's task do.
+type taskCalls struct {
+	inProgress, inputs atomic.Int64
+	cancelled          atomic.Bool
+	result             chan error
+}
+
 type model struct {
 	*rig[string]
 	rng     *rand.Rand
@@ -53,9 +62,12 @@ type model struct {
 	topics  [modelTopics]topic
 	orders  map[string]chan func(context.Context) (done bool, err error) // what each key's run does next
 	giveUps atomic.Int64
+	ledger  refLedger
+	tasks   refTasks
+	calls   map[*refTask]*taskCalls
 
 	now, version, wantGiveUps int
-	tokens                    int
+	tokens, lastSlowedLap     int
 	started, ballasted        bool
 	abort                     func() // nil unless Run is in progress
 }
@@ -65,27 +77,40 @@ func newModel(t *testing.T, seed uint64) *model {
 	sometimes := func(n int) int { return m.rng.IntN(2) * m.rng.IntN(n+1) }
 	m.rules = rules{
 		workers: 1 + m.rng.IntN(3), maxAttempts: sometimes(3), backoff: 1 + m.rng.IntN(4),
-		quiet: sometimes(3), minInterval: sometimes(3), retryBurst: sometimes(2), loopDelay: m.rng.IntN(5),
+		quiet: sometimes(3), minInterval: sometimes(3), retryBurst: sometimes(2), loopDelay: m.rng.IntN(5), taskLimit: sometimes(3),
 	}
+	if m.rules.workers == 3 {
+		m.rules.loopDelay = min(m.rules.loopDelay, 2) // A lap's share of three workers is no whole tick.
+	}
+	m.ledger, m.calls, m.lastSlowedLap = refLedger{laps: map[int]int{}}, map[*refTask]*taskCalls{}, -10
+	m.tasks = refTasks{limit: m.rules.taskLimit, wake: func(k *refKey, c change) { m.arrive(k.name, c) }}
 	m.rules.limit, m.tokens = 2*m.rules.quiet, m.rules.retryBurst
 	t.Logf("%+v", m.rules)
 
 	opts := []queue.Option{
 		queue.WithWorkers(m.rules.workers), retryEvery(ticks(m.rules.backoff)), queue.WithRetryRate(rate.Inf, 0),
 		queue.WithDebounce(ticks(m.rules.quiet), ticks(m.rules.limit)), queue.WithMinInterval(ticks(m.rules.minInterval)),
-		queue.WithLoopDelay(ticks(m.rules.loopDelay)),
+		queue.WithLoopDelay(ticks(m.rules.loopDelay)), queue.WithBackoff(tick, ticks(backoffLimit)),
 		queue.WithFairness(func(key string) string { return key[:1] }),
 		queue.WithGiveUp(func(context.Context, string, error) { m.giveUps.Inc() }),
 	}
 	if m.rules.maxAttempts > 0 {
 		opts = append(opts, queue.WithMaxAttempts(m.rules.maxAttempts))
 	}
+	if m.rules.taskLimit > 0 {
+		opts = append(opts, queue.WithTaskLimit(m.rules.taskLimit))
+	}
 	if m.rules.retryBurst > 0 {
 		opts = append(opts, queue.WithRetryRate(rate.Every(tick), m.rules.retryBurst))
 	}
 	m.orders = map[string]chan func(context.Context) (bool, error){}
 	for i := range modelKeys {
-		m.keys[modelKey(i)] = &refKey{rules: &m.rules, topics: map[int]bool{}}
+		k := &refKey{name: modelKey(i), rules: &m.rules, ledger: &m.ledger, topics: map[int]bool{}}
+		for n := range k.tasks {
+			k.tasks[n] = &refTask{key: k}
+			m.calls[k.tasks[n]] = &taskCalls{result: make(chan error)}
+		}
+		m.keys[k.name] = k
 		m.orders[modelKey(i)] = make(chan func(context.Context) (bool, error))
 	}
 	m.rig = newRig(t, m.obey, opts...)
@@ -113,8 +138,12 @@ func (m *model) obey(ctx context.Context, key string) error {
 func (m *model) act() {
 	key := modelKey(m.rng.IntN(modelKeys))
 	switch n := m.rng.IntN(100); {
-	case n < 25:
+	case n < 18:
 		m.add(key)
+	case n < 25:
+		if calls := m.tasksInCall(); len(calls) > 0 {
+			m.endTask(calls[m.rng.IntN(len(calls))], m.rng.IntN(2) == 0)
+		}
 	case n < 30:
 		d := 1 + m.rng.IntN(8)
 		m.AddAfter(key, ticks(d))
@@ -137,7 +166,7 @@ func (m *model) act() {
 			m.run()
 		}
 	case n == 99 && !m.ballasted:
-		m.spin(key, m.rng.IntN(4))
+		m.spin(key, m.rng.IntN(6))
 	default:
 		if running := m.running(); len(running) > 0 {
 			m.direct(running[m.rng.IntN(len(running))])
@@ -175,8 +204,9 @@ func (m *model) add(key string) {
 func (m *model) arrive(key string, c change) {
 	k := m.keys[key]
 	k.backlog = k.backlog || !m.started
-	if k.retry && k.ready(m.now) && !k.owns(c.version) && m.status(key).State != queue.Debounced {
-		k.retry = false
+	c.admitted = k.retry && k.ready(m.now) && m.status(key).State != queue.Debounced
+	if c.version != 0 {
+		c.lap = m.ledger.laps[c.version]
 	}
 	k.add(c)
 }
@@ -194,18 +224,20 @@ func (m *model) changeTopic(topic int) {
 func (m *model) tick() {
 	pass(tick)
 	m.now++
+	m.ledger.tick(m.now)
 	m.tokens = min(m.tokens+1, m.rules.retryBurst)
 }
 
 // pause lets a long time pass, unless a key would fall due meanwhile.
 func (m *model) pause(n int) {
 	for _, k := range m.keys {
-		if k.due() != 0 && (k.due() > m.now || k.retry) {
+		if k.due() != 0 && (k.due() > m.now || k.retry || k.chain.slowed) {
 			return
 		}
 	}
 	pass(ticks(n))
 	m.now, m.tokens = m.now+n, m.rules.retryBurst
+	m.ledger.tick(m.now)
 }
 
 // spin has a key wake itself many times, in one of the ways that make a loop.
@@ -222,6 +254,22 @@ func (m *model) spin(key string, way int) {
 			m.end(running[0], endNil, 0) // It may hold the only worker.
 		case way == 0:
 			m.end(key, endRequeue, 0)
+		case way == 4:
+			m.askForTask(key, 0, 1+m.rng.IntN(1000))
+			m.end(key, endWaiting, 0)
+			m.check()
+			for _, t := range m.tasksInCall() {
+				m.endTask(t, false)
+				m.check()
+			}
+		case way == 5: // Another key's turn comes in between.
+			m.write(key)
+			m.end(key, endNil, 0)
+			m.check()
+			key = modelKey(m.rng.IntN(2))
+			k = m.keys[key]
+			m.AddFor(key, object(m.version))
+			m.arrive(key, change{version: m.version, priority: queue.Normal, at: m.now})
 		default:
 			m.write(key)
 			m.version += way / 3 // A rival has changed it since.
@@ -238,7 +286,62 @@ func (m *model) write(key string) {
 	obj := object(m.version)
 	m.orders[key] <- func(ctx context.Context) (bool, error) { wrote(ctx, obj); return false, nil }
 	synctest.Wait()
-	m.keys[key].wrote = append(m.keys[key].wrote, m.version)
+	k := m.keys[key]
+	k.wrote = append(k.wrote, m.version)
+	m.ledger.publish(m.version, k.chain.lap(true)+1, m.now)
+}
+
+// askForTask makes a running key call Task. The task's function returns only when endTask says so.
+func (m *model) askForTask(key string, name, inputs int) {
+	t := m.keys[key].tasks[name]
+	calls := m.calls[t]
+	var got string
+	m.orders[key] <- func(ctx context.Context) (bool, error) {
+		result, err := queue.Task(ctx, fmt.Sprint(name), inputs, func(ctx context.Context) (string, error) {
+			if calls.inProgress.Inc() > 1 {
+				m.t.Errorf("two calls of task %d of %s overlap", name, key)
+			}
+			defer calls.inProgress.Dec()
+			calls.inputs.Store(int64(inputs))
+			calls.cancelled.Store(false)
+			defer context.AfterFunc(ctx, func() { calls.cancelled.Store(true) })()
+			return taskResultOf(inputs), <-calls.result
+		})
+		if got = result; queue.Failed(err) {
+			got = err.Error()
+		}
+		return false, nil
+	}
+	synctest.Wait()
+	equal(m.t, "the result of Task", got, m.tasks.ask(t, inputs, m.now))
+}
+
+func (m *model) tasksInCall() (tasks []*refTask) {
+	for i := range modelKeys {
+		for _, t := range m.keys[modelKey(i)].tasks {
+			if t.inCall {
+				tasks = append(tasks, t)
+			}
+		}
+	}
+	return tasks
+}
+
+func (m *model) endTask(t *refTask, fails bool) {
+	m.calls[t].result <- map[bool]error{true: errFailed}[fails]
+	synctest.Wait()
+	m.tasks.returned(t, fails, m.now)
+}
+
+// checkTasks compares the calls in progress, and whether their contexts have ended.
+func (m *model) checkTasks() {
+	for t, calls := range m.calls {
+		inCall, cancelled := calls.inProgress.Load() == 1, t.cancelled || m.tasks.stopped
+		if inCall != t.inCall || inCall && (calls.cancelled.Load() != cancelled || !cancelled && int(calls.inputs.Load()) != t.inputs) {
+			m.t.Fatalf("at %d, a task of %s has %v calls, with inputs %v, cancelled %v; want %+v",
+				m.now, t.key.name, &calls.inProgress, &calls.inputs, &calls.cancelled, t)
+		}
+	}
 }
 
 func (m *model) toggleBallast() {
@@ -255,9 +358,25 @@ func (m *model) toggleBallast() {
 func (m *model) run() {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	wait := m.startWith(ctx)
-	m.started = true
+	m.started, m.tasks.stopped = true, false
 	m.abort = func() {
 		cancel(queue.ErrAbort)
+		synctest.Wait()
+		if m.t.Failed() { // The reference no longer knows which tasks to end.
+			for _, calls := range m.calls {
+				close(calls.result)
+			}
+			return
+		}
+		m.ledger, m.tasks.stopped = refLedger{laps: map[int]int{}}, true
+		m.tasks.start(m.now)
+		for _, key := range m.running() {
+			m.keys[key].finish(endInterrupted, 0, m.now)
+		}
+		m.checkTasks()
+		for _, t := range m.tasksInCall() {
+			m.endTask(t, false)
+		}
 		equal(m.t, "Run", wait(), nil)
 	}
 }
@@ -268,15 +387,14 @@ func (m *model) stop() {
 	}
 	m.abort()
 	m.abort = nil
-	for _, key := range m.running() {
-		m.keys[key].finish(endInterrupted, 0, m.now)
-	}
 }
 
-// direct makes a running key write, fetch or end.
+// direct makes a running key write, fetch, ask for a task or end.
 func (m *model) direct(key string) {
 	k := m.keys[key]
-	switch m.rng.IntN(5) {
+	switch m.rng.IntN(7) {
+	case 5, 6:
+		m.askForTask(key, m.rng.IntN(len(k.tasks)), 1+m.rng.IntN(5)/4)
 	case 0, 1:
 		m.write(key)
 	case 2:
@@ -298,6 +416,7 @@ func (m *model) end(key string, end ending, delay int) {
 		}
 		return true, map[ending]error{
 			endRequeue:    queue.RequeueAfter(ticks(delay)),
+			endWaiting:    errors.Join(errWaiting, map[bool]error{true: queue.RequeueAfter(ticks(delay))}[delay > 0]),
 			endError:      errFailed,
 			endRetryAfter: queue.RetryAfter(errFailed, ticks(delay)),
 			endPermanent:  queue.Permanent(errFailed),
@@ -310,8 +429,18 @@ func (m *model) end(key string, end ending, delay int) {
 
 // check accounts for the runs that have started, and compares all else.
 func (m *model) check() {
-	for _, k := range m.keys {
+	synctest.Wait()
+	statuses := map[string]queue.KeyStatus{}
+	for _, s := range m.Search("/", modelKeys).Keys {
+		statuses[s.Key] = s
+	}
+	m.checkTasks()
+	for key, k := range m.keys {
 		k.tick(m.now)
+		if k.awaitsLapBudget(m.now) && statuses[key].State != queue.Debounced {
+			between(m.t, "ticks since the last slowed lap", m.now-m.lastSlowedLap, min(2, m.rules.loopDelay), math.MaxInt)
+			k.chain.slowed, m.lastSlowedLap = false, m.now
+		}
 	}
 	for _, c := range m.take() {
 		k := m.keys[c.key]
@@ -327,10 +456,6 @@ func (m *model) check() {
 	free := m.rules.workers - len(m.running())
 	between(m.t, "free workers", free, 0, m.rules.workers)
 
-	statuses := map[string]queue.KeyStatus{}
-	for _, s := range m.Search("/", modelKeys).Keys {
-		statuses[s.Key] = s
-	}
 	synced, busy, subscriptions := m.started, false, 0
 	for key, k := range m.keys {
 		m.checkKey(key, statuses[key], free > 0 && m.abort != nil)
@@ -358,7 +483,9 @@ func (m *model) checkKey(key string, got queue.KeyStatus, workerFree bool) {
 		m.t.Fatalf("at %d, %s is due and a worker is free: %+v", m.now, key, k)
 	case want == queue.Ready && budgeted && got.State == queue.Retrying:
 	case got.State != want,
-		(got.Loop != nil) != (k.loop.laps >= 10 && m.now < k.loop.ends && m.rules.loopDelay > 0),
+		k.awaitsLapBudget(m.now) && m.now >= m.lastSlowedLap+m.rules.loopDelay,
+		got.Loop != nil && (got.Loop.Laps != k.chain.lastLap || got.Loop.Laps < 10),
+		(got.Wait != nil) != (want == queue.WaitingState),
 		got.Dependencies != len(k.topics),
 		k.wanted && got.Priority != k.priority,
 		k.due() > m.now && !got.NextRun.Equal(m.epoch.Add(ticks(k.due()-1))):
@@ -383,6 +510,10 @@ func (m *model) drain() {
 	for range 60 {
 		for _, key := range m.running() {
 			m.end(key, endNil, 0)
+			m.check()
+		}
+		for _, t := range m.tasksInCall() {
+			m.endTask(t, false)
 			m.check()
 		}
 		m.tick()

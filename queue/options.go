@@ -134,16 +134,23 @@ func WithMinInterval(d time.Duration) Option {
 	}
 }
 
-// WithLoopDelay sets the longest delay for a key that keeps waking itself. The default is 1
-// second, and zero lets loops run freely.
+// WithLoopDelay sets the longest delay for a run that is part of a loop. The default is 1 second,
+// and zero lets loops run freely.
 //
-// A run is a lap if it changes an object and was woken by a change to one that the key wrote
-// lately, or if it was woken by a [RequeueAfter] that was not positive. Ten laps are free. After
-// them such wakes wait 5ms, doubling to limit, until 10 seconds pass with none. They are never
-// dropped, and Add and other objects' changes still run the key at once.
+// A run is one lap further than the run that caused it, in any queue of this process: by a write
+// through package informer, by a [RequeueAfter] that was not positive, or by a [Task] that took less
+// than limit. An Add, an outside change or a timer starts again at lap zero. The exception is an
+// outside change to an object within 10 seconds of the key's write to it, if the key then writes
+// that object once more. A retry keeps the lap of the run that failed.
 //
-// A key that returns RequeueAfter, and more than 20 times in a row is woken only by its own
-// write and changes the same fields again, waits longer still, up to its timer.
+// After 10 laps, each run waits 5ms, doubling up to limit, and has Low priority. Such runs share a
+// budget of 100 a second, and of half the workers' time. They are never dropped. The key is logged
+// and has a [Loop] in a Snapshot, unless its laps come from outside changes and it does not have to
+// write back a value that it wrote before.
+//
+// Whatever the limit, a write does not wake its own key if it only replaces RFC 3339 times, at paths
+// where the key's last run that wrote the object set times. To see what a write changed, the queue
+// needs an informer that holds the object whole.
 func WithLoopDelay(limit time.Duration) Option {
 	return func(s *settings) error {
 		s.loopDelay = limit

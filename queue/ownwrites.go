@@ -20,80 +20,116 @@ func versionOf(v run.Version) version {
 	return version(maphash.Comparable(seed, v))
 }
 
-// Past these bounds a change counts as foreign, which costs an early run at worst.
-const (
-	maxVersions    = 1024 // written by one run, or seen during it
-	maxWritingRuns = 16   // by how many attempts a watch may lag
-)
+// maxWritingRuns is by how many attempts a watch may lag. The event for an older write counts as
+// someone else's change, which costs an early run at worst.
+const maxWritingRuns = 16
 
-// ownWrites holds the versions that a key's recent runs wrote, run by run. The
-// event for one may come any number of times, so seeing it does not remove it.
+// ownWrites holds the versions that must not wake a key, sorted, for each of its recent runs. The
+// event for a version may come any number of times, so seeing it does not remove the version.
 type ownWrites [][]version
 
-func (o ownWrites) with(wrote []version) ownWrites {
-	if len(wrote) == 0 {
+// with adds a run's writes. After a success, only those that are marked as ignored are added.
+func (o ownWrites) with(writes []write, succeeded bool) ownWrites {
+	var versions []version
+	for _, w := range writes {
+		if w.own && (w.ignored || !succeeded) {
+			versions = append(versions, w.event)
+		}
+	}
+	if len(versions) == 0 {
 		return o
 	}
 	if len(o) == maxWritingRuns {
 		o = slices.Delete(o, 0, 1)
 	}
-	return append(o, wrote)
+	slices.Sort(versions)
+	return append(o, versions)
 }
 
 func (r *record) owns(v version) bool {
 	if v == 0 || r.detail == nil {
 		return false
 	}
-	for _, wrote := range slices.Backward(r.detail.own) {
-		if slices.Contains(wrote, v) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.detail.own, func(versions []version) bool {
+		_, found := slices.BinarySearch(versions, v)
+		return found
+	})
 }
 
 // A write is what a queue keeps of a run.Write until the run ends.
 type write struct {
-	object
-	version        version // zero unless the write's event stands for nothing else
-	empty, deleted bool
-	kind, rival    string
-	fields         uint64 // zero unless the key was looping, and they are known
+	id      objectID
+	uid     types.UID // as in a written
+	event   version   // its key in recentWrites
+	subject cause
+	rival   string
+	fields  []field
+
+	own     bool // Its event stands for nothing else.
+	ignored bool // It changed nothing that its key needs to see, so it does not wake the key even after a success.
+	opaque  bool // What it changed was asked for, but is not known.
 }
 
-// An object is as much as a change says of what it happened to. Its UID may be empty.
-type object struct {
-	name types.NamespacedName
-	uid  types.UID
-}
+// existence is the path of the field that a create sets and a delete clears.
+const existence = 0
 
-// versionsOf returns the versions of the writes that are the key's own, or only of those
-// that changed nothing.
-func versionsOf(writes []write, onlyEmpty bool) (versions []version) {
-	for _, w := range writes {
-		if w.version != 0 && (w.empty || !onlyEmpty) {
-			versions = append(versions, w.version)
+func writeOf(from run.Write, inChain bool) write {
+	w := write{
+		id: idOf(from.Change), uid: from.UID, event: versionOf(from.Version),
+		subject: cause{kind: from.Kind, object: from.NamespacedName}, rival: from.Rival, ignored: from.Empty,
+	}
+	w.own = from.Alone && w.event != 0
+	switch {
+	case from.Deleted:
+		w.uid, w.event, w.fields = "", anyVersionOf(from.UID), []field{{path: existence}}
+	case from.Created:
+		w.fields = []field{{path: existence, value: 1}}
+	case from.Fields == nil:
+		w.opaque = inChain
+	case inChain || from.MaySetTime: // The comparison is slow, so most writes go without it.
+		fields, known := from.Fields()
+		w.opaque = inChain && !known
+		for _, f := range fields {
+			w.fields = append(w.fields, field{path: hashOf(f.Path), value: f.Digest, isTime: f.IsTime, wasTime: f.WasTime})
 		}
 	}
-	return versions
+	return w
+}
+
+// BeginWrite implements run.Record.
+func (a *attempt[K]) BeginWrite(target run.Change) (seekRival bool, end func()) {
+	w, q := a.worker, a.worker.q
+	id, key := idOf(target), anyVersionOf(target.UID)
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if w.attempt != a {
+		return false, func() {}
+	}
+	l := w.lap()
+	if w.wake.isAnswered(id) {
+		l = w.wake.lap
+	}
+	if c := q.record(w.record).chain(); c != nil && l.count >= seekRivalFrom && c.rival == "" && c.rivalReads < maxRivalReads {
+		if i, known := c.indexOf(id); known && c.written[i].wroteBack && q.loopDelay > 0 {
+			seekRival = true
+			c.rivalReads++
+		}
+	}
+	recentWrites.set(key, lapEntry{lap: l.next(), inFlight: true})
+	return seekRival, func() { recentWrites.delete(key, true) }
 }
 
 // Wrote implements run.Record.
 func (a *attempt[K]) Wrote(from run.Write) {
-	noted := write{
-		object: object{name: from.NamespacedName, uid: from.UID},
-		empty:  from.Empty, deleted: from.Deleted, kind: from.Kind, rival: from.Rival,
+	noted := writeOf(from, a.inChain)
+	w, q := a.worker, a.worker.q
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if w.attempt != a {
+		return
 	}
-	if from.Alone {
-		noted.version = versionOf(from.Version)
-	}
-	if a.looping && from.Fields != nil {
-		noted.fields = from.Fields()
-	}
-	w := a.worker
-	w.q.mu.Lock()
-	defer w.q.mu.Unlock()
-	if m := &w.duringRun; w.attempt == a && len(m.wrote) < maxVersions {
-		m.wrote = append(m.wrote, noted)
-	}
+	during := &w.duringRun
+	during.wrote = append(during.wrote, noted)
+	during.wroteAnswered = during.wroteAnswered || w.wake.isAnswered(noted.id)
+	q.publish(&noted, w.lap().next())
 }

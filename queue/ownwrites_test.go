@@ -167,3 +167,25 @@ func TestOnlyTheLastSixteenRunsWritesAreKept(t *testing.T) {
 		w.expect("a#1@16s")
 	})
 }
+
+func TestFailingKeyKeepsItsDelayHoweverManyObjectsItWrites(t *testing.T) {
+	for name, deliver := range map[string]func(*writer, metav1.Object){"during the run": immediately, "after it": lagging(ms)} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := new(writer)
+				w.rig = newRig(t, func(ctx context.Context, _ string) error {
+					for range 5000 {
+						obj := object(int(w.version.Inc()))
+						deliver(w, obj)
+						wrote(ctx, obj)
+					}
+					return queue.RetryAfter(errFailed, time.Hour)
+				})
+				w.Add("a")
+				w.start()
+				pass(90 * time.Minute)
+				w.expect("a#1@0s", "a#2@1h0m0s")
+			})
+		})
+	}
+}

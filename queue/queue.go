@@ -26,15 +26,17 @@ type Queue[K comparable] struct {
 
 	// mu guards all that follows, every record, and the workers' shared fields.
 	// The user's code never runs under it.
-	mu      sync.Mutex
-	wake    sync.Cond // workers wait here for a ready key
-	records table[K, record]
+	mu       sync.Mutex
+	wake     sync.Cond // workers wait here for a ready key
+	sleeping int       // how many workers do
+	waking   bool      // One of them has been signalled, and has yet to take the lock.
+	records  table[K, record]
 
 	// Each record is in the one of these that its state names.
-	ready, throttled *priorityQueue[K]
-	workers          map[id]*worker[K] // running
-	lists            [states]list      // the other states, oldest first
-	counts           [states]int
+	byTurn  [states]*priorityQueue[K] // ready, throttled and slowed; nil for the other states
+	workers map[id]*worker[K]         // running
+	lists   [states]list              // the other states, oldest first
+	counts  [states]int
 
 	timers  timers
 	alarm   *time.Timer // wakes Run for the timers; nil unless Run is dispatching
@@ -43,6 +45,10 @@ type Queue[K comparable] struct {
 	kinds   []string // of the objects given to AddObject
 
 	firstFailures firstFailures[K]
+
+	published   published
+	nextLapAt   moment // when the budget admits the next slowed lap
+	checkRunsAt moment // when Run next looks for slow runs
 
 	queuedTasks linked.List                        // of the tasks that wait only for the limit, oldest first
 	taskCalls   shrink.Map[*taskCall[K], struct{}] // in progress
@@ -95,7 +101,9 @@ func New[K comparable](name string, r Reconciler[K], opts ...Option) *Queue[K] {
 	}
 	q.wake.L, q.tap = &q.mu, meter.NewTap(q.measure)
 	q.records = newTable[K, record](q.recordMoved)
-	q.ready, q.throttled = newPriorityQueue(&q.records), newPriorityQueue(&q.records)
+	for _, s := range []state{ready, throttled, slowed} {
+		q.byTurn[s] = newPriorityQueue(&q.records)
+	}
 	return q
 }
 
@@ -149,7 +157,7 @@ func (q *Queue[K]) WaitIdle(ctx context.Context) error {
 }
 
 func (q *Queue[K]) busy() bool {
-	return q.counts[ready]+q.counts[running]+q.counts[debounced]+q.counts[retrying]+q.counts[throttled] > 0
+	return q.counts[ready]+q.counts[running]+q.counts[debounced]+q.counts[retrying]+q.counts[throttled]+q.counts[slowed] > 0
 }
 
 func (q *Queue[K]) signalIfIdle() {

@@ -1,6 +1,7 @@
 package queue_test
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -12,9 +13,10 @@ import (
 // ticks, and start from 1 so that zero can mean none.
 
 const (
-	tick       = 5 * ms // a loop's first delay
-	tenSeconds = 2000
-	tenMinutes = 60 * tenSeconds
+	tick         = 5 * ms // a loop's first delay
+	tenSeconds   = 2000
+	tenMinutes   = 60 * tenSeconds
+	backoffLimit = 20
 )
 
 func ticks(n int) time.Duration { return time.Duration(n) * tick }
@@ -22,7 +24,7 @@ func ticks(n int) time.Duration { return time.Duration(n) * tick }
 type rules struct {
 	workers, maxAttempts, backoff int
 	quiet, limit, minInterval     int
-	loopDelay                     int
+	loopDelay, taskLimit          int
 	retryBurst                    int // at one a tick; zero for no budget
 }
 
@@ -30,17 +32,23 @@ type change struct {
 	version  int // zero for a plain Add
 	priority queue.Priority
 	at       int
+	lap      int  // that it leads to, if a run caused it
+	admitted bool // It found the key ready, with the retry budget's consent.
 }
 
 type refKey struct {
-	rules *rules
+	name   string
+	rules  *rules
+	ledger *refLedger
+	tasks  [2]*refTask
 
 	wanted, retry      bool // a run is owed; as a retry
 	firstAdd, waitEnds int
 	timer, requeue     int // by AddAfter, by RequeueAfter
 	notBefore          int
 	firstGiveUp        int
-	loop               refLoop
+	chain              refChain
+	waiting            bool
 	forgetAt           int // when it stops being abandoned
 	priority           queue.Priority
 	attempts           int
@@ -49,9 +57,11 @@ type refKey struct {
 	topics             map[int]bool
 
 	running, cancelled bool
-	meanwhile          []change
+	adds               []change
 	wrote              []int
 	fetched            map[int]bool
+	startedTask        bool
+	taskFailures       int
 }
 
 func earliest(a, b int) int {
@@ -65,7 +75,7 @@ func earliest(a, b int) int {
 func (k *refKey) due() int {
 	at := earliest(k.timer, k.requeue)
 	if k.wanted {
-		at = earliest(at, max(k.waitEnds, k.loop.heldUntil))
+		at = earliest(at, max(k.waitEnds, k.chain.heldUntil))
 	}
 	if at == 0 || k.running {
 		return 0
@@ -73,12 +83,20 @@ func (k *refKey) due() int {
 	return max(at, k.notBefore)
 }
 
-func (k *refKey) ready(now int) bool { return k.due() != 0 && k.due() <= now }
+func (k *refKey) isDue(now int) bool { return k.due() != 0 && k.due() <= now }
+
+// awaitsLapBudget reports whether only the budget for slowed laps keeps the key from being ready.
+func (k *refKey) awaitsLapBudget(now int) bool {
+	timer := earliest(k.timer, k.requeue)
+	return k.isDue(now) && k.chain.slowed && (timer == 0 || timer > now)
+}
+
+func (k *refKey) ready(now int) bool { return k.isDue(now) && !k.awaitsLapBudget(now) }
 
 // tick applies what time alone does.
 func (k *refKey) tick(now int) {
 	if k.ready(now) && !k.wanted {
-		k.wanted, k.waitEnds, k.priority = true, now, queue.Normal
+		k.wanted, k.waiting, k.waitEnds, k.priority = true, false, now, queue.Normal
 	}
 	if k.forgetAt != 0 && k.forgetAt <= now {
 		k.forgetAt, k.own, k.firstGiveUp, k.topics = 0, nil, 0, maps.Clone(k.fetched)
@@ -90,17 +108,29 @@ func (k *refKey) owns(version int) bool { return slices.Contains(slices.Concat(k
 func (k *refKey) add(c change) {
 	switch {
 	case k.running:
-		k.meanwhile = append(k.meanwhile, c)
+		k.adds = append(k.adds, c)
 	case k.owns(c.version):
-	case k.ready(c.at) && !k.retry:
-		k.loop.trim(c.at)
-		k.loop.wake(k.loop.classify(c.version), c.at, 0)
-		k.priority = max(k.priority, c.priority)
+	case k.ready(c.at) && (!k.retry || c.admitted):
+		k.priority = max(k.priority, k.wake(k.chain.wakeFor(c, c.at), c.priority, false, c.at))
+		k.retry = false
 	default:
-		k.loop.trim(c.at)
-		k.loop.wake(k.loop.classify(c.version), c.at, k.rules.loopDelay)
-		k.want(c.priority, c.at, c.at)
+		wasInLine := k.awaitsLapBudget(c.at)
+		p := k.wake(k.chain.wakeFor(c, c.at), c.priority, true, c.at)
+		if wasInLine && k.chain.slowed {
+			return
+		} else if wasInLine {
+			k.firstAdd = 0
+		}
+		k.want(p, c.at, c.at)
 	}
+}
+
+// wake returns the priority that a request for p gets.
+func (k *refKey) wake(w refWake, p queue.Priority, mayHold bool, now int) queue.Priority {
+	if k.chain.wake(w, !k.wanted || k.retry, mayHold, now, k.rules.loopDelay) {
+		return queue.Low
+	}
+	return p
 }
 
 func (k *refKey) want(p queue.Priority, first, last int) {
@@ -110,7 +140,7 @@ func (k *refKey) want(p queue.Priority, first, last int) {
 	if !k.wanted || k.retry || k.firstAdd == 0 {
 		k.firstAdd = first
 	}
-	k.wanted, k.retry, k.forgetAt, k.priority = true, false, 0, p
+	k.wanted, k.retry, k.waiting, k.forgetAt, k.priority = true, false, false, 0, p
 	k.waitEnds = min(last+k.rules.quiet, k.firstAdd+k.rules.limit)
 }
 
@@ -123,8 +153,19 @@ func (k *refKey) addAfter(now, delay int) {
 
 func (k *refKey) cancel() {
 	*k = refKey{
-		rules: k.rules, notBefore: k.notBefore, topics: map[int]bool{},
+		name: k.name, rules: k.rules, ledger: k.ledger, tasks: k.tasks, chain: refChain{current: k.chain.current},
+		taskFailures: k.taskFailures, notBefore: k.notBefore, topics: map[int]bool{},
 		running: k.running, cancelled: k.running, backlog: k.backlog && k.running,
+	}
+	k.dropTasks(true)
+}
+
+// dropTasks ends all of the key's tasks, or only those that its run did not ask for.
+func (k *refKey) dropTasks(all bool) {
+	for _, t := range k.tasks {
+		if all || !t.asked {
+			t.drop()
+		}
 	}
 }
 
@@ -137,7 +178,11 @@ func (k *refKey) start(now int) int {
 		k.timer = 0
 	}
 	k.running, k.wanted, k.requeue, k.fetched = true, false, 0, map[int]bool{}
-	k.loop.start(now)
+	k.chain.start()
+	k.startedTask, k.taskFailures = false, 0
+	for _, t := range k.tasks {
+		t.asked = false
+	}
 	return k.attempts + 1
 }
 
@@ -152,6 +197,7 @@ type ending int
 const (
 	endNil ending = iota
 	endRequeue
+	endWaiting
 	endError
 	endRetryAfter
 	endPermanent
@@ -167,9 +213,11 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 	}
 	k.backlog = k.backlog && end == endInterrupted && !k.cancelled
 	k.notBefore = now + k.rules.minInterval
+	lap, again := k.chain.lap(len(k.wrote) > 0), end == endRequeue && delay == 0
 	if !k.cancelled {
-		k.loop.finish(k.wrote, end == endRequeue && delay > 0, now)
+		k.finishLap(lap, again, end != endInterrupted, now)
 	}
+	attempt := max(k.attempts+1, k.taskFailures)
 	switch {
 	case k.cancelled:
 		k.own = nil
@@ -177,13 +225,22 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 		k.wanted, k.waitEnds, k.firstAdd = true, now, 0
 	case end == endNil, end == endRequeue:
 		k.retry, k.firstGiveUp, k.topics, k.own = false, 0, k.fetched, nil
-		if end == endRequeue && delay > 0 {
-			k.requeue = earliest(k.requeue, now+delay)
+		k.dropTasks(false)
+		if again {
+			k.priority = k.wake(refWake{lap: lap + 1}, queue.Normal, true, now)
+			k.wanted, k.waitEnds, k.firstAdd = true, now, 0
 		} else if end == endRequeue {
-			k.wanted, k.waitEnds, k.firstAdd, k.priority = true, now, 0, queue.Normal
-			k.loop.wake(byRequeue, now, k.rules.loopDelay)
+			k.requeue = earliest(k.requeue, now+delay)
 		}
-	case end == endPermanent || k.attempts+1 == k.rules.maxAttempts:
+	case end == endWaiting:
+		k.retry, k.firstGiveUp, k.topics, k.waiting = false, 0, k.fetched, true
+		if delay > 0 {
+			k.requeue = earliest(k.requeue, now+delay)
+		} else if len(k.topics)+k.timer+k.requeue == 0 && !slices.ContainsFunc(k.tasks[:], (*refTask).unfinished) {
+			k.requeue = now + backoffLimit
+		}
+	case end == endPermanent || k.rules.maxAttempts > 0 && attempt >= k.rules.maxAttempts:
+		k.dropTasks(true)
 		if k.firstGiveUp = earliest(k.firstGiveUp, now); k.firstGiveUp+tenMinutes <= now {
 			k.topics = maps.Clone(k.fetched)
 		}
@@ -195,24 +252,57 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 		if end != endRetryAfter || delay == 0 {
 			delay = k.rules.backoff
 		}
-		k.attempts++
+		k.attempts = attempt
 		k.wanted, k.retry, k.waitEnds = true, true, now+delay
 	}
 
-	if adds := k.meanwhile; slices.ContainsFunc(adds, func(c change) bool { return !k.owns(c.version) }) {
-		highest := slices.MaxFunc(adds, func(a, b change) int { return int(a.priority - b.priority) })
-		var woken wakes
-		for _, c := range adds {
-			if !k.owns(c.version) {
-				woken |= k.loop.classify(c.version)
-			}
-		}
-		k.loop.wake(woken, now, k.rules.loopDelay)
-		k.firstAdd = 0
-		k.want(highest.priority, adds[0].at, adds[len(adds)-1].at)
+	if k.wanted && !again && k.taskFailures == 0 {
+		k.chain.next = k.chain.current
 	}
-	k.running, k.cancelled, k.meanwhile, k.wrote = false, false, nil, nil
+	for _, t := range k.tasks {
+		if t.wakes && (!t.failed() || !k.wanted || !k.retry) {
+			k.adds = append(k.adds, t.change(now))
+		}
+		t.wakes = false
+	}
+	k.applyAdds(now)
+	k.running, k.cancelled, k.adds, k.wrote = false, false, nil, nil
 	return gaveUp
+}
+
+func (k *refKey) finishLap(lap int, again, publishes bool, now int) {
+	if len(k.wrote) > 0 || again || k.startedTask {
+		k.chain.lastLap, k.chain.actedAt = lap, now
+	}
+	for _, version := range k.wrote {
+		k.chain.wroteLap, k.chain.wroteAt = lap, now
+		if publishes {
+			k.ledger.publish(version, lap+1, now)
+		}
+	}
+}
+
+// applyAdds weighs the adds that came during the run.
+func (k *refKey) applyAdds(now int) {
+	adds := k.adds
+	var wakes []refWake
+	for i, c := range adds {
+		repeated := c.version != 0 && slices.ContainsFunc(adds[i+1:], func(later change) bool { return later.version == c.version })
+		if !repeated && !k.owns(c.version) {
+			c.lap = cmp.Or(k.ledger.laps[c.version], c.lap)
+			wakes = append(wakes, k.chain.wakeFor(c, now))
+		}
+	}
+	if len(wakes) == 0 {
+		return
+	}
+	all := wakes[0]
+	for _, w := range wakes {
+		all = all.with(w)
+	}
+	highest := slices.MaxFunc(adds, func(a, b change) int { return int(a.priority - b.priority) })
+	k.firstAdd = 0
+	k.want(k.wake(all, highest.priority, true, now), adds[0].at, adds[len(adds)-1].at)
 }
 
 // state returns what a Snapshot should say, or "" if the queue should not know the key.
@@ -226,89 +316,14 @@ func (k *refKey) state(now int) queue.State {
 		return queue.Retrying
 	case k.wanted:
 		return queue.Debounced
+	case k.waiting:
+		return queue.WaitingState
 	case k.timer != 0 || k.requeue != 0:
 		return queue.Scheduled
 	case k.forgetAt != 0:
 		return queue.Abandoned
-	case len(k.topics) > 0 || k.notBefore > now || k.loop.lasts(now):
+	case len(k.topics) > 0 || k.notBefore > now || k.chain.lasts(now) || slices.ContainsFunc(k.tasks[:], (*refTask).known):
 		return queue.Idle
 	}
 	return ""
-}
-
-type wakes int
-
-const (
-	byOwnWrite wakes = 1 << iota
-	byRival
-	byRequeue
-	byOther
-)
-
-// A refLoop is the rules for laps. Every version is of one object, and every write changes the same field.
-type refLoop struct {
-	wroteAt         int
-	versions        []int
-	laps, sameRuns  int
-	ends, heldUntil int
-	next, current   wakes // what has woken the next run, and the one in progress
-}
-
-func (l *refLoop) lasts(now int) bool {
-	return now < l.ends || l.wroteAt != 0 && now < l.wroteAt+tenSeconds
-}
-
-func (l *refLoop) trim(now int) {
-	if now >= l.ends {
-		l.laps, l.sameRuns, l.heldUntil = 0, 0, 0
-	}
-	if !l.lasts(now) && l.next&^byOther == 0 {
-		*l = refLoop{}
-	}
-}
-
-func (l *refLoop) classify(version int) wakes {
-	switch {
-	case version == 0 || l.wroteAt == 0:
-		return byOther
-	case slices.Contains(l.versions, version):
-		return byOwnWrite
-	}
-	return byRival
-}
-
-func (l *refLoop) wake(by wakes, now, limit int) {
-	delay := 0
-	if all := l.next | by; l.laps >= 10 && all&byOther == 0 {
-		delay = min(1<<min(l.laps-10, 30), limit)
-		if all == byOwnWrite && l.sameRuns > 21 {
-			delay <<= min(l.sameRuns-21, 30)
-		}
-	}
-	if l.next == 0 || now+delay < l.heldUntil {
-		l.heldUntil = now + delay
-	}
-	if l.next |= by; l.heldUntil > now {
-		l.ends = l.heldUntil + tenSeconds
-	}
-}
-
-func (l *refLoop) start(now int) {
-	l.trim(now)
-	l.current, l.next, l.heldUntil, l.ends = l.next, 0, 0, min(l.ends, now+tenSeconds)
-}
-
-func (l *refLoop) finish(wrote []int, hasTimer bool, now int) {
-	if len(wrote) > 0 {
-		if len(wrote) != len(l.versions) {
-			l.sameRuns = 0
-		}
-		l.wroteAt, l.versions = now, wrote
-	}
-	if l.current&byRequeue != 0 || len(wrote) > 0 && l.current&(byOwnWrite|byRival) != 0 {
-		l.laps, l.ends = l.laps+1, now+tenSeconds
-	}
-	if l.sameRuns++; len(wrote) == 0 || !hasTimer || l.current != byOwnWrite {
-		l.sameRuns = 0
-	}
 }

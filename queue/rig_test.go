@@ -210,7 +210,7 @@ func versionOf(obj metav1.Object) run.Version {
 
 // writeOf describes a write as an informer would.
 func writeOf(obj metav1.Object) run.Write {
-	return run.Write{Alone: true, Change: changeOf(obj), Fields: func() uint64 { return 1 }}
+	return run.Write{Alone: true, Change: changeOf(obj), Fields: func() ([]run.Field, bool) { return nil, true }}
 }
 
 func changeOf(obj metav1.Object) run.Change {
@@ -221,6 +221,8 @@ func wrote(ctx context.Context, obj metav1.Object) { run.From(ctx).Wrote(writeOf
 
 // A topic is what an informer keeps for something that can be fetched.
 type topic struct {
+	described run.Dependency
+
 	mu          sync.Mutex
 	subscribers []run.Subscriber
 }
@@ -242,6 +244,8 @@ func (p *topic) Unsubscribe(s run.Subscriber) {
 	i := slices.Index(p.subscribers, s) // panics below if it was not subscribed
 	p.subscribers = slices.Delete(p.subscribers, i, i+1)
 }
+
+func (p *topic) Describe() run.Dependency { return p.described }
 
 func (p *topic) all() []run.Subscriber {
 	p.mu.Lock()

@@ -94,7 +94,9 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 		case <-ctx.Done():
 		case <-t.abort:
 		case <-alarm.C:
-			q.onAlarm()
+			for _, slow := range q.onAlarm() {
+				q.logs.slowRuns.Error(slow.ctx, errSlowRun, "Run is slow, and holds its key and a worker", "age", slow.age)
+			}
 		}
 	}
 	endTasks()
@@ -123,7 +125,7 @@ func (q *Queue[K]) begin(t *term, alarm *time.Timer) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.started = true
-	q.alarm, q.alarmAt = alarm, 0
+	q.alarm, q.alarmAt, q.checkRunsAt = alarm, 0, 0
 	for range q.workerCount {
 		q.lastWorker++
 		w := &worker[K]{q: q, term: t, number: q.lastWorker}
@@ -132,17 +134,21 @@ func (q *Queue[K]) begin(t *term, alarm *time.Timer) {
 	}
 }
 
-func (q *Queue[K]) onAlarm() {
+// onAlarm does what has become due, and returns the runs to log as slow.
+func (q *Queue[K]) onAlarm() []slowReport {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.alarmAt = never
 	q.advance()
+	return q.slowRuns(q.now())
 }
 
 func (q *Queue[K]) stopDispatching() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.alarm = nil
+	q.published.rotate()
+	q.published.rotate()
 	q.wake.Broadcast()
 	q.startTasks() // None starts, but the keys of the queued tasks become ready for the next Run.
 }

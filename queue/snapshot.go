@@ -50,7 +50,7 @@ type KeyStatus struct {
 	// Started is when the run in progress began.
 	Started time.Time `json:"started,omitzero"`
 	// NextRun is when the key is due. It is zero if the key is ready, or waits
-	// only for the retry budget or for a change.
+	// only for a budget or for a change.
 	NextRun time.Time `json:"nextRun,omitzero"`
 
 	// Causes says why the key runs, or ran if it is abandoned: "add", "timer",
@@ -59,7 +59,9 @@ type KeyStatus struct {
 	Causes []string `json:"causes,omitempty"`
 	// Dependencies counts the fetches whose result it is subscribed to.
 	Dependencies int `json:"dependencies,omitempty"`
-	// Tasks describes up to 20 of its tasks, by name.
+	// Fetched describes up to 10 of those, the absent ones first and then by name.
+	Fetched []Dependency `json:"fetched,omitempty"`
+	// Tasks describes up to 10 of its tasks, by name.
 	Tasks []TaskStatus `json:"tasks,omitempty"`
 	// Loop is nil unless the key keeps waking itself and is being slowed. See [WithLoopDelay].
 	Loop *Loop `json:"loop,omitempty"`
@@ -69,7 +71,7 @@ type KeyStatus struct {
 type Loop struct {
 	Laps int `json:"laps"`
 	// Object is what its last lap changed, such as "Deployment shop/web". It is empty if the
-	// key only asks to run again at once.
+	// key only asks to run again at once, or keeps starting a task.
 	Object string `json:"object,omitempty"`
 	// Rival is another field manager that keeps changing the object, if one is known.
 	Rival string `json:"rival,omitempty"`
@@ -93,18 +95,18 @@ const (
 
 var stateNames = [states]State{
 	running: Running, retrying: Retrying, throttled: Retrying, abandoned: Abandoned,
-	waiting: WaitingState, debounced: Debounced, ready: Ready, scheduled: Scheduled, idle: Idle,
+	waiting: WaitingState, debounced: Debounced, slowed: Debounced, ready: Ready, scheduled: Scheduled, idle: Idle,
 }
 
 const (
 	maxSnapshotKeys = 10_000
-	maxListed       = 20   // tasks or dependencies of one key, or stuck runs in an error
+	maxListed       = 10   // tasks or dependencies of one key, or stuck runs in an error
 	maxText         = 1024 // bytes of an error, a cause, or a key in a log
 )
 
 // Snapshot returns the queue's counts and up to maxKeys of its keys, at most 10,000.
 // Running, retrying, abandoned and waiting keys come first, and share the room if they do not
-// all fit; of the abandoned, the newest are shown. The cost depends on maxKeys, not
+// all fit; of the abandoned, the newest are shown. The cost depends on those keys, not
 // on the length of the queue.
 func (q *Queue[K]) Snapshot(maxKeys int) Snapshot {
 	return q.snapshot(maxKeys, func(yield func(id) bool) {
@@ -145,7 +147,7 @@ func (q *Queue[K]) snapshot(maxKeys int, keys iter.Seq[id]) Snapshot {
 	s := Snapshot{
 		Name: q.name, Active: q.active, Synced: q.synced(), Workers: q.workerCount,
 		Running: q.counts[running], Retrying: q.counts[retrying] + q.counts[throttled], Abandoned: q.counts[abandoned],
-		Waiting: q.counts[waiting], Debounced: q.counts[debounced], Ready: q.counts[ready], Scheduled: q.counts[scheduled], Idle: q.counts[idle],
+		Waiting: q.counts[waiting], Debounced: q.counts[debounced] + q.counts[slowed], Ready: q.counts[ready], Scheduled: q.counts[scheduled], Idle: q.counts[idle],
 	}
 	now := q.now()
 	var raw []rawStatus[K]
@@ -160,6 +162,7 @@ func (q *Queue[K]) snapshot(maxKeys int, keys iter.Seq[id]) Snapshot {
 	s.Keys = make([]KeyStatus, len(raw))
 	for i := range raw {
 		s.Keys[i] = raw[i].status()
+		s.Keys[i].Fetched = q.describe(raw[i].dependencies)
 	}
 	return s
 }
@@ -176,10 +179,8 @@ func (q *Queue[K]) inState(s state) iter.Seq[id] {
 		}
 		slices.SortFunc(ids, func(a, b id) int { return cmp.Compare(q.record(a).since, q.record(b).since) })
 		return slices.Values(ids)
-	case ready:
-		return q.ready.all()
-	case throttled:
-		return q.throttled.all()
+	case ready, throttled, slowed:
+		return q.byTurn[s].all()
 	case abandoned:
 		return q.records.backward(q.lists[s])
 	}
@@ -189,10 +190,11 @@ func (q *Queue[K]) inState(s state) iter.Seq[id] {
 // A rawStatus is a KeyStatus without its text, which is made once the lock is released.
 type rawStatus[K comparable] struct {
 	KeyStatus
-	key     K
-	flags   flags
-	ownKind string
-	causes  []cause
+	key          K
+	flags        flags
+	ownKind      string
+	causes       []cause
+	dependencies *dependencies
 }
 
 func (q *Queue[K]) rawStatus(i id, now moment) rawStatus[K] {
@@ -208,9 +210,12 @@ func (q *Queue[K]) rawStatus(i id, now moment) rawStatus[K] {
 			k.Attempts = int(d.attempts)
 		}
 		if d.dependencies != nil {
-			k.Dependencies = len(d.dependencies.topics)
+			k.Dependencies, k.dependencies = len(d.dependencies.topics), d.dependencies
 		}
-		k.Loop, k.Tasks = q.loop(d.streak, now), q.taskStatuses(d)
+		k.Tasks = q.taskStatuses(d)
+		if c := d.chain; c != nil && (now < c.expires || r.state == running || c.wake.lap.count > freeLaps) {
+			k.Loop = q.loop(c)
+		}
 		if r.state == scheduled || r.state != running && d.nextTimer() <= now {
 			k.flags |= byTimer
 		}

@@ -96,7 +96,7 @@ func TestSnapshotDescribesEachStateWithTroubleFirst(t *testing.T) {
 				{Key: "debounced", State: queue.Debounced, NextRun: now.Add(time.Second), Causes: add},
 				{Key: "ready", State: queue.Ready, Priority: queue.Low, Causes: add},
 				{Key: "scheduled", State: queue.Scheduled, NextRun: now.Add(time.Hour - time.Second), Causes: []string{"timer"}},
-				{Key: "idle", State: queue.Idle, Dependencies: 1},
+				{Key: "idle", State: queue.Idle, Dependencies: 1, Fetched: make([]queue.Dependency, 1)},
 			},
 		}
 		for n := 7; n >= -1; n-- {

@@ -2,20 +2,19 @@ package queue
 
 // A state says what a key is waiting for.
 //
-//	            ┌────────────────── timer ─────────────────────┐
-//	            ▼                                              │
-//	Add ────► ready ─────► running ─┬─ RequeueAfter ────► scheduled ◄── AddAfter
-//	 │        ▲   ▲                 ├─ nil ─────────────► idle
-//	 │        │   │                 ├─ Waiting ─────────► waiting
-//	 ▼        │   │ retry budget    ├─ gave up ─────────► abandoned ──► idle
-//	debounced ┘  throttled          └─ failed ──► retrying
-//	              ▲                                  │
-//	              └──────────── backoff ─────────────┘
+//	Add ─► debounced ─► slowed ─► ready ─► running ─┬─ nil ──────────► idle
+//	                              ▲   ▲             ├─ gave up ──────► abandoned ─► idle
+//	                              │   │             ├─ failed ───────► retrying ─► throttled ─┐
+//	                              │   │             ├─ Waiting ──────► waiting ───┐           │
+//	                              │   │             └─ RequeueAfter ─► scheduled ─┤           │
+//	                              │   └──────────────────── timer ────────────────┘           │
+//	                              └───────────────────── retry budget ────────────────────────┘
 //
-// An Add takes a key from any state but running to ready, by way of debounced if
-// it must wait for quiet, its minimum interval or its loop's delay. An Add to a running key
-// takes effect when the run ends. An idle key has a record only while it has
-// dependencies, tasks, recent writes or an interval to wait out.
+// An Add takes a key from any state but running to ready. The key is debounced first if it must
+// wait for quiet, its minimum interval or its loop's delay, and slowed if it must then wait for the
+// budget of loops. An Add to a running key takes effect when the run ends. AddAfter makes an idle
+// key scheduled. An idle key has a record only while it has dependencies, tasks, recent writes or
+// an interval to wait out.
 type state uint8
 
 const (
@@ -28,6 +27,7 @@ const (
 	abandoned
 	waiting
 	debounced
+	slowed
 	ready
 	scheduled
 	idle
@@ -38,7 +38,7 @@ const (
 // pending reports whether a key in this state is to run without further cause,
 // timers aside.
 func (s state) pending() bool {
-	return s == ready || s == debounced || s == retrying || s == throttled
+	return s == ready || s == debounced || s == slowed || s == retrying || s == throttled
 }
 
 // A record is all that the queue knows of one key. With a NamespacedName and its
@@ -47,7 +47,7 @@ func (s state) pending() bool {
 type record struct {
 	detail   *detail
 	since    moment // when it began to run; or when it became ready, if it is metered, traced or forgettable
-	holder   id     // its group if ready or throttled, its worker if running
+	holder   id     // its group if it is in Queue.byTurn, its worker if running
 	state    state
 	priority Priority
 	flags    flags
@@ -84,7 +84,7 @@ type detail struct {
 
 	causes       []cause
 	own          ownWrites
-	streak       *streak
+	chain        *chain
 	dependencies *dependencies
 	tasks        map[string]*task // by name; nil if there is none
 }
@@ -99,12 +99,20 @@ func (r *record) ensureDetail() *detail {
 	return r.detail
 }
 
-// streak returns the record's streak, or nil.
-func (r *record) streak() *streak {
+// chain returns the record's chain, or nil.
+func (r *record) chain() *chain {
 	if r.detail == nil {
 		return nil
 	}
-	return r.detail.streak
+	return r.detail.chain
+}
+
+func (r *record) ensureChain() *chain {
+	d := r.ensureDetail()
+	if d.chain == nil {
+		d.chain = new(chain)
+	}
+	return d.chain
 }
 
 func (q *Queue[K]) record(i id) *record { return &q.records.at(i).value }
@@ -126,17 +134,19 @@ func (q *Queue[K]) place(i id, s state, group string) {
 
 	r.state = s
 	q.counts[s]++
+	if turns := q.byTurn[s]; turns != nil {
+		turns.level(r.priority).push(i, group)
+	} else {
+		q.records.link(&q.lists[s], i)
+	}
 	switch s {
 	case ready:
-		q.ready.level(r.priority).push(i, group)
 		if r.flags&byRetry != 0 {
 			q.budget.reserved++
 		}
-		q.wake.Signal()
-	case throttled:
-		q.throttled.level(r.priority).push(i, group)
-	default:
-		q.records.link(&q.lists[s], i)
+		q.wakeWorker()
+	case slowed:
+		q.setAlarm(q.nextLapAt)
 	}
 	if due != never {
 		q.timers.start(r.detail, due)
@@ -146,14 +156,16 @@ func (q *Queue[K]) place(i id, s state, group string) {
 
 // nextState returns the state for a key that is bound for s, and when that ends.
 func (d *detail) nextState(s state, now moment) (state, moment) {
-	waitEnds, keepUntil := d.waitEnds, d.notBefore
-	if d.streak = d.streak.trim(now); d.streak != nil {
-		waitEnds, keepUntil = max(waitEnds, d.streak.heldUntil), max(keepUntil, d.streak.expires())
+	waitEnds, keepUntil, isSlowed := d.waitEnds, d.notBefore, false
+	if c := d.chain; c != nil {
+		waitEnds, keepUntil, isSlowed = max(waitEnds, c.heldUntil), max(keepUntil, c.expires), c.slowed
 	}
 	due := max(min(waitEnds, d.nextTimer()), d.notBefore)
 	switch {
 	case s == ready && due > now:
 		return debounced, due
+	case s == ready && isSlowed && d.nextTimer() > now:
+		return slowed, d.nextTimer()
 	case s == ready, s == throttled:
 		return s, never
 	case s == retrying:
@@ -167,6 +179,7 @@ func (d *detail) nextState(s state, now moment) (state, moment) {
 	case keepUntil > now:
 		return idle, keepUntil
 	}
+	d.chain = nil
 	return idle, never
 }
 
@@ -178,10 +191,11 @@ func (q *Queue[K]) leave(i id) {
 		return
 	case running:
 	case ready:
-		q.ready.level(r.priority).remove(i)
+		q.byTurn[ready].level(r.priority).remove(i)
 		q.releaseRetry(r)
-	case throttled:
-		q.throttled.level(r.priority).remove(i)
+	case throttled, slowed:
+		q.byTurn[r.state].level(r.priority).remove(i)
+		q.timers.stop(r.detail)
 	default:
 		q.records.unlink(&q.lists[r.state], i)
 		q.timers.stop(r.detail)
@@ -199,10 +213,8 @@ func (q *Queue[K]) recordMoved(from, to id) {
 	switch r.state {
 	case running:
 		q.workers[r.holder].record = to
-	case ready:
-		q.ready.level(r.priority).keysOf(r.holder).moved(from, to)
-	case throttled:
-		q.throttled.level(r.priority).keysOf(r.holder).moved(from, to)
+	case ready, throttled, slowed:
+		q.byTurn[r.state].level(r.priority).keysOf(r.holder).moved(from, to)
 	default:
 		q.lists[r.state].moved(from, to)
 	}

@@ -109,7 +109,8 @@ func (a *attempt[K]) askForTask(name string, inputs any, scopes []string, f task
 		return *result
 	}
 	if t.ctx == nil || t.ctx.Err() != nil {
-		t.next, t.term = f, w.term
+		t.next, t.term, t.lap = f, w.term, w.lap().next()
+		w.duringRun.startedTask = true
 		q.scheduleTask(t)
 	}
 	return unfinished

@@ -87,6 +87,9 @@ func (c *taskCall[K]) finish(result taskResult) {
 			t.failures = 0
 		}
 	}
+	if q.now().sub(t.started) >= q.loopDelay && t.next == nil {
+		t.lap = lap{} // Like a timer, a slow task is brake enough.
+	}
 	t.cancel()
 	t.ctx, t.cancel = nil, nil
 	q.taskCalls.Delete(c)
@@ -130,5 +133,5 @@ func (q *Queue[K]) noteReturnedTasks(w *worker[K], d *detail, next state) {
 func (t *task) failed() bool { return t.result != nil && t.failures > 0 }
 
 func (t *task) request() *request {
-	return &request{priority: Normal, cause: cause{source: taskReturned, kind: t.name}}
+	return &request{priority: Normal, cause: cause{source: taskReturned, kind: t.name}, known: lapEntry{lap: t.lap}}
 }

@@ -24,6 +24,7 @@ type task struct {
 	// It may start only in the term of the run that gave it.
 	next   taskFunc
 	term   *term
+	lap    lap             // that the task leads to when it returns
 	queued *linked.Element // its place in Queue.queuedTasks, or nil
 
 	// ctx is the context of the call in progress, or nil if there is none.

@@ -90,6 +90,8 @@ func (q *Queue[K]) advance() (done bool) {
 		q.expire(q.timers[0].key)
 	}
 	q.admitRetries(now)
+	q.admitLaps(now)
+	q.expirePublished(now)
 	if len(q.timers) > 0 {
 		q.setAlarm(q.timers[0].due)
 	}
@@ -119,7 +121,7 @@ func (q *Queue[K]) expire(d *detail) {
 		r.resetForNewRun(was, Normal)
 		r.flags |= byTimer
 		fallthrough
-	case debounced:
+	case debounced, slowed:
 		q.place(d.id, ready, d.group)
 		q.meterAdd(r)
 	case abandoned:

@@ -22,17 +22,18 @@ type worker[K comparable] struct {
 	term   *term
 	number id
 
-	// Shared, under the queue's lock. Only the worker sets attempt, so it may read
-	// it without.
+	// Shared, under the queue's lock. Only the worker sets attempt, so the worker may read
+	// attempt without the lock.
 	attempt   *attempt[K] // nil between runs
 	record    id
+	wake      wake          // what caused the run
+	reportAge time.Duration // the age at which the run is next logged as slow
 	duringRun duringRun
 
 	fetched atomic.Bool // The run has fetched something.
 
-	woken    wakes    // what asked for this run
-	newLoop  *Loop    // which it is to log
-	span     *span[K] // nil unless it is traced
+	newLoop  *Loop    // a loop that the worker is to log before the run
+	span     *span[K] // nil unless the run is traced
 	group    string
 	failures int32 // of the key, in a row, if this run fails
 	result   result

@@ -45,7 +45,7 @@ type indexStep struct {
 
 // NewIndex indexes the View's objects, present and future.
 func (v *View) NewIndex(keys func(api.Object) []any) *Index {
-	x := &Index{view: v, keys: keys}
+	x := &Index{view: v, keys: keys, topics: topics{source: v}}
 	v.source.change(func() {
 		for e := range v.objects.In("") {
 			if v.unreadable.Get(e.Key) == nil {

@@ -33,12 +33,6 @@ func (m *Mailbox) Absent(fetched run.Topic) (types.NamespacedName, bool) {
 	if !ok || t.owner != &v.topics {
 		return types.NamespacedName{}, false
 	}
-	name, isObject := t.query.(objectName)
-	key := types.NamespacedName{Namespace: t.namespace, Name: string(name)}
-	if !isObject || m.Removed() {
-		return key, false
-	}
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return key, v.objects.Get(key) == nil && v.unreadable.Get(key) == nil && v.health.unavailable(key.Namespace) == nil
+	key, isObject := t.object()
+	return key, isObject && !m.Removed() && v.isAbsent(key)
 }

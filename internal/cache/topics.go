@@ -13,9 +13,10 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// topics are the queries that keys have fetched from one View or Index. The zero value
-// has none.
+// topics are the queries that keys have fetched from one View or Index.
 type topics struct {
+	source topicSource
+
 	mu sync.Mutex
 	// A query is an objectName, a selector's fingerprint or an index's key.
 	byQuery shrink.Groups[string, any, *topic] // by namespace

@@ -44,6 +44,7 @@ func (r *Registry) Open(c Config) *View {
 
 func (r *Registry) newView(c Config, follower func(namespaceDelta)) *View {
 	v := &View{description: c.Description, follower: follower}
+	v.topics.source = v
 	if c.Transform == nil {
 		v.filter = c.Filter
 	}

@@ -6,23 +6,37 @@ import (
 	"strings"
 )
 
-// Differences returns the path of each value that is not the same in two documents, in no fixed
-// order. A path is written as in "spec.ports[0].name" and "metadata.labels[example.com/tier]".
-func Differences(a, b Document) []string { return appendDifferences(nil, "", a, b) }
+// A Change is one value that is not the same in two documents. A value that is absent is nil.
+type Change struct {
+	// Path is written as in "spec.ports[0].name" and "metadata.labels[example.com/tier]".
+	Path          string
+	Before, After any
+}
 
-func appendDifferences(paths []string, path string, a, b any) []string {
-	if Equal(a, b) {
-		return paths
-	}
-	found := len(paths)
-	before, after := membersOf(a), membersOf(b)
-	for _, step := range ChangedMembers(before, after) {
-		paths = appendDifferences(paths, path+step, before[step], after[step])
-	}
-	if len(paths) == found {
-		return append(paths, strings.TrimPrefix(path, "."))
+// Changes returns the innermost values that differ between two documents, in no fixed order.
+func Changes(a, b Document) []Change { return appendChanges(nil, "", a, b) }
+
+// Differences returns the paths of the Changes.
+func Differences(a, b Document) (paths []string) {
+	for _, c := range Changes(a, b) {
+		paths = append(paths, c.Path)
 	}
 	return paths
+}
+
+func appendChanges(changes []Change, path string, a, b any) []Change {
+	if Equal(a, b) {
+		return changes
+	}
+	found := len(changes)
+	before, after := membersOf(a), membersOf(b)
+	for _, step := range ChangedMembers(before, after) {
+		changes = appendChanges(changes, path+step, before[step], after[step])
+	}
+	if len(changes) == found {
+		return append(changes, Change{Path: strings.TrimPrefix(path, "."), Before: a, After: b})
+	}
+	return changes
 }
 
 // membersOf returns an object's members or a list's items, each by the step of a path that leads to it.

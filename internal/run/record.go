@@ -18,9 +18,11 @@ type Record interface {
 	// queue before or after this call, more than once, or never.
 	Wrote(Write)
 
-	// SeeksRival reports whether the key seems to be in a fight with a field manager
-	// that it cannot yet name. It is true for only a few runs of a loop.
-	SeeksRival() bool
+	// BeginWrite is called just before a write is sent, and end once Wrote has been called or the
+	// write has failed. In between, a change to the object with the target's UID is taken for the
+	// write's. seekRival is true, for only a few writes of a loop, if the key seems to be fighting
+	// over that object with a field manager that it cannot yet name.
+	BeginWrite(target Change) (seekRival bool, end func())
 
 	// Depend calls subscribe with the key's Subscriber, which is the same value
 	// in every run, and keeps the Topic until the key no longer depends on it.
@@ -60,14 +62,24 @@ type Version struct {
 type Write struct {
 	Change // It names the object, and the version that was made, if any.
 
-	Deleted bool
-	Alone   bool   // Its event can stand for nobody else's change.
-	Empty   bool   // Only the server's bookkeeping changed, such as a time in managedFields.
-	Rival   string // another field manager that changed the object last, if SeeksRival
+	Created, Deleted bool
 
-	// Fields returns a digest of the names of the fields that changed, or zero if they are
-	// not known. It may be nil or slow, and is called only until Wrote returns.
-	Fields func() uint64
+	Alone bool   // Its event can stand for nobody else's change.
+	Empty bool   // Only the server's bookkeeping changed, such as a time in managedFields.
+	Rival string // another field manager that changed the object last, if BeginWrite asked for one
+
+	// Fields returns what the write changed, if that is known. It may be nil or slow, and is called
+	// only until Wrote returns.
+	Fields func() (changed []Field, known bool)
+	// MaySetTime is false if the request certainly holds no RFC 3339 time.
+	MaySetTime bool
+}
+
+// A Field is one value that a write changed.
+type Field struct {
+	Path            string
+	Digest          uint32 // of the new value
+	IsTime, WasTime bool   // The new or the old value is an RFC 3339 time.
 }
 
 // A Change says why a Subscriber is woken. Its Name is empty when a whole
@@ -89,4 +101,12 @@ type Subscriber interface {
 // the same thing again gives an equal Topic, and one Unsubscribe ends it.
 type Topic interface {
 	Unsubscribe(Subscriber)
+	// Describe may take a cache's lock, so the queue does not call it under its own.
+	Describe() Dependency
+}
+
+// A Dependency describes a Topic for people.
+type Dependency struct {
+	Name   string // such as "Secret shop/tls"; it holds no object's contents
+	Absent bool   // The Topic is one object, which is known not to be in the cache.
 }

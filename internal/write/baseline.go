@@ -18,7 +18,7 @@ import (
 type baseline struct {
 	obj    api.Object          // It may be the caller's or a cache's, so it is only read.
 	stored mergepatch.Document // the server's whole object, if that has been read
-	held *cache.Held // the entry of the same version in a cache, if there is one
+	held   *cache.Held         // the entry of the same version in a cache, if there is one
 
 	given       bool // obj is the caller's, and may have been edited since it was read.
 	lacksStatus bool // The server's object has no status.

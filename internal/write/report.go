@@ -2,7 +2,6 @@ package write
 
 import (
 	"cmp"
-	"hash/maphash"
 	"maps"
 	"sync"
 
@@ -14,6 +13,16 @@ import (
 	"github.com/reconq/reconq/internal/mergepatch"
 	"github.com/reconq/reconq/internal/run"
 )
+
+// target names the object that is about to be written. It has the UID if a cache or a recent write knows it.
+func (c *Call) target() run.Change {
+	known := c.Caches.Known(c.Type, c.Resource, c.Key)
+	uid := known.Written.UID
+	if len(known.Held) > 0 {
+		uid = known.Held[0].UID
+	}
+	return run.Change{Kind: c.Resource.Kind, NamespacedName: c.Key, Version: run.Version{UID: uid}}
+}
 
 // report tells a run of a write that succeeded, unless the write changed nothing. The server then answers
 // with the version of whoever last changed the object.
@@ -46,7 +55,8 @@ func (c *Call) report(record run.Record, p payload, a answer, effect cache.Effec
 		w.NamespacedName, w.Rival = api.KeyOf(obj), c.rival(managers, obj.GetManagedFields())
 		w.Alone = isExact && (created || base != "" && !effect.HidesChange(base))
 		w.Empty = p.contentType == string(types.ApplyPatchType) && compare().isEmpty()
-		w.Fields = func() uint64 { return compare().fields() }
+		w.Created, w.MaySetTime = created, p.maySetTime()
+		w.Fields = func() ([]run.Field, bool) { return compare().fields() }
 	}
 	record.Wrote(w)
 }
@@ -104,16 +114,8 @@ func (c comparison) provenBase(p payload) string {
 
 // isEmpty reports whether only the version and the times in managedFields have moved, as they
 // do each time that an empty map is applied to a custom object.
-func (c comparison) isEmpty() bool { return c.before != nil && c.sameOwners && c.fields() == 0 }
-
-var fieldSeed = maphash.MakeSeed()
-
-// fields returns a digest of the paths that differ.
-func (c comparison) fields() (digest uint64) {
-	for _, path := range mergepatch.Differences(c.before, c.after) {
-		digest += maphash.String(fieldSeed, path)
-	}
-	return digest
+func (c comparison) isEmpty() bool {
+	return c.before != nil && c.sameOwners && mergepatch.Equal(c.before, c.after)
 }
 
 // ContentOf returns obj without the fields that change with every write, or nil if it cannot

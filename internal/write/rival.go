@@ -6,19 +6,14 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/reconq/reconq/internal/run"
 )
 
 // A write that undoes another manager's change also takes the changed fields out of that manager's
 // entry in managedFields. Most caches do not keep the entries, so a run that seems to be in a fight
 // reads them before each write.
 
-// managersForRival returns the object's managedFields if the run wants its rival named, and otherwise nil.
-func (c *Call) managersForRival(ctx context.Context, record run.Record) []metav1.ManagedFieldsEntry {
-	if record == nil || c.Key.Name == "" || c.storesNothing() || !record.SeeksRival() {
-		return nil
-	}
+// managersForRival returns the object's managedFields as the server has them, or nil.
+func (c *Call) managersForRival(ctx context.Context) []metav1.ManagedFieldsEntry {
 	live, err := c.Get(ctx)
 	if err != nil {
 		return nil // The rival goes unnamed.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"net/http"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/internal/mergepatch"
@@ -46,7 +49,14 @@ func (c *Call) send(ctx context.Context, p payload, transmit func() (api.Reply, 
 	if p.method == http.MethodGet {
 		record = nil
 	}
-	managers := c.managersForRival(ctx, record)
+	var managers []metav1.ManagedFieldsEntry
+	if record != nil && c.Key.Name != "" && !c.storesNothing() {
+		seekRival, end := record.BeginWrite(c.target())
+		defer end()
+		if seekRival {
+			managers = c.managersForRival(ctx)
+		}
+	}
 	write := c.Caches.BeginWrite(c.Resource, c.Key)
 
 	a.reply, err = transmit()
@@ -63,6 +73,9 @@ func (c *Call) send(ctx context.Context, p payload, transmit func() (api.Reply, 
 	effect := write.End(a.Outcome)
 	if succeeded && record != nil {
 		c.report(record, p, a, effect, managers)
+	}
+	if logger := klog.FromContext(ctx).V(logLevel); succeeded && p.method != http.MethodGet && logger.Enabled() {
+		c.log(logger, p, a, effect)
 	}
 	return a, err
 }

@@ -30,8 +30,16 @@ var (
 		"total":  total,
 		"number": number,
 		"when":   when,
+		"since":  func(now, start time.Time) string { return roughly(now.Sub(start)) },
+		"isSlow": func(now time.Time, k queue.KeyStatus) bool {
+			return k.State == queue.Running && now.Sub(k.Started) >= slowRun
+		},
+		"unlisted": func(k queue.KeyStatus) int { return max(k.Dependencies-len(k.Fetched), 0) },
 	}).Parse(pageHTML))
 )
+
+// slowRun is the age at which a queue first logs a run.
+const slowRun = time.Minute
 
 // The page has no script and loads nothing, and the browser is told to allow neither.
 const pagePolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'"
@@ -114,6 +122,8 @@ func when(now time.Time, s queue.Snapshot, k queue.KeyStatus) string {
 		return "in " + roughly(k.NextRun.Sub(now))
 	case !s.Active:
 		return "when the queue runs"
+	case k.State == queue.Debounced && k.NextRun.IsZero():
+		return "when the budget for loops allows"
 	case k.State == queue.Retrying && k.NextRun.IsZero():
 		return "when the retry budget allows"
 	}

@@ -17,6 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
@@ -73,6 +75,49 @@ func TestThePageSaysWhyEachKeyRunsOrWaits(t *testing.T) {
 			"for 15s", "event on Pod shop/slow", "in 45s", "registry is down",
 			"on a change", "no such image", "when a worker is free", "in 59m45s")
 	})
+}
+
+func TestThePageNamesTheSecretThatAKeyWaitsFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := informertest.NewCluster(t, informertest.WithObjects(
+			&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "tls"}},
+		)).Client()
+		secrets := informer.New[*corev1.Secret](client)
+		q := queue.New("web", queue.WithReconciler(func(ctx context.Context, name string) error {
+			_, listErr := secrets.FetchList(ctx, "shop", labels.SelectorFromSet(labels.Set{"app": "web"}))
+			secret, err := secrets.Fetch(ctx, types.NamespacedName{Namespace: "shop", Name: name})
+			if secret == nil && err == nil {
+				return queue.Waiting("SecretMissing", "there is no certificate")
+			}
+			return errors.Join(listErr, err)
+		}))
+		q.Add("tls")
+		q.Add("tsl")
+		m := monitorOf(q)
+		start(t, informer.RunnerFunc(func(ctx context.Context) error { return client.Run(ctx, q) }))
+		time.Sleep(time.Second)
+
+		var got []string
+		for _, k := range keysIn(t, m, "") {
+			got = append(got, fmt.Sprint(k.Key, " ", k.State, " ", k.Fetched))
+		}
+		if diff := cmp.Diff([]string{
+			"tsl waiting [{Secret shop/tsl true} {each Secret in shop with app=web false}]",
+			"tls idle [{Secret shop/tls false} {each Secret in shop with app=web false}]",
+		}, got); diff != "" {
+			t.Errorf("keys (-want +got):\n%s", diff)
+		}
+		want(t, m, "/debug/queues", http.StatusOK, `Secret shop/tsl <span class="tag absent">`, "SecretMissing", "there is no certificate")
+		wantSeries(t, m, `reconq_queue_keys{name="web",state="waiting"} 1`, `reconq_reconcile_total{name="web",outcome="waiting"} 1`)
+	})
+}
+
+func TestThePageMarksASlowRunAndShowsATasksFailures(t *testing.T) {
+	q := stagedQueue{idleQueue("web"), []queue.KeyStatus{{
+		Key: "a", State: queue.Running, Started: time.Now().Add(-time.Hour), Dependencies: 12, Fetched: make([]queue.Dependency, 10),
+		Tasks: []queue.TaskStatus{{Name: "backup", State: "stopped", Failures: 3, LastError: "the bucket is full"}},
+	}}}
+	want(t, monitorOf(q), "/debug/queues", http.StatusOK, `"tag slow"`, "and 2 more", "<code>backup</code>", "3 failures: the bucket is full")
 }
 
 func TestThePageSaysWhyTheLeaseIsOutOfReach(t *testing.T) {
@@ -240,18 +285,20 @@ func TestEveryTextOfAMegabyteIsClipped(t *testing.T) {
 	long := "<b>" + strings.Repeat("é", 1<<19)
 	q := stagedQueue{idleQueue(long), []queue.KeyStatus{{
 		Key: long, State: queue.Retrying, LastError: long, Causes: []string{long, long}, Loop: &queue.Loop{Object: long, Rival: long},
+		Wait: &queue.Wait{Reason: long, Message: long}, Fetched: []queue.Dependency{{Name: long}},
+		Tasks: []queue.TaskStatus{{Name: long, Failures: 1, LastError: long}},
 	}}}
 	m := monitor.New(monitor.Config{Queues: []monitor.Queue{q}, Ready: func() error { return errors.New(long) }})
-	for target, texts := range map[string]int{"/debug/queues": 8, "/debug/queues?format=json": 8, "/readyz": 1} {
+	for target, texts := range map[string]int{"/debug/queues": 13, "/debug/queues?format=json": 13, "/readyz": 1} {
 		body := get(m, target).Body.String()
-		if clipped := strings.Count(body, "é…"); clipped != texts || len(body) > 30_000 {
+		if clipped := strings.Count(body, "é…"); clipped != texts || len(body) > 40_000 {
 			t.Errorf("%s has %d bytes and %d clipped texts, want %d", target, len(body), clipped, texts)
 		}
 	}
 	if strings.Contains(get(m, "/debug/queues").Body.String(), "<b>") {
 		t.Error("the page has a text's markup")
 	}
-	if k := q.keys[0]; k.Key != long || k.Causes[0] != long || k.Loop.Rival != long {
+	if k := q.keys[0]; k.Key != long || k.Causes[0] != long || k.Loop.Rival != long || k.Wait.Reason != long || k.Fetched[0].Name != long || k.Tasks[0].Name != long {
 		t.Error("the queue's own snapshot was clipped")
 	}
 }

@@ -159,6 +159,13 @@ func clipSnapshot(s queue.Snapshot) queue.Snapshot {
 		for c := range k.Causes {
 			k.Causes[c] = clip(k.Causes[c])
 		}
+		k.Fetched, k.Tasks = slices.Clone(k.Fetched), slices.Clone(k.Tasks)
+		for d := range k.Fetched {
+			k.Fetched[d].Name = clip(k.Fetched[d].Name)
+		}
+		for t := range k.Tasks {
+			k.Tasks[t].Name, k.Tasks[t].LastError = clip(k.Tasks[t].Name), clip(k.Tasks[t].LastError)
+		}
 		if k.Wait != nil {
 			k.Wait = &queue.Wait{Reason: clip(k.Wait.Reason), Message: clip(k.Wait.Message)}
 		}

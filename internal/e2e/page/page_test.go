@@ -16,11 +16,12 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	reconqrun "github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 	"github.com/reconq/reconq/queue/monitor"
 )
 
-const refreshLink = "footer a:first-of-type"
+const refreshLink, allKeysLink = "footer a:first-of-type", "footer a:nth-of-type(2)"
 
 var screenshot = flag.String("screenshot", "", "save a picture of the page in this PNG `file`, as for docs/queues.png")
 
@@ -41,14 +42,23 @@ func TestAnOperatorFindsWhyAKeyIsStuck(t *testing.T) {
 	}
 
 	b.want("header .tag", "^ready$", "^leader$")
-	b.want(".queue dl", "^running 1 retrying 1 abandoned 1 waiting 0 debounced 0 ready 0 scheduled 1 idle 0$")
+	b.want(".queue dl", "^running 1 retrying 1 abandoned 1 waiting 2 debounced 0 ready 0 scheduled 1 idle 0$")
 	b.want(".queue tbody tr",
-		`^shop/cart .*running for \S+ 1 dependency on \S+ shop/cart-key$`,
+		`^shop/cart .*running for \S+ 1 dependency on \S+ shop/cart-key Secret shop/cart-key$`,
 		`^shop/checkout retrying in [345]m\d+s 7 .*retry ask the issuer: 429 Too Many Requests$`,
 		`^shop/legacy abandoned on a change 1 event on ConfigMap shop/legacy 512-bit RSA keys are too weak$`,
+		`^shop/(blog|orders) waiting on a change`,
+		`^shop/(blog|orders) waiting on a change`,
 		`^shop/search scheduled in 1[12]h\S+ timer$`,
 	)
 	b.want(".informers tbody tr", `^routes.example.com optional unavailable .*not served`, `^configmaps .*shop.* synced 4 0 0$`, `^secrets synced 1 0 0$`)
+
+	b.search("blog")
+	b.want(".queue td.needs, .queue td.error", "^Secret shop/blog-kye absent$", "^SecretMissing: the private key does not exist yet$")
+	b.click(allKeysLink)
+	b.search("orders")
+	b.want(".queue td.needs, .queue td.error", `^task dns-challenge running for \S+$`, `^TaskRunning: the task "dns-challenge" has not finished$`)
+	b.click(allKeysLink)
 
 	b.search("check")
 	b.want(".queue tbody .key", "^shop/checkout$")
@@ -65,10 +75,27 @@ func TestAnOperatorFindsWhyAKeyIsStuck(t *testing.T) {
 	}
 }
 
+// absent is a dependency with any name.
+type absent string
+
+func (absent) Unsubscribe(reconqrun.Subscriber) {}
+
+func (a absent) Describe() reconqrun.Dependency {
+	return reconqrun.Dependency{Name: string(a), Absent: true}
+}
+
 func TestOddTextStaysTextAndFitsAPhoneUnderAPathPrefix(t *testing.T) {
 	odd := `"><i>a&b</i><script>document.title='ran'</script>` + strings.Repeat("w", 200)
-	q := queue.New(odd, queue.WithReconciler(func(context.Context, string) error { return queue.Permanent(errors.New(odd)) }))
+	q := queue.New(odd, queue.WithReconciler(func(ctx context.Context, key string) error {
+		if key == odd {
+			return queue.Permanent(errors.New(odd))
+		}
+		reconqrun.From(ctx).Depend(func(reconqrun.Subscriber) reconqrun.Topic { return absent(odd) })
+		_, _ = queue.Task(ctx, odd, 1, func(ctx context.Context) (int, error) { <-ctx.Done(); return 0, nil })
+		return queue.Waiting("Odd", "%s", odd)
+	}))
 	q.Add(odd)
+	q.Add(odd + "2")
 	front := httptest.NewServer(http.StripPrefix("/ops", monitor.New(monitor.Config{Queues: []monitor.Queue{q}})))
 	t.Cleanup(front.Close)
 	background(t, q.Run)
@@ -80,7 +107,8 @@ func TestOddTextStaysTextAndFitsAPhoneUnderAPathPrefix(t *testing.T) {
 	b.search(odd)
 	b.click(refreshLink)
 	exactly := "^" + regexp.QuoteMeta(odd) + "$"
-	b.want("h2, td.key, td.error", exactly, exactly, exactly)
+	b.want("h2, tr:first-child :is(td.key, td.error)", exactly, exactly, exactly)
+	b.want("td.needs > div, div.waiting:has(strong)", "^"+regexp.QuoteMeta(odd)+" absent$", "^task "+regexp.QuoteMeta(odd)+" running", "^Odd: "+exactly[1:])
 	b.want("i, script")
 	if got := run(b, chromedp.Evaluate[string](`document.querySelector("input").value`)); got != odd {
 		t.Errorf("the search box holds %q", got)

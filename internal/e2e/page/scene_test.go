@@ -27,7 +27,7 @@ import (
 func serveScene(t *testing.T) string {
 	s := harness.Start(t, harness.Listing)
 	s.Kubectl(t, "create", "namespace", "shop")
-	for _, name := range []string{"cart", "checkout", "legacy", "search"} {
+	for _, name := range []string{"blog", "cart", "checkout", "legacy", "orders", "search"} {
 		s.Kubectl(t, "create", "configmap", name, "-n", "shop")
 	}
 	client, err := informer.NewClient(s.Config())
@@ -46,6 +46,17 @@ func serveScene(t *testing.T) string {
 				return errors.New("ask the issuer: connection refused")
 			}
 			return queue.RetryAfter(errors.New("ask the issuer: 429 Too Many Requests"), 5*time.Minute)
+		case "blog":
+			if secret, err := secrets.Fetch(ctx, types.NamespacedName{Namespace: "shop", Name: "blog-kye"}); secret != nil || err != nil {
+				return err
+			}
+			return queue.Waiting("SecretMissing", "the private key does not exist yet")
+		case "orders":
+			_, err := queue.Task(ctx, "dns-challenge", 1, func(ctx context.Context) (string, error) {
+				<-ctx.Done()
+				return "", ctx.Err()
+			})
+			return err
 		case "legacy":
 			return queue.Permanent(errors.New("512-bit RSA keys are too weak"))
 		case "search":
@@ -69,7 +80,7 @@ func serveScene(t *testing.T) string {
 
 	await := func(running, idle int) {
 		harness.Eventually(t, "the keys have settled", func() error {
-			if s := q.Snapshot(0); s.Running != running || s.Idle != idle || s.Abandoned != 1 || q.Search("checkout", 1).Keys[0].Attempts != 7 {
+			if s := q.Snapshot(0); s.Running != running || s.Idle != idle || s.Abandoned != 1 || s.Waiting != 2 || q.Search("checkout", 1).Keys[0].Attempts != 7 {
 				return fmt.Errorf("%+v", s)
 			}
 			return nil

@@ -1,0 +1,49 @@
+package cache
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/run"
+)
+
+// A topicSource is the cache whose objects some topics are about.
+type topicSource interface {
+	kindName() string
+	// isAbsent reports whether the object is known not to be in the cache.
+	isAbsent(types.NamespacedName) bool
+}
+
+func (v *View) kindName() string { return v.source.kindName() }
+
+func (v *View) isAbsent(key types.NamespacedName) bool {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.objects.Get(key) == nil && v.unreadable.Get(key) == nil && v.health.unavailable(key.Namespace) == nil
+}
+
+// object returns the key of the object that t is about, if t is about one object.
+func (t *topic) object() (key types.NamespacedName, ok bool) {
+	name, ok := t.query.(objectName)
+	return types.NamespacedName{Namespace: t.namespace, Name: string(name)}, ok
+}
+
+// Describe implements run.Topic. It leaves out an index's key, which may be part of an object's contents.
+func (t *topic) Describe() run.Dependency {
+	source := t.owner.source
+	if key, ok := t.object(); ok {
+		return run.Dependency{Name: fmt.Sprint(source.kindName(), " ", refOf(key)), Absent: source.isAbsent(key)}
+	}
+	if t.list == nil {
+		return run.Dependency{Name: "each " + source.kindName() + " under a key of an index"}
+	}
+	name := "each " + source.kindName()
+	if t.namespace != "" {
+		name += " in " + t.namespace
+	}
+	if !t.list.selector.Empty() {
+		name += " with " + t.list.selector.String()
+	}
+	return run.Dependency{Name: name}
+}
