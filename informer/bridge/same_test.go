@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -244,15 +245,17 @@ func TestAStaticMapperNeedsNoDiscovery(t *testing.T) {
 
 func TestTheWatchErrorHandlerHearsOfEachFailure(t *testing.T) {
 	onBothSides(t, func(s side) {
-		s.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden, Times: 2})
+		time.AfterFunc(5*time.Second, s.Fail(informertest.Fault{Resource: "configmaps", Err: forbidden}))
 		var failures journal
 		c := s.startCache(cache.Options{DefaultWatchErrorHandler: func(ctx context.Context, r *toolscache.Reflector, err error) {
 			failures.add("%s forbidden=%v", r.TypeDescription(), apierrors.IsForbidden(err))
 			toolscache.DefaultWatchErrorHandler(ctx, r, err)
 		}})
 		s.configMaps(c)
-		s.expect(&failures, "*v1.ConfigMap forbidden=true", "*v1.ConfigMap forbidden=true")
-	}, informertest.WithoutStreamingLists())
+		heard := failures.take()
+		s.equal(len(heard) >= 2, true)
+		s.equal(slices.Compact(heard), []string{"*v1.ConfigMap forbidden=true"})
+	})
 }
 
 // gadgets returns a CRD with two versions, and an object of it.

@@ -14,7 +14,6 @@ package informertest
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"testing"
 
@@ -49,10 +48,10 @@ type Cluster struct {
 //
 // It refuses what a real server refuses: a custom object that does not fit its CRD's
 // schema, invalid metadata, a change to an immutable field, and a request beyond the
-// rights of [Cluster.ConfigAs]. It evaluates no CEL, and neither defaults nor checks
-// most fields of built-in kinds. It has no admission webhooks, controllers or
-// kubelets: a Deployment makes no Pods, and a namespace need not exist to be used.
-// A request that it does not support gets a 501.
+// rights of [Cluster.ConfigAs]. It neither defaults nor checks most fields of built-in
+// kinds. [WithMutation] and [WithValidation] play webhooks, and package cel adds a CRD's CEL
+// rules. It has no controllers or kubelets: a Deployment makes no Pods, and a namespace need
+// not exist to be used. A request that it does not support gets a 501.
 //
 // Under synctest, call it inside the bubble.
 func NewCluster(t testing.TB, opts ...Option) *Cluster {
@@ -67,7 +66,8 @@ func NewCluster(t testing.TB, opts ...Option) *Cluster {
 // The fake's objects have no resource versions or UIDs, so there are no conflicts
 // or preconditions, a cache shows a write only when its event arrives, and a
 // reconciler's own writes look like anyone's. The fake also ignores finalizers and
-// owners, and does not keep status apart from spec. Use [NewCluster] to test those.
+// owners, does not keep status apart from spec, and has no admission. Use [NewCluster] to
+// test those.
 //
 // Kinds that the clientset has no Go type for, such as CRDs and their objects, are held
 // beside it as [NewCluster] holds them. Its reactors and Actions do not see those.
@@ -91,8 +91,14 @@ func newCluster(t testing.TB, options apiserver.Options, opts []Option) *Cluster
 		}
 		opt(&cfg)
 	}
-	if slices.Contains(cfg.schemes, nil) {
-		t.Fatal("informertest: WithScheme was given nil")
+	if cfg.nilOption != "" {
+		t.Fatalf("informertest: %s was given nil", cfg.nilOption)
+	}
+	switch {
+	case cfg.evaluatesRules:
+		cfg.OnRules = nil
+	case cfg.OnRules == nil:
+		cfg.OnRules = warnOfRules(t)
 	}
 	c := &Cluster{t: t, schemes: cfg.schemes}
 	cfg.Scheme, cfg.OnWrite = union(cfg.schemes), c.writes.add

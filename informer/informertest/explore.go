@@ -1,8 +1,8 @@
 package informertest
 
 import (
+	"cmp"
 	"context"
-	"slices"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,10 +26,16 @@ type Scenario struct {
 	// by itself, it is restarted as a kubelet would restart it.
 	Controller Actor
 	// Steps are what its users do, in order. No fault strikes their requests. The controller
-	// settles after each, which means that it makes no write for a virtual minute. If a step
-	// fails under faults, that plan is dropped and is no finding.
+	// settles after each, which means that it makes no write for a virtual minute.
+	//
+	// A step that fails under faults is tried again after they have ended, and is a finding if it
+	// still fails an hour later. Its writes that had succeeded are not sent again: they, and the
+	// requests before them, get the answers that they got before.
 	Steps []Actor
-	// Always must return nil after every write, a step's included.
+	// Background play the rest of a cluster, such as a kubelet. Each runs from the start until ctx
+	// ends, and no fault strikes its requests or watches. An error counts as a step's.
+	Background []Actor
+	// Always must return nil after every write, whoever made it, and after each call of [Outside].
 	Always Actor
 	// Finally must return nil at the end.
 	Finally Actor
@@ -55,12 +61,24 @@ const findingsInFull = 3
 // It runs the scenario with no faults, and then once for each plan of faults: a crash before
 // or after a write, a write that fails or loses its reply, a watch that is held back and then
 // catches up or expires, and a controller that is down during a step. It tries each of those
-// alone, and then some pairs. After the last step the controller has an hour with no faults.
+// alone, and then some pairs. A call of [Outside] gets a write's faults. Writes to Leases and Events
+// get none, nor does one write after its fifth time in a step. After the last step the controller
+// has an hour with no faults.
 //
-// A finding is a failed Always or Finally, a panic, writes that never end, or an end state that
-// differs from the clean run's. The comparison ignores versions, generations, UIDs, times,
-// generated names, managedFields, and the order of conditions, finalizers and owners. Events
-// and Leases are ignored altogether.
+// A finding is a failed Always, Finally or step, a panic, writes that never end, a controller that
+// keeps exiting or does not stop, or an end state that differs from the clean run's. The comparison
+// ignores versions, generations, UIDs, RFC 3339 times, generated names, managedFields, Events,
+// Leases, and the order of conditions, finalizers and owners. Of an observedGeneration it compares
+// only whether that equals its object's generation. It never shows a Secret's values.
+//
+// The clean run is itself a finding if a key of a reconq queue is still failing at its end, if the
+// server refused every write of the controller, or if the controller wrote nothing and there is no
+// Finally.
+//
+// Requests and watch events pass one at a time, in a fixed order, so a test gives the same findings
+// in every run, unless the controller makes random choices or holds a contended mutex during a request.
+// Explore notices such a mutex after five seconds, says so, and goes on without the order. The mutex
+// must be made in the Controller or with the Scenario, and not be a global.
 //
 // Each run has a [testing/synctest] bubble of its own, so do not call Explore in one. build is
 // called in each, and makes all state that outlives a crash, such as a fake cloud.
@@ -89,7 +107,8 @@ func Findings(t *testing.T, build func() Scenario) []Finding {
 	if onVirtualTime() {
 		t.Fatal("informertest: Explore makes its own synctest bubbles, and cannot be called in one")
 	}
-	found, err := explore.Search(t, func(t *testing.T) explore.Scenario { return build().prepare(t) })
+	options := apiserver.Options{Repeatable: true, Hooks: apiserver.Hooks{OnRules: warnOfRules(t)}} // It warns once for all runs.
+	found, err := explore.Search(t, func(t *testing.T) explore.Scenario { return build().prepare(t, options) })
 	if err != nil {
 		t.Fatalf("informertest: %v", err)
 	}
@@ -100,21 +119,37 @@ func Findings(t *testing.T, build func() Scenario) []Finding {
 	return findings
 }
 
+// Outside runs f, a call to a system outside the cluster, and returns its error. A test's fake wraps
+// each of its calls in it, under a name that is the same in every run, such as "create bucket".
+//
+// In [Explore], each call by the controller gets a write's faults: a crash before it and after it, a
+// failure, in which f is not called, and a success whose reply is lost. After a crash Outside does not
+// call f, so a dead controller's error paths clean nothing up. A call is the controller's unless ctx
+// comes from another [Actor]'s. Outside Explore it only calls f.
+func Outside(ctx context.Context, name string, f func() error) error {
+	return explore.Outside(ctx, cmp.Or(name, "an outside call"), f)
+}
+
 // prepare makes the scenario's cluster, for one run.
-func (s Scenario) prepare(t *testing.T) explore.Scenario {
+func (s Scenario) prepare(t *testing.T, options apiserver.Options) explore.Scenario {
 	if s.Controller == nil {
 		t.Fatal("informertest: Scenario.Controller is nil")
 	}
-	if i := slices.IndexFunc(s.Steps, func(step Actor) bool { return step == nil }); i >= 0 {
-		t.Fatalf("informertest: step %d of the Scenario is nil", i+1)
-	}
-	cluster := newCluster(t, apiserver.Options{Repeatable: true}, s.Cluster)
-	prepared := explore.Scenario{
+	cluster := newCluster(t, options, s.Cluster)
+	return explore.Scenario{
 		Server: cluster.server, TakePanics: cluster.TakePanics,
-		Controller: s.Controller, Always: s.Always, Finally: s.Finally, Normalize: s.Normalize,
+		FailingKeys: func() []error { return failingKeysOf(cluster.liveRuns()).errors() },
+		Controller:  s.Controller, Always: s.Always, Finally: s.Finally, Normalize: s.Normalize,
+		Steps: checkActors(t, "step", s.Steps), Background: checkActors(t, "Background", s.Background),
 	}
-	for _, step := range s.Steps {
-		prepared.Steps = append(prepared.Steps, step)
+}
+
+func checkActors(t *testing.T, name string, actors []Actor) (checked []explore.Actor) {
+	for i, actor := range actors {
+		if actor == nil {
+			t.Fatalf("informertest: %s %d of the Scenario is nil", name, i+1)
+		}
+		checked = append(checked, actor)
 	}
-	return prepared
+	return checked
 }

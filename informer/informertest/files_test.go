@@ -135,3 +135,13 @@ func TestAnInitialObjectsStatusIsCheckedOnlyIfItIsSet(t *testing.T) {
 	widget.Status.Phase = "Other"
 	failsWith(t, start, "status.phase")
 }
+
+func TestTheItemsOfATypedListNeedNoKind(t *testing.T) {
+	const list = `{"apiVersion": "v1", "kind": "ConfigMapList", "items": [{"metadata": {"name": "a"}, "data": {"k": "v"}}]}`
+	cluster := informertest.NewCluster(t, informertest.WithFiles(writeFile(t, list)))
+	got := must(informer.NewWriter[*corev1.ConfigMap](cluster.Client()).GetLive(t.Context(), key("a")))
+	lines(t, []string{got.Data["k"]}, "v")
+	failsWith(t, func(tb testing.TB) {
+		informertest.NewCluster(tb, informertest.WithFiles(writeFile(t, strings.Replace(list, "ConfigMapList", "List", 1))))
+	}, "item 1: not an object with an apiVersion and a kind")
+}

@@ -15,7 +15,9 @@ type Option func(*config)
 
 type config struct {
 	apiserver.Options
-	schemes []*runtime.Scheme
+	schemes        []*runtime.Scheme
+	evaluatesRules bool   // One of the validations is package cel's.
+	nilOption      string // the name of an option that was given nil
 }
 
 // WithObjects starts the cluster with copies of the objects, typed or
@@ -41,7 +43,12 @@ func WithFiles(paths ...string) Option {
 // and [Cluster.Client]. It serves none of them: that takes [WithResource] or a
 // CRD. It may be given more than once.
 func WithScheme(s *runtime.Scheme) Option {
-	return func(c *config) { c.schemes = append(c.schemes, s) }
+	return func(c *config) {
+		c.schemes = append(c.schemes, s)
+		if s == nil {
+			c.nilOption = "WithScheme"
+		}
+	}
 }
 
 // union returns the types of all the schemes. Where they disagree, the last wins.

@@ -3,12 +3,12 @@ package apiserver
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/managedfields"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/applyconfigurations"
@@ -34,6 +34,7 @@ func (s *store) merge(req *request, old, config *object) (*object, error) {
 	if err != nil {
 		return nil, err
 	}
+	req.recorded = true
 	obj, err := toObject(merged, req.res.kind)
 	if err == nil {
 		obj, err = normalize(obj)
@@ -76,11 +77,11 @@ func parseConfiguration(req *request) (*object, error) {
 }
 
 // recordUpdate gives the request's manager the fields that differ between old and
-// obj. As on a real server, an object that does not fit its schema keeps the
+// obj, unless that has been done. As on a real server, an object that does not fit its schema keeps the
 // managers that it had.
 func recordUpdate(req *request, old, obj *object) *object {
-	if req.patchType == types.ApplyYAMLPatchType {
-		return obj // apply has done so
+	if req.recorded {
+		return obj
 	}
 	if manager, err := fieldManager(req); err == nil {
 		recorded, _ := manager.Update(old, obj, cmp.Or(req.writeOptions.FieldManager, req.agent, "unknown"))
@@ -120,6 +121,12 @@ func (u unstructuredScheme) ConvertToVersion(in runtime.Object, target runtime.G
 	kind, ok := target.KindForGroupVersionKinds([]schema.GroupVersionKind{u.res.kind})
 	if !ok {
 		return nil, runtime.NewNotRegisteredGVKErrForTarget("apiserver", u.res.kind, target)
+	}
+	// A manager's entry can name a version that the CRD has since dropped. A real server then fails every apply.
+	if m, err := u.res.model(); err == nil && u.res.crd != nil {
+		if _, defined := m.schemas[kind.Version]; !defined {
+			return nil, fmt.Errorf("request to convert CR to an invalid group/version: %s", kind.GroupVersion())
+		}
 	}
 	return toObject(in, kind)
 }

@@ -36,6 +36,7 @@ type resource struct {
 	typed      bool              // it has a Go type in client-go, and so speaks protobuf
 	fields     map[string]string // field selector labels, and the paths that they read
 	model      func() (*model, error)
+	crd        *object // nil unless a CRD defines it
 }
 
 // storage names the resource's table. The versions of a custom resource share

@@ -52,7 +52,7 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 			ClusterScoped: scope == "Cluster",
 			Status:        get[any](v, "subresources", "status") != nil,
 		})
-		custom.model = model
+		custom.model, custom.crd = model, crd
 		custom.listKind = cmp.Or(get[string](spec, "names", "listKind"), custom.listKind)
 		if scale := get[any](v, "subresources", "scale"); scale != nil {
 			custom.scale = newScalePaths(get[string](scale, "specReplicasPath"), get[string](scale, "statusReplicasPath"), get[string](scale, "labelSelectorPath"))

@@ -14,13 +14,15 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	if req.verb == verbCreate && obj.GetResourceVersion() != "" && !req.dryRun() {
 		return nil, errors.New("resourceVersion should not be set on objects to be created")
 	}
+	clearSystemFields(obj)
+	obj, err := s.mutate(req, nil, obj)
+	if err != nil {
+		return nil, err
+	}
 	if err := req.checkRights(nil, obj); err != nil {
 		return nil, err
 	}
-	obj.SetUID("")
-	obj.SetCreationTimestamp(metav1.Time{})
-	obj.SetDeletionTimestamp(nil)
-	obj.SetDeletionGracePeriodSeconds(nil)
+	clearSystemFields(obj) // A mutation cannot set them either.
 	if res.has(hasGeneration) {
 		obj.SetGeneration(1)
 	}
@@ -29,7 +31,7 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	}
 	obj = recordUpdate(req, res.blank(), obj)
 
-	at, err := s.prepareNew(res, obj)
+	at, err := s.prepareNew(req, obj)
 	if err != nil {
 		return nil, err
 	}
@@ -43,11 +45,22 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	return res.view(obj), nil
 }
 
+func clearSystemFields(obj *object) {
+	obj.SetUID("")
+	obj.SetCreationTimestamp(metav1.Time{})
+	obj.SetDeletionTimestamp(nil)
+	obj.SetDeletionGracePeriodSeconds(nil)
+}
+
 func (s *store) seed(seed seed) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	res, obj := seed.res, seed.obj
-	at, err := s.prepareNew(res, obj)
+	req := &request{res: seed.res}
+	obj, err := s.mutate(req, nil, seed.obj)
+	if err != nil {
+		return err
+	}
+	at, err := s.prepareNew(req, obj)
 	if err != nil {
 		return err
 	}
@@ -58,8 +71,8 @@ func (s *store) seed(seed seed) error {
 
 // prepareNew fills in what obj lacks of what a server gives a new object, and
 // checks that it is valid and that its place is free.
-func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
-	t := s.table(res)
+func (s *store) prepareNew(req *request, obj *object) (ref, error) {
+	res, t := req.res, s.table(req.res)
 	if obj.GetGenerateName() != "" && obj.GetName() == "" {
 		for obj.GetName() == "" || t.objects[keyOf(obj)] != nil {
 			obj.SetName(generateName(&s.ids, obj))
@@ -72,14 +85,28 @@ func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 		return ref{}, err
 	}
 	at := ref{table: t, key: keyOf(obj)}
-	if at.get() != nil {
+	taken := at.get() != nil
+	if !taken { // A create that is refused uses up no repeatable UID.
+		if err := s.complete(at, obj); err != nil {
+			return ref{}, err
+		}
+	}
+	if err := s.validate(req, nil, obj); err != nil {
+		return ref{}, err
+	}
+	if taken || at.get() != nil {
 		return ref{}, apierrors.NewAlreadyExists(res.GroupResource(), obj.GetName())
 	}
+	return at, nil
+}
 
+// complete gives a new object the system fields that it lacks.
+func (s *store) complete(at ref, obj *object) error {
+	res := at.table.res
 	if obj.GetUID() == "" {
 		obj.SetUID(s.ids.uid(obj))
-	} else if other, taken := s.live[obj.GetUID()]; taken && other.table == t {
-		return ref{}, fmt.Errorf("%s has the same UID as %s", at.key, other.key)
+	} else if other, taken := s.live[obj.GetUID()]; taken && other.table == at.table {
+		return fmt.Errorf("%s has the same UID as %s", at.key, other.key)
 	}
 	if created := obj.GetCreationTimestamp(); created.IsZero() {
 		obj.SetCreationTimestamp(metav1.Now())
@@ -90,7 +117,7 @@ func (s *store) prepareNew(res *resource, obj *object) (ref, error) {
 	if phase := firstPhases[res.GroupResource()]; phase != "" && get[string](obj.Object, "status", "phase") == "" {
 		setIn(obj, "status", "phase", phase)
 	}
-	return at, nil
+	return nil
 }
 
 func generateName(ids *identities, obj *object) string {

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -32,9 +33,16 @@ func (s *Server) HoldWatches(resources ...string) (release func()) {
 	}
 }
 
-func (j *journal) held(res *resource) bool {
-	for hold := range j.holds {
-		if hold.has(res) {
+type spareKey struct{}
+
+// Spare returns a context whose watches are neither held nor expired.
+func Spare(ctx context.Context) context.Context { return context.WithValue(ctx, spareKey{}, true) }
+
+func (w *watcher) spared() bool { return w.req.ctx.Value(spareKey{}) != nil }
+
+func (w *watcher) held() bool {
+	for hold := range w.journal.holds {
+		if hold.has(w.req.res) && !w.spared() {
 			return true
 		}
 	}
@@ -61,7 +69,9 @@ func (s *Server) ExpireWatches(resources ...string) {
 		j.version++
 		t.changes, t.oldest = nil, j.version
 		for w := range t.watchers {
-			w.fail(apierrors.NewResourceExpired("too old resource version: the test expired it"))
+			if !w.spared() {
+				w.fail(apierrors.NewResourceExpired("too old resource version: the test expired it"))
+			}
 		}
 	})
 }

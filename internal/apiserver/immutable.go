@@ -19,6 +19,7 @@ var immutableFields = map[string]string{
 	"DaemonSet.apps":                                "spec.selector",
 	"Deployment.apps":                               "spec.selector",
 	"EndpointSlice.discovery.k8s.io":                "addressType",
+	"Event.events.k8s.io":                           "action eventTime note reason regarding related reportingController reportingInstance type",
 	"IngressClass.networking.k8s.io":                "spec.controller",
 	"Job.batch":                                     "spec.completionMode=NonIndexed spec.selector",
 	"Node":                                          "spec.podCIDR? spec.providerID?",

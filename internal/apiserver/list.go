@@ -48,7 +48,7 @@ type cursor struct {
 func (s *store) list(req *request) (*page, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.admit(req); err != nil {
+	if err := s.checkSupported(req); err != nil {
 		return nil, err
 	}
 	at, err := s.cursor(&req.listOptions)

@@ -103,7 +103,7 @@ func parseManifest(data string) (seeds []seed, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", source, err)
 		}
-		found, err := parseDocument(source, document)
+		found, err := parseDocument(source, document, metav1.TypeMeta{})
 		if err != nil {
 			return nil, err
 		}
@@ -112,7 +112,9 @@ func parseManifest(data string) (seeds []seed, err error) {
 }
 
 // parseDocument returns the items of a List, no object for an empty document, and otherwise one.
-func parseDocument(source string, document json.RawMessage) (seeds []seed, err error) {
+// A document that states neither its apiVersion nor its kind is of the implied type, as the items of
+// a server's lists are.
+func parseDocument(source string, document json.RawMessage, implied metav1.TypeMeta) (seeds []seed, err error) {
 	if len(document) == 0 || string(document) == "null" {
 		return nil, nil
 	}
@@ -120,7 +122,15 @@ func parseDocument(source string, document json.RawMessage) (seeds []seed, err e
 		metav1.TypeMeta
 		Items json.RawMessage `json:"items"`
 	}
-	if json.Unmarshal(document, &head) != nil || head.APIVersion == "" || head.Kind == "" {
+	var members map[string]json.RawMessage
+	err = json.Unmarshal(document, &head)
+	if err == nil && head.TypeMeta == (metav1.TypeMeta{}) && json.Unmarshal(document, &members) == nil {
+		head.TypeMeta = implied
+		members["apiVersion"], _ = json.Marshal(implied.APIVersion) // A string always encodes.
+		members["kind"], _ = json.Marshal(implied.Kind)
+		document, err = json.Marshal(members)
+	}
+	if err != nil || head.APIVersion == "" || head.Kind == "" {
 		return nil, fmt.Errorf("%s: not an object with an apiVersion and a kind", source)
 	}
 	var items []json.RawMessage
@@ -134,8 +144,9 @@ func parseDocument(source string, document json.RawMessage) (seeds []seed, err e
 		}
 		return []seed{{source: source, obj: obj}}, nil
 	}
+	implied = metav1.TypeMeta{APIVersion: head.APIVersion, Kind: strings.TrimSuffix(head.Kind, "List")}
 	for i, item := range items {
-		found, err := parseDocument(fmt.Sprintf("%s, item %d", source, i+1), item)
+		found, err := parseDocument(fmt.Sprintf("%s, item %d", source, i+1), item, implied)
 		if err != nil {
 			return nil, err
 		}

@@ -70,6 +70,7 @@ type request struct {
 	patchType types.PatchType
 
 	created  bool // set by the backend if an update or an apply made the object
+	recorded bool // The object's managedFields already show the write.
 	warnings []error
 }
 

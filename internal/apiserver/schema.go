@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ const (
 	extListKeys    = "x-kubernetes-list-map-keys"
 	extListType    = "x-kubernetes-list-type"
 	extPreserve    = "x-kubernetes-preserve-unknown-fields"
+	extRules       = "x-kubernetes-validations"
 )
 
 // metadataSchema says how the lists and maps of ObjectMeta merge.
@@ -36,6 +38,7 @@ const metadataSchema = `{"type": "object", "x-kubernetes-preserve-unknown-fields
 type model struct {
 	converter managedfields.TypeConverter // for server-side apply
 	schemas   map[string]*spec.Schema     // by version; a built-in kind has none
+	hasRules  bool                        // Some version has a CEL rule.
 }
 
 // models maps the hash of a kind and its schemas to their *model, which for a large
@@ -64,7 +67,7 @@ func customModel(kind schema.GroupKind, schemas map[string]any) func() (*model, 
 }
 
 func newModel(kind schema.GroupKind, schemas []byte) (_ *model, err error) {
-	m := &model{}
+	m := &model{hasRules: bytes.Contains(schemas, []byte(`"`+extRules+`":[{`))}
 	var metadata spec.Schema
 	if err := errors.Join(json.Unmarshal(schemas, &m.schemas), json.Unmarshal([]byte(metadataSchema), &metadata)); err != nil {
 		return nil, err

@@ -45,6 +45,8 @@ type Options struct {
 	Repeatable bool
 	// OnWrite is called after each request to write, on the caller's goroutine.
 	OnWrite func(Write)
+	// Hooks are called for the objects that Fake does not hold.
+	Hooks
 }
 
 // A backend holds the objects.
@@ -84,9 +86,9 @@ func New(opts Options) (*Server, error) {
 	s := &Server{catalog: catalog, journal: newJournal(), onWrite: opts.OnWrite}
 	s.journal.ids.repeatable = opts.Repeatable
 	if opts.Fake != nil {
-		s.backend = &splitBackend{fakeBackend: newFakeBackend(opts.Fake, catalog, s.journal), store: newStore(catalog, s.journal)}
+		s.backend = &splitBackend{fakeBackend: newFakeBackend(opts.Fake, catalog, s.journal), store: newStore(catalog, s.journal, opts.Hooks)}
 	} else {
-		s.backend = newStore(catalog, s.journal)
+		s.backend = newStore(catalog, s.journal, opts.Hooks)
 		s.streaming = !opts.NoStreamingLists
 	}
 	if err := s.populate(opts.Files, opts.Objects); err != nil {

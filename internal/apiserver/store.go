@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"errors"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,10 +11,11 @@ import (
 
 // A store is the backend that follows a real server's rules. It answers one
 // request at a time, and then does all that a cluster's own controllers would do
-// in consequence, before the next.
+// in consequence, before the next. Only a request that waits for a hook can be overtaken.
 type store struct {
 	*journal
 	catalog *catalog
+	hooks   Hooks
 
 	// Guarded by journal.mu.
 	todo       []ref // objects that those controllers must look at
@@ -33,10 +35,11 @@ type ref struct {
 
 func (r ref) get() *object { return r.table.objects[r.key] }
 
-func newStore(c *catalog, j *journal) *store {
+func newStore(c *catalog, j *journal, hooks Hooks) *store {
 	return &store{
 		journal:    j,
 		catalog:    c,
+		hooks:      hooks,
 		queued:     map[ref]bool{},
 		live:       map[types.UID]ref{},
 		gone:       map[types.UID]bool{},
@@ -59,8 +62,8 @@ func (s *store) policy() (_ *policy, err error) {
 	return s.rbac, err
 }
 
-// admit refuses a request that the store cannot carry out.
-func (s *store) admit(req *request) error {
+// checkSupported refuses a request that the store cannot carry out.
+func (s *store) checkSupported(req *request) error {
 	res := req.res
 	switch allowed := res.verbs(req.subresource); {
 	case s.catalog.lookup(res.GroupVersionResource) == nil: // its CRD has just gone
@@ -83,7 +86,7 @@ func (s *store) admit(req *request) error {
 func (s *store) watch(req *request, w *watcher) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.admit(req); err != nil {
+	if err := s.checkSupported(req); err != nil {
 		return err
 	}
 	return w.start()
@@ -92,11 +95,23 @@ func (s *store) watch(req *request, w *watcher) error {
 func (s *store) do(req *request) (runtime.Object, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.admit(req); err != nil {
+	defer s.runControllers()
+	for range maxAdmissions {
+		req.recorded = false
+		if answer, err := s.attempt(req); !errors.Is(err, errOvertaken) {
+			return answer, err
+		}
+	}
+	return nil, conflict(req.res, req.name, "%v %d times", errOvertaken, maxAdmissions)
+}
+
+// maxAdmissions ends a request whose hook changes the object each time that it is called.
+const maxAdmissions = 100
+
+func (s *store) attempt(req *request) (runtime.Object, error) {
+	if err := s.checkSupported(req); err != nil {
 		return nil, err
 	}
-	defer s.runControllers()
-
 	old := s.table(req.res).objects[req.key()]
 	if old != nil {
 		old = req.res.view(old)
@@ -105,9 +120,9 @@ func (s *store) do(req *request) (runtime.Object, error) {
 	case req.verb == verbDeleteCollection:
 		return s.deleteCollection(req)
 	case req.verb == verbCreate && req.subresource == "":
-		return s.create(req, req.body)
+		return s.create(req, editable(req.body))
 	case old == nil && req.subresource == "" && req.verb == verbUpdate && req.res.has(createsOnUpdate):
-		return s.create(req, req.body)
+		return s.create(req, editable(req.body))
 	case old == nil && (req.subresource != "" || req.patchType != types.ApplyYAMLPatchType):
 		return nil, apierrors.NewNotFound(req.res.GroupResource(), req.name)
 	case req.subresource == subScale:
@@ -123,7 +138,7 @@ func (s *store) do(req *request) (runtime.Object, error) {
 	case req.verb == verbGet:
 		return old, nil
 	case req.verb == verbUpdate:
-		return s.update(req, old, req.body)
+		return s.update(req, old, editable(req.body))
 	case req.verb == verbPatch:
 		return s.patch(req, old)
 	default:

@@ -12,6 +12,10 @@ import (
 // update replaces old with the editable obj, as far as the request may.
 func (s *store) update(req *request, old, obj *object) (*object, error) {
 	res := req.res
+	obj, err := s.mutate(req, old, obj)
+	if err != nil {
+		return nil, err
+	}
 	if err := checkIdentity(req, old, obj); err != nil {
 		return nil, err
 	}
@@ -34,6 +38,12 @@ func (s *store) update(req *request, old, obj *object) (*object, error) {
 		return nil, err
 	}
 	obj = recordUpdate(req, old, obj)
+	if len(s.hooks.Mutations) > 0 {
+		keepManagerTimes(old, obj)
+	}
+	if err := s.validate(req, old, obj); err != nil {
+		return nil, err
+	}
 	// What is stored may lack defaults that old shows, and then any update writes them.
 	at := ref{table: s.table(res), key: req.key()}
 	if !req.dryRun() && !reflect.DeepEqual(res.relabel(at.get()).Object, obj.Object) {

@@ -21,7 +21,7 @@ var metadataPath = field.NewPath("metadata")
 func (r *resource) check(old, obj *object) error {
 	var errs field.ErrorList
 	if r.typed {
-		errs = slices.Concat(validateData(r, obj), validateTemplate(r, obj), validatePorts(r, obj))
+		errs = slices.Concat(validateData(r, obj), validateTemplate(r, obj), validatePorts(r, obj), validateEvent(r, old, obj))
 	} else if _, err := r.model(); err != nil {
 		return err
 	}

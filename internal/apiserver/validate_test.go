@@ -71,7 +71,8 @@ func TestADryRunCreateMayHaveAVersion(t *testing.T) {
 }
 
 func TestEventsCanBeSelectedByWhatTheyRegard(t *testing.T) {
-	const event = "{apiVersion: events.k8s.io/v1, kind: Event, metadata: {generateName: e-}, regarding: {name: "
+	const event = `{apiVersion: events.k8s.io/v1, kind: Event, metadata: {generateName: e-}, eventTime: '2020-01-01T00:00:00.000000Z', type: Normal,
+ action: Act, reason: Why, reportingController: example.com/c, reportingInstance: i, regarding: {namespace: ` + ns + `, name: `
 	serve(t, holding(event+"a}}", event+"b}}"), func(t *testing.T, f *fixture) {
 		equal(t, "selected", len(must(f.typed.EventsV1().Events(ns).List(t.Context(), metav1.ListOptions{FieldSelector: "regarding.name=a"})).Items), 1)
 	})

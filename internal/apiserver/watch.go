@@ -170,7 +170,7 @@ func (w *watcher) fail(err error) {
 
 // rouse wakes the reader if there is something for it.
 func (w *watcher) rouse() {
-	if w.closed || len(w.pending) > 0 && w.journal.held(w.req.res) || len(w.pending) == 0 && !w.ending {
+	if w.closed || len(w.pending) > 0 && w.held() || len(w.pending) == 0 && !w.ending {
 		return
 	}
 	w.setBusy(true)
@@ -231,7 +231,7 @@ func (w *watcher) next() (event watch.Event, wait time.Duration, err error) {
 			w.send(watch.Bookmark, w.bookmark(w.journal.version))
 		}
 	}
-	held := w.journal.held(w.req.res)
+	held := w.held()
 	switch {
 	case len(w.urgent) > 0:
 		event = shift(&w.urgent)

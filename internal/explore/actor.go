@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
-
-	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/internal/probe"
 	"github.com/reconq/reconq/queue"
@@ -21,8 +20,14 @@ const (
 	maxExits = 5
 )
 
-// call returns an Actor's error. It ends the run if the Actor panics, or does not return.
-func (r *run) call(ctx context.Context, name string, actor Actor, cfg *rest.Config) error {
+// call returns the error of an Actor whose requests go through t. It ends the run if the Actor
+// panics, or does not return.
+func (r *run) call(ctx context.Context, name string, actor Actor, t *transport) error {
+	ctx = context.WithValue(ctx, callerKey{}, t)
+	cfg := r.Server.Config()
+	if t.role != script {
+		cfg.Transport = t
+	}
 	result := make(chan error, 1)
 	go func() {
 		err := errors.New("runtime.Goexit was called")
@@ -48,11 +53,42 @@ func (r *run) call(ctx context.Context, name string, actor Actor, cfg *rest.Conf
 	}
 }
 
+// startBackground starts the scenario's Background. The result waits until they have returned.
+func (r *run) startBackground() (wait func()) {
+	var running sync.WaitGroup
+	for i, actor := range r.Background {
+		running.Go(func() {
+			name := fmt.Sprint("Background ", i+1)
+			if err := r.call(r.ctx, name, actor, &transport{run: r, role: backgroundRequest, life: r.ctx}); err != nil {
+				r.end(stepError{fmt.Errorf("%s failed: %w", name, err)})
+			}
+		})
+	}
+	return running.Wait
+}
+
 // A controller keeps the scenario's Controller running, from start until stop.
 type controller struct {
 	*run
-	exits int
-	stop  func() // crashes the Controller, and waits for it to return
+	exits       int
+	downThrough int    // the step at whose end the Controller is started again, or 0 if it is up
+	stop        func() // crashes the Controller, and waits for it to return
+}
+
+// goDown stops the Controller until the end of a step.
+func (c *controller) goDown(through int) {
+	c.note("  ! the controller goes down")
+	c.stop()
+	c.downThrough = max(c.downThrough, through)
+}
+
+// startIfDown starts a Controller that was to be down no longer than to the end of the step.
+func (c *controller) startIfDown(step int) {
+	if c.downThrough > 0 && c.downThrough <= step {
+		c.downThrough = 0
+		c.note("  ! the controller starts again")
+		c.start()
+	}
 }
 
 func (c *controller) start() {
@@ -82,8 +118,10 @@ func (c *controller) runOnce(ctx context.Context) (crashed bool) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	crash := func() { cancel(queue.ErrAbort) }
 	defer crash()
-	c.locked(func() { c.active = time.Now() })
-	err := c.call(ctx, "Controller", c.Controller, c.configFor(ctx, crash))
+	c.locked(c.noteActivity)
+	t := &transport{run: c.run, role: controllerRequest, life: ctx, crash: crash}
+	c.run.controller.Store(t)
+	err := c.call(ctx, "Controller", c.Controller, t)
 	if ctx.Err() != nil {
 		return true
 	}

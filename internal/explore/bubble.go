@@ -2,7 +2,10 @@ package explore
 
 import (
 	"fmt"
+	"regexp"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,6 +53,34 @@ func (s *search) execute(p plan) *outcome {
 		"Its requests are no longer put in order, so the findings may vary from one run to the next")
 	s.unordered = true
 	return s.execute(p)
+}
+
+// runs maps the ID of a bubble to the *run that is being played in it.
+var runs sync.Map
+
+// enterBubble lets runOfBubble find r, from the caller's bubble, until leave is called.
+func (r *run) enterBubble() (leave func()) {
+	id := bubbleID()
+	runs.Store(id, r)
+	return func() { runs.Delete(id) }
+}
+
+// runOfBubble returns the run in whose bubble the caller is, or nil.
+func runOfBubble() *run {
+	id := bubbleID()
+	value, _ := runs.Load(id)
+	if r, ok := value.(*run); ok && id != "" {
+		return r
+	}
+	return nil
+}
+
+var bubblePattern = regexp.MustCompile(`synctest bubble \d+`)
+
+// bubbleID returns "" outside a bubble. Go shows a goroutine's bubble only in the first line of its stack trace.
+func bubbleID() string {
+	var trace [128]byte
+	return string(bubblePattern.Find(trace[:runtime.Stack(trace[:], false)]))
 }
 
 // inBubble is [synctest.Test], but lets f leave blocked goroutines behind, as a program that

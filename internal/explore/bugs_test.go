@@ -45,6 +45,28 @@ var bugs = map[string]struct {
 	"memory that a crash loses": {memoryLostInACrash,
 		`the controller crashes after "create configmaps default/a" in step 1`,
 		"writes never end"},
+	"an observedGeneration that a crash leaves behind": {generationLeftBehind,
+		`the controller crashes before "patch buckets/status default/a" (number 2) in step 1`,
+		".status.observedGeneration is behind, want current"},
+	"damage that a later step trips over": {stepTripsOverTheDamage,
+		`the controller crashes before "create configmaps default/a" in step 1`,
+		"step 2, even after the faults had ended, failed: "},
+
+	"a crash between two cloud calls": {crashBetweenTwoCalls,
+		`the controller crashes before "tag disk" in step 1`,
+		"the cloud has the buckets [a untagged], want [a]"},
+	"a cloud create repeated after its reply was lost": {callRepeatedAfterALostReply,
+		`"create disk" in step 1 lands, but its reply is lost`,
+		"the cloud has the buckets [a a], want [a]"},
+	"a clean-up that only an error path does": {cleanUpOnlyOnAnErrorPath,
+		`the controller crashes before "copy disk" in step 1`,
+		"the cloud has the buckets [a scratch], want [a]"},
+	"a failed lookup taken for an absence": {failedLookupTakenForAbsence,
+		`"find disk" in step 2 fails`,
+		"the cloud has the buckets [a], want []"},
+	"a task that cannot bear a restart": {taskCannotBearARestart,
+		`the controller crashes before "patch buckets/status default/a" in step 1`,
+		"the cloud has the buckets [backup backup], want [backup]"},
 }
 
 func builder(scenario func(*cloud, bool) informertest.Scenario, buggy bool) func() informertest.Scenario {

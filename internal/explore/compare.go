@@ -43,7 +43,7 @@ func (s *state) byTitle() map[string][]*unstructured.Unstructured {
 // allFields returns the fields of each object, in an order that depends on nothing else.
 func (s *state) allFields(objects []*unstructured.Unstructured) (all []fields) {
 	for _, obj := range objects {
-		all = append(all, s.fieldsOf(obj.Object))
+		all = append(all, s.fieldsOf(obj.Object, obj.GetGeneration()))
 	}
 	slices.SortFunc(all, func(a, b fields) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	return all

@@ -1,11 +1,12 @@
 package explore
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/reconq/reconq/internal/apiserver"
 )
@@ -13,13 +14,13 @@ import (
 // stateOf returns the state with a YAML list's objects.
 func stateOf(t *testing.T, text string) *state {
 	t.Helper()
-	var contents []map[string]any
+	var contents []any
 	if err := yaml.Unmarshal([]byte("["+text+"]"), &contents); err != nil {
 		t.Fatal(err)
 	}
 	var objects []apiserver.Stored
 	for _, content := range contents {
-		objects = append(objects, apiserver.Stored{Object: &unstructured.Unstructured{Object: content}})
+		objects = append(objects, apiserver.Stored{Object: &unstructured.Unstructured{Object: content.(map[string]any)}})
 	}
 	generated := generatedNames{}
 	generated.add(objects)
@@ -31,8 +32,14 @@ func TestOnlyDifferencesThatMatterAreShown(t *testing.T) {
 	generated := func(suffix, rest string) string {
 		return "{kind: Pod, metadata: {name: web-" + suffix + ", generateName: web-}, " + rest + "}"
 	}
+	observing := func(generation, observed int) string {
+		return fmt.Sprintf("{kind: Pod, metadata: {name: a, generation: %d}, status: {conditions: [{observedGeneration: %d}]}}", generation, observed)
+	}
 	for _, c := range []struct{ want, got, diff string }{
-		{a + ", status: {observedGeneration: 1, ref: {uid: x, resourceVersion: '1'}}}", a + ", status: {observedGeneration: 2}}", ""},
+		{a + ", status: {ref: {uid: x, resourceVersion: '1'}}}", a + "}", ""},
+		{observing(1, 1), observing(2, 2), ""},
+		{observing(2, 1), observing(5, 3), ""},
+		{observing(2, 2), observing(2, 1), "Pod a: .status.conditions[0].observedGeneration is behind, want current"},
 		{a + ", since: 'from 2000-01-01T00:00:00Z'}", a + ", since: 'from 2000-01-01T00:07:00.5+01:00'}", ""},
 		{a + ", of: 'pvc-0a1b2c3d-0000-4000-8000-00000000000a'}", a + ", of: 'pvc-ffffffff-1111-4000-8000-00000000000b'}", ""},
 		{a + ", conditions: [{type: A, status: x}, {type: B}]}", a + ", conditions: [{type: B}, {type: A, status: x}]}", ""},

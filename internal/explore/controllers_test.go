@@ -13,7 +13,7 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
-// Each function of this file returns a scenario whose controller has one bug, or else its corrected twin.
+// Each function of this file, and of outside_test.go, returns a scenario whose controller has one bug, or else its corrected twin.
 
 const finalizer = "example.com/bucket"
 
@@ -146,7 +146,8 @@ func deleteByName(_ *cloud, buggy bool) informertest.Scenario {
 			}
 			return o.maps.Delete(ctx, cm)
 		})),
-		Steps: steps(together(remove(configMap("notes")), create(configMap("notes"))), setSpec("a", BucketSpec{Wipe: true})),
+		Steps:   steps(together(remove(configMap("notes")), create(configMap("notes"))), setSpec("a", BucketSpec{Wipe: true})),
+		Finally: passes, // With no faults there is nothing to write.
 	}
 }
 
@@ -253,5 +254,44 @@ func givesUpTooSoon(_ *cloud, buggy bool) informertest.Scenario {
 			return ensureMap(ctx, o, b.Name)
 		}), opts...),
 		Steps: steps(create(bucket("a"))),
+	}
+}
+
+func generationLeftBehind(_ *cloud, buggy bool) informertest.Scenario {
+	return informertest.Scenario{
+		Cluster: cluster(bucket("a")),
+		Controller: controller(whileItExists(func(ctx context.Context, o *operator, b *Bucket) error {
+			if buggy && b.Status.Ready && b.Status.Wipes == b.Spec.Wipes {
+				return nil
+			}
+			b, err := o.buckets.ModifyStatus(ctx, b, func(b *Bucket) {
+				if b.Status.Wipes = b.Spec.Wipes; !b.Status.Ready {
+					b.Status.Ready, b.Status.ObservedGeneration = true, b.Generation
+				}
+			})
+			if err != nil {
+				return err
+			}
+			return errOf(o.buckets.ModifyStatus(ctx, b, func(b *Bucket) { b.Status.ObservedGeneration = b.Generation }))
+		})),
+		Steps: steps(setSpec("a", BucketSpec{Wipes: 1})),
+	}
+}
+
+func stepTripsOverTheDamage(_ *cloud, buggy bool) informertest.Scenario {
+	return informertest.Scenario{
+		Cluster: cluster(),
+		Controller: controller(whileItExists(func(ctx context.Context, o *operator, b *Bucket) error {
+			if buggy && b.Status.Ready {
+				return nil
+			}
+			if _, err := o.buckets.ModifyStatus(ctx, b, func(b *Bucket) { b.Status.Ready = true }); err != nil {
+				return err
+			}
+			return ensureMap(ctx, o, b.Name)
+		})),
+		Steps: steps(create(bucket("a")), writing(func(ctx context.Context, w *informer.Writer[*corev1.ConfigMap]) error {
+			return errOf(w.Modify(ctx, configMap("a"), func(cm *corev1.ConfigMap) { cm.Data = map[string]string{"k": "v"} }, informer.OnLatest()))
+		})),
 	}
 }

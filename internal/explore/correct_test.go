@@ -76,7 +76,7 @@ var correct = map[string]informertest.Scenario{
 		})),
 	},
 	"one that exits when a write fails": {Controller: once(create(configMap("a")))},
-	"one that leaves a goroutine behind": {Controller: once(func(context.Context, *rest.Config) error {
+	"one that leaves a goroutine behind": {Finally: passes, Controller: once(func(context.Context, *rest.Config) error {
 		go func() { <-make(chan struct{}) }()
 		return nil
 	})},

@@ -7,12 +7,12 @@ import (
 	"strings"
 )
 
-// A point is a moment at which a fault can strike: a write of the controller, or the
-// start of a step. It is named by what is written and not by its place in the run, so that
+// A point is a moment at which a fault can strike: a write or an outside call of the controller,
+// or the start of a step. It is named by what is written and not by its place in the run, so that
 // it is found again when other writes come in another order.
 type point struct {
 	step  int    // from 1; step 0 is the controller's start
-	write string // such as "patch pods/status shop/web"; empty for the start of the step
+	write string // such as "patch pods/status shop/web", or an outside call's name; empty for the start of the step
 	nth   int    // which of the step's writes with that text, from 1
 }
 

@@ -38,6 +38,8 @@ type BucketStatus struct {
 	ID    string `json:"id,omitempty"`
 	Ready bool   `json:"ready,omitempty"`
 	Wipes int    `json:"wipes,omitempty"`
+
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 }
 
 func (b *Bucket) DeepCopyObject() runtime.Object {

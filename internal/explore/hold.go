@@ -19,11 +19,11 @@ func (r *run) beginHold(f fault) {
 	r.held = append(r.held, hold{fault: f, release: r.Server.HoldWatches(f.resource), since: r.out.writes})
 }
 
-// endDueHolds reports whether any hold was to end with the current step.
-func (r *run) endDueHolds() bool {
+// endHolds ends the holds that were to last no longer than a step, and reports whether there were any.
+func (r *run) endHolds(step int) bool {
 	before := len(r.held)
 	r.held = slices.DeleteFunc(r.held, func(h hold) bool {
-		due := h.through <= r.step && r.ctx.Err() == nil
+		due := h.through <= step && r.ctx.Err() == nil
 		if due {
 			r.endHold(h)
 		}

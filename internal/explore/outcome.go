@@ -19,20 +19,33 @@ type outcome struct {
 	names     map[string]bool // of the objects that it wrote
 	stepTimes []time.Duration
 	writes    int
+	// landed counts the controller's writes that succeeded, and refused those that failed for any
+	// reason but that the object was already there, gone or changed.
+	landed, refused int
 	// lateWrites counts those in each third of the last hour. The length of a third is
 	// more than a queue's longest default backoff.
 	lateWrites [3]int
 }
 
-// A stepError is a step's failure, for which a plan is dropped.
-type stepError struct{ error }
+var (
+	errEndless = errors.New("the controller's writes never end")
+	errIdle    = errors.New("the controller wrote nothing, and there is no Finally to say whether that is right")
+	errRefused = errors.New("the server refused every write of the controller")
+)
 
-func (o *outcome) dropped() bool { return errors.As(o.err, new(stepError)) }
-
-// failed reports whether the run makes a finding.
-func (o *outcome) failed() bool { return o.err != nil && !o.dropped() }
-
-var errEndless = errors.New("the controller's writes never end")
+// judgeClean finds the faults of a controller that is broken in the same way in every run, which no
+// comparison of runs can show.
+func (o *outcome) judgeClean(s Scenario) error {
+	switch failing := s.FailingKeys(); {
+	case len(failing) > 0:
+		return fmt.Errorf("an hour after the last step, %w", errors.Join(failing[:min(len(failing), maxDifferences)]...))
+	case o.landed == 0 && o.refused > 0:
+		return errRefused
+	case o.landed == 0 && s.Finally == nil:
+		return errIdle
+	}
+	return nil
+}
 
 // judge compares a run that went to its end with the clean one.
 func (o *outcome) judge(clean *outcome) error {

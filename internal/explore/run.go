@@ -1,9 +1,11 @@
 package explore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,6 +34,10 @@ type run struct {
 	logs  bool            // The actors' logs go to the test's.
 	turns *turns
 
+	controller atomic.Pointer[transport] // of the latest call of the Controller
+	tape       atomic.Pointer[tape]      // of the step that is being played, or nil
+	checking   atomic.Bool               // Always or Finally is being called.
+
 	// ctx ends with the run. Its cause is the first thing that went wrong, or errFinished.
 	ctx context.Context
 	end context.CancelCauseFunc
@@ -42,11 +48,14 @@ type run struct {
 	out       outcome
 	step      int
 	stepVisit visit         // of the current step's start
+	lastVisit visit         // of that, or of the controller's latest write since
 	seen      map[point]int // how often each write has been made, under a point with no nth
 	held      []hold
 	generated generatedNames
-	active    time.Time // when the controller last wrote or started
+	active    time.Time // when the controller or the Background last wrote, or the controller started
 	lifted    time.Time // when the last hour began
+
+	faultsEnded bool // No more faults strike, since a step has failed or the last hour has begun.
 }
 
 func (r *run) locked(f func()) {
@@ -64,17 +73,22 @@ func (r *run) play(t *testing.T, scenario Scenario) {
 	r.Scenario = scenario
 	r.ctx, r.end = context.WithCancelCause(probe.NewContext(klog.NewContext(context.Background(), logger), r.Server.Probe()))
 	r.lock, r.turns.arrived = make(chan struct{}, 1), make(chan struct{}, 1)
-	r.seen, r.generated = map[point]int{}, generatedNames{}
+	r.seen, r.generated, r.lastVisit.changed = map[point]int{}, generatedNames{}, map[string]bool{}
 	r.out.watched, r.out.names = map[string]bool{}, map[string]bool{}
 	r.generated.add(r.Server.Objects())
 	r.Server.LetWatchesLast()
 	go func() { r.end(r.turns.serve(r.ctx)) }()
 
+	defer r.enterBubble()()
+
+	r.note(stepName(0))
+	waitForBackground := r.startBackground()
 	c := &controller{run: r}
 	r.playSteps(c)
 	r.playLastHour()
 	r.end(errFinished)
 	c.stop()
+	waitForBackground()
 	time.Sleep(quietTime) // Time stops when play returns, and some goroutines need it in order to end.
 
 	r.locked(func() {
@@ -87,24 +101,17 @@ func (r *run) play(t *testing.T, scenario Scenario) {
 }
 
 func (r *run) playSteps(c *controller) {
-	r.note(stepName(0))
 	c.start()
 	r.finishStep()
-	downThrough := 0
 	for i, step := range r.Steps {
 		if r.ctx.Err() != nil {
 			return
 		}
 		if f := r.beginStep(i + 1); f.kind == down {
-			r.note("  ! the controller goes down")
-			c.stop()
-			downThrough = max(downThrough, f.through)
+			c.goDown(f.through)
 		}
-		r.playStep(i, step)
-		if downThrough == i+1 {
-			r.note("  ! the controller starts again")
-			c.start()
-		}
+		r.playStep(c, step)
+		c.startIfDown(r.step)
 		r.finishStep()
 	}
 }
@@ -119,28 +126,12 @@ func (r *run) beginStep(step int) (f fault) {
 	return f
 }
 
-func (r *run) playStep(i int, step Actor) {
-	// A step may wait for something that a fault keeps the controller from doing.
-	limit := actorLimit
-	if r.clean != nil {
-		limit = 2*r.clean.stepTimes[i] + quietTime
-	}
-	ctx, cancel := context.WithTimeout(r.ctx, limit)
-	defer cancel()
-	start := time.Now()
-	if err := r.call(ctx, stepName(i+1), step, r.configFor(ctx, nil)); err != nil {
-		r.end(stepError{fmt.Errorf("%s failed: %w", stepName(i+1), err)})
-	}
-	r.turns.take(script, "")
-	r.out.stepTimes = append(r.out.stepTimes, time.Since(start))
-}
-
 // finishStep lets the controller settle, and again after the end of any hold that is due.
 // The writes that follow may begin another.
 func (r *run) finishStep() {
 	for ended := true; ended; {
 		r.settle()
-		r.locked(func() { ended = r.endDueHolds() })
+		r.locked(func() { ended = r.endHolds(r.step) })
 	}
 }
 
@@ -156,11 +147,14 @@ func (r *run) playLastHour() {
 	if r.ctx.Err() != nil {
 		return
 	}
-	r.locked(func() { r.lifted = time.Now() })
+	r.locked(func() { r.lifted, r.faultsEnded = time.Now(), true })
 	r.note("the last hour")
 	r.sleep(lastHour)
 	r.locked(func() { r.out.state = newState(r.Server.Objects(), r.Normalize, r.generated) })
 	r.check("Finally", r.Finally)
+	if len(r.plan) == 0 {
+		r.locked(func() { r.end(cmp.Or(r.out.judgeClean(r.Scenario), errFinished)) })
+	}
 }
 
 // sleep returns after d, once all else that is due then has happened, or when the run ends.
@@ -179,10 +173,15 @@ func (r *run) check(name string, actor Actor) {
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, actorLimit)
 	defer cancel()
-	if err := r.call(ctx, name, actor, r.Server.Config()); err != nil {
+	r.checking.Store(true)
+	defer r.checking.Store(false)
+	if err := r.call(ctx, name, actor, &transport{run: r, role: script}); err != nil {
 		r.end(fmt.Errorf("%s failed: %w", name, err))
 	}
 }
+
+// noteActivity puts off the end of the step. The run's lock is held.
+func (r *run) noteActivity() { r.active = time.Now() }
 
 // note adds a line to the history, unless the run has ended.
 func (r *run) note(text string) {

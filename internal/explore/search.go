@@ -4,8 +4,8 @@
 //	search -> plans -> run -> transport -> turns -> the server
 //
 // A [run] plays the steps, keeps the controller alive and injects the plan's faults in
-// the controller's transport. [turns] lets one request or event pass at a time, so that
-// a plan does the same whenever it is run.
+// the controller's transport, and in its calls of [Outside]. [turns] lets one request or event
+// pass at a time, so that a plan does the same whenever it is run.
 package explore
 
 import (
@@ -26,11 +26,11 @@ type Actor = func(context.Context, *rest.Config) error
 
 // A Scenario is informertest's, with its cluster made.
 type Scenario struct {
-	Server     *apiserver.Server
-	TakePanics func() []error
+	Server                  *apiserver.Server
+	TakePanics, FailingKeys func() []error
 
 	Controller, Always, Finally Actor
-	Steps                       []Actor
+	Steps, Background           []Actor
 	Normalize                   func(*unstructured.Unstructured) (keep bool)
 }
 
@@ -50,7 +50,6 @@ type search struct {
 	unordered bool            // Requests do not take turns, since that has stalled a run.
 	names     map[string]bool // of the objects that the first clean run wrote
 	clean     *outcome
-	dropped   int
 	findings  []Finding
 	causes    map[string]bool // the texts of the failures that findings has
 }
@@ -80,10 +79,10 @@ func (s *search) runClean() error {
 	var runs [2]*outcome
 	for i := range runs {
 		out := s.execute(nil)
-		if out.dropped() {
+		if errors.As(out.err, new(stepError)) {
 			return fmt.Errorf("with no faults, %w\n\n%s", out.err, out.history)
 		}
-		if out.failed() {
+		if out.err != nil {
 			s.report(nil, out)
 			return nil
 		}
@@ -106,22 +105,20 @@ func (s *search) runAll() {
 	singles, harmful := faultsAt(s.clean.visits, s.clean), map[fault]bool{}
 	var pairs []plan
 	for _, f := range singles {
-		switch out := s.try(plan{f}); {
-		case out.failed():
+		if out := s.try(plan{f}); out.err != nil {
 			harmful[f.untimed()] = true
 			s.report(plan{f}, out)
-		case !out.dropped():
+		} else {
 			pairs = sample(append(pairs, pairsOf(f, out)...), s.seed, s.pairs)
 		}
 	}
 	for _, pair := range pairs {
 		// A pair whose second fault is harmful alone shrinks to that, which has been reported.
-		if out := s.try(pair); out.failed() && !harmful[pair[1].untimed()] {
+		if out := s.try(pair); out.err != nil && !harmful[pair[1].untimed()] {
 			s.report(pair, out)
 		}
 	}
-	s.t.Logf("informertest: tried %d single faults and %d pairs with seed %d, and dropped %d plans in which a step failed",
-		len(singles), len(pairs), s.seed, s.dropped)
+	s.t.Logf("informertest: tried %d single faults and %d pairs with seed %d", len(singles), len(pairs), s.seed)
 }
 
 // runOnly finds the plan that has an ID as runAll would, and tries it alone.
@@ -137,7 +134,7 @@ func (s *search) runOnly(id string) error {
 	if i < 0 {
 		return fmt.Errorf("%s=%s: this scenario has no such plan. It or its controller may have changed", planVariable, id)
 	}
-	if out := s.try(candidates[i]); out.failed() {
+	if out := s.try(candidates[i]); out.err != nil {
 		s.report(candidates[i], out)
 	}
 	return nil
@@ -148,9 +145,6 @@ func (s *search) try(p plan) *outcome {
 	out := s.execute(p)
 	if out.err == nil {
 		out.err = out.judge(s.clean)
-	}
-	if out.dropped() {
-		s.dropped++
 	}
 	return out
 }

@@ -23,6 +23,15 @@ var errBroken = errors.New("broken")
 
 func broken(context.Context, *rest.Config) error { return errBroken }
 
+func passes(context.Context, *rest.Config) error { return nil }
+
+func ignoringErrors(actor informertest.Actor) informertest.Actor {
+	return func(ctx context.Context, cfg *rest.Config) error {
+		_ = actor(ctx, cfg)
+		return nil
+	}
+}
+
 func findingsOf(t *testing.T, s informertest.Scenario) []informertest.Finding {
 	t.Helper()
 	return informertest.Findings(t, func() informertest.Scenario { return s })
@@ -31,9 +40,17 @@ func findingsOf(t *testing.T, s informertest.Scenario) []informertest.Finding {
 func TestAFailureWithNoFaultsIsTheOnlyFinding(t *testing.T) {
 	panics := func(context.Context, *rest.Config) error { panic("boom") }
 	for want, scenario := range map[string]informertest.Scenario{
-		"Controller failed: broken":     {Controller: broken},
-		"Always failed: broken":         {Controller: idle, Steps: steps(create(configMap("a"))), Always: broken},
-		"Finally failed: broken":        {Controller: idle, Finally: broken},
+		"Controller failed: broken":      {Controller: broken},
+		"Always failed: broken":          {Controller: idle, Steps: steps(create(configMap("a"))), Always: broken},
+		"Finally failed: broken":         {Controller: idle, Finally: broken},
+		"the controller wrote nothing":   {Controller: idle, Steps: steps(create(configMap("a")))},
+		"the server refused every write": {Controller: once(ignoringErrors(create(configMap("Not A Name")))), Finally: passes},
+		`an hour after the last step, queue "buckets": key default/a is failing: `: {
+			Cluster: cluster(bucket("a")), Finally: passes,
+			Controller: controller(whileItExists(func(ctx context.Context, o *operator, b *Bucket) error {
+				return errors.Join(ensureMap(ctx, o, b.Name), ensureMap(ctx, o, "Not A Name"))
+			})),
+		},
 		"Controller panicked: boom\n":   {Controller: panics},
 		"step 2 panicked: boom\n":       {Controller: idle, Steps: steps(create(configMap("a")), panics)},
 		"the controller's writes never": {Controller: writing(deleteForEver)},
@@ -64,9 +81,10 @@ func TestAScenarioThatCannotBeExploredIsAnError(t *testing.T) {
 		variable, value string
 	}{
 		"with no faults, step 1 failed: broken":                                       {scenario: explore.Scenario{Controller: idle, Steps: []explore.Actor{broken}}},
+		"with no faults, Background 1 failed: broken":                                 {scenario: explore.Scenario{Controller: idle, Background: []explore.Actor{broken}}},
 		"Normalize leave out what may vary:\n    ConfigMap default/a: .data.token is": {scenario: explore.Scenario{Controller: once(createRandom)}},
 		`RECONQ_EXPLORE_PAIRS="-1": want a whole number`:                              {variable: "RECONQ_EXPLORE_PAIRS", value: "-1"},
-		"has no such plan": {explore.Scenario{Controller: idle}, "RECONQ_EXPLORE_PLAN", "0badc0de"},
+		"has no such plan": {explore.Scenario{Controller: idle, Finally: passes}, "RECONQ_EXPLORE_PLAN", "0badc0de"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			if c.variable != "" {
@@ -78,7 +96,8 @@ func TestAScenarioThatCannotBeExploredIsAnError(t *testing.T) {
 					t.Fatal(err)
 				}
 				t.Cleanup(server.Close)
-				c.scenario.Server, c.scenario.TakePanics = server, func() []error { return nil }
+				none := func() []error { return nil }
+				c.scenario.Server, c.scenario.TakePanics, c.scenario.FailingKeys = server, none, none
 				return c.scenario
 			})
 			if len(findings) > 0 || !strings.Contains(fmt.Sprint(err), want) {
@@ -126,6 +145,7 @@ func TestAControllerThatDoesNotStopIsAFinding(t *testing.T) {
 	got := findingsOf(t, informertest.Scenario{
 		Controller: func(context.Context, *rest.Config) error { select {} },
 		Steps:      steps(create(configMap("a"))),
+		Finally:    passes,
 	})
 	if len(got) != 1 || !strings.Contains(got[0].Err.Error(), "Controller has not returned 10m0s after its context ended") {
 		t.Errorf("got %v", got)

@@ -63,7 +63,7 @@ func newState(objects []apiserver.Stored, normalize func(*unstructured.Unstructu
 
 var (
 	// ignoredFields differ between correct runs.
-	ignoredFields = []string{"resourceVersion", "generation", "observedGeneration", "uid", "managedFields"}
+	ignoredFields = []string{"resourceVersion", "generation", "uid", "managedFields"}
 	// unorderedFields are lists whose order depends only on which write came first.
 	unorderedFields = []string{"conditions", "finalizers", "ownerReferences"}
 
@@ -85,13 +85,14 @@ func (s *state) title(obj *unstructured.Unstructured) string {
 // the same as none.
 type fields map[string]string
 
-func (s *state) fieldsOf(value any) fields {
+// fieldsOf returns the fields of an object, or of a part of one. generation is the object's.
+func (s *state) fieldsOf(value any, generation int64) fields {
 	f := fields{}
-	s.flatten(f, "", value)
+	s.flatten(f, "", value, generation)
 	return f
 }
 
-func (s *state) flatten(into fields, at string, value any) {
+func (s *state) flatten(into fields, at string, value any, generation int64) {
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
@@ -99,15 +100,22 @@ func (s *state) flatten(into fields, at string, value any) {
 		isUsers := (strings.HasPrefix(at, ".spec") || strings.HasPrefix(at, ".data")) && value["kind"] == nil
 		for name, child := range value {
 			if list, ok := child.([]any); ok && slices.Contains(unorderedFields, name) {
-				child = s.sorted(list)
+				child = s.sorted(list, generation)
 			}
-			if isUsers || !slices.Contains(ignoredFields, name) {
-				s.flatten(into, at+"."+s.scrub(name), child)
+			switch {
+			case !isUsers && name == "observedGeneration":
+				// Correct runs differ in their generations, but not in whether the latest has been observed.
+				into[at+"."+name] = "behind"
+				if child == generation {
+					into[at+"."+name] = "current"
+				}
+			case isUsers || !slices.Contains(ignoredFields, name):
+				s.flatten(into, at+"."+s.scrub(name), child, generation)
 			}
 		}
 	case []any:
 		for i, item := range value {
-			s.flatten(into, fmt.Sprintf("%s[%d]", at, i), item)
+			s.flatten(into, fmt.Sprintf("%s[%d]", at, i), item, generation)
 		}
 	case string:
 		into[at] = fmt.Sprintf("%q", s.scrub(value))
@@ -118,9 +126,9 @@ func (s *state) flatten(into fields, at string, value any) {
 }
 
 // sorted orders conditions by their type, and other items by all that they hold.
-func (s *state) sorted(list []any) []any {
+func (s *state) sorted(list []any, generation int64) []any {
 	order := func(item any) string {
-		f := s.fieldsOf(item)
+		f := s.fieldsOf(item, generation)
 		return fmt.Sprint(f[".type"], f)
 	}
 	return slices.SortedFunc(slices.Values(list), func(a, b any) int { return strings.Compare(order(a), order(b)) })

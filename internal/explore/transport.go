@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/internal/apiserver"
 	"github.com/reconq/reconq/internal/probe"
@@ -25,21 +24,14 @@ func ignored(r schema.GroupResource) bool {
 	return isEvents(r) || r == schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
 }
 
-// A transport carries the requests of one call of the Controller, or of a step.
+// A transport carries the requests of one call of an Actor.
 type transport struct {
-	run   *run
+	run *run
+	// role is the rank of its requests. It is script for Always and Finally, whose requests go
+	// straight to the server.
+	role  rank
 	life  context.Context // Once it has ended, requests go nowhere.
-	crash func()          // ends life; nil for a step
-}
-
-// configFor returns the config for the Controller, or for a step if crash is nil.
-func (r *run) configFor(life context.Context, crash func()) *rest.Config {
-	if crash == nil {
-		life = r.ctx // A step may return a client for a later one to use.
-	}
-	cfg := r.Server.Config()
-	cfg.Transport = &transport{run: r, life: life, crash: crash}
-	return cfg
+	crash func()          // ends the Controller's life
 }
 
 // Probe makes t a [probe.Carrier].
@@ -58,19 +50,22 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if call.Resource.Empty() || isEvents(call.Resource) && call.Write != nil {
 		return t.send(req)
 	}
-	if t.crash == nil {
-		r.turns.take(stepRequest, call.Text)
-	} else {
-		r.turns.take(controllerRequest, call.Text)
-	}
-	switch {
-	case call.Watches:
+	r.turns.take(t.role, call.Text)
+	if call.Watches {
 		return t.watch(call, req)
-	case call.Write == nil || call.Write.DryRun:
-		return t.send(req)
 	}
-	defer r.turns.take(reply, call.Text) // The write's events go first.
-	return t.write(call, req)
+	isWrite := call.Write != nil && !call.Write.DryRun
+	send := func() (*http.Response, error) {
+		if !isWrite {
+			return t.send(req)
+		}
+		defer r.turns.take(reply, call.Text) // The write's events go first.
+		return t.write(call, req)
+	}
+	if tape := r.tape.Load(); tape != nil && t.role == stepRequest {
+		return tape.play(req, isWrite, send)
+	}
+	return send()
 }
 
 func (t *transport) send(req *http.Request) (*http.Response, error) {
@@ -81,11 +76,14 @@ func (t *transport) send(req *http.Request) (*http.Response, error) {
 }
 
 func (t *transport) watch(call apiserver.Call, req *http.Request) (*http.Response, error) {
+	if t.role != controllerRequest {
+		req = req.WithContext(apiserver.Spare(req.Context()))
+	}
 	resp, err := t.send(req)
 	if err != nil || resp.StatusCode != http.StatusOK {
 		return resp, err
 	}
-	if t.crash != nil && !isEvents(call.Resource) {
+	if t.role == controllerRequest && !isEvents(call.Resource) {
 		t.run.locked(func() { t.run.out.watched[call.Resource.Resource] = true })
 	}
 	// A decoder reads an event in pieces. With the buffer, that takes one turn.

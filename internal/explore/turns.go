@@ -17,6 +17,7 @@ const (
 	watchEvent rank = iota
 	reply
 	stepRequest
+	backgroundRequest
 	controllerRequest
 	script
 )

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"syscall"
@@ -27,11 +28,15 @@ func (t *transport) write(call apiserver.Call, req *http.Request) (resp *http.Re
 		switch {
 		case t.gone():
 			err = errGone
-		case t.crash == nil:
+		case t.role == stepRequest:
 			resp, err = r.apply(req, r.stepVisit, "  (step) ", *call.Write)
 		case ignored(call.Resource):
 			resp, err = t.send(req)
 			return
+		case t.role == backgroundRequest:
+			// What the Background does follows from the latest visit, so a hold of its events begins there.
+			r.noteActivity()
+			resp, err = r.apply(req, r.lastVisit, "  (background) ", *call.Write)
 		default:
 			resp, err = t.writeAsController(*call.Write, req)
 		}
@@ -45,26 +50,52 @@ func (t *transport) writeAsController(w apiserver.Write, req *http.Request) (*ht
 	r := t.run
 	defer r.countWrite()
 	v, f := r.reach(r.pointOf(w))
-	switch f.kind {
-	case crashBefore:
-		r.out.history.add("  ! the controller crashes before " + w.Request())
-		t.crash()
-		return nil, errGone
-	case failWrite:
-		r.out.history.add("  ! " + w.Request() + " fails")
+	switch err := t.strikeBefore(f, w.Request()); {
+	case errors.Is(err, errCallFailed):
 		return apiserver.InternalError(req), nil
+	case err != nil:
+		return nil, err
 	}
 	resp, err := r.apply(req, v, "  ", w)
-	switch f.kind {
-	case crashAfter:
-		r.out.history.add("  ! the controller crashes")
-		t.crash()
-		return nil, errGone
-	case loseReply:
-		r.out.history.add("  ! the reply is lost")
-		return nil, errReplyLost
+	switch {
+	case err != nil, resp.StatusCode == http.StatusNotFound, resp.StatusCode == http.StatusConflict:
+	case resp.StatusCode < http.StatusBadRequest:
+		r.out.landed++
+	default:
+		r.out.refused++
+	}
+	if err := t.strikeAfter(f); err != nil {
+		return nil, err
 	}
 	return resp, err
+}
+
+// strikeBefore returns an error if f keeps a write or an outside call from being made.
+func (t *transport) strikeBefore(f fault, what string) error {
+	switch f.kind {
+	case crashBefore:
+		t.run.out.history.add("  ! the controller crashes before " + what)
+		t.crash()
+		return errGone
+	case failWrite:
+		t.run.out.history.add("  ! " + what + " fails")
+		return errCallFailed
+	}
+	return nil
+}
+
+// strikeAfter returns an error if f keeps the controller from learning the result.
+func (t *transport) strikeAfter(f fault) error {
+	switch f.kind {
+	case crashAfter:
+		t.run.out.history.add("  ! the controller crashes")
+		t.crash()
+		return errGone
+	case loseReply:
+		t.run.out.history.add("  ! the reply is lost")
+		return errReplyLost
+	}
+	return nil
 }
 
 // apply sends a write to the server, and notes what it changed in the visit.
@@ -87,7 +118,11 @@ func (r *run) pointOf(w apiserver.Write) point {
 	if !r.names[w.Object] {
 		w.Object = "*"
 	}
-	p := point{step: r.step, write: w.Request()}
+	return r.count(point{step: r.step, write: w.Request()})
+}
+
+// count returns p with its nth.
+func (r *run) count(p point) point {
 	r.seen[p]++
 	p.nth = r.seen[p]
 	return p
@@ -96,7 +131,8 @@ func (r *run) pointOf(w apiserver.Write) point {
 // reach notes a point, and begins the holds that start there. It returns any other fault that strikes there.
 func (r *run) reach(p point) (v visit, struck fault) {
 	v = visit{point: p, changed: map[string]bool{}}
-	if p.nth > maxRepeats || !r.lifted.IsZero() {
+	r.lastVisit = v
+	if p.nth > maxRepeats || r.faultsEnded {
 		return v, fault{}
 	}
 	r.out.visits = append(r.out.visits, v)
@@ -114,7 +150,7 @@ func (r *run) reach(p point) (v visit, struck fault) {
 
 // countWrite ends the holds that have lasted too long, and the run if its writes seem endless.
 func (r *run) countWrite() {
-	r.active = time.Now()
+	r.noteActivity()
 	r.out.writes++
 	if late := &r.out.lateWrites; !r.lifted.IsZero() {
 		late[min(int(time.Since(r.lifted)/(lastHour/3)), len(late)-1)]++
