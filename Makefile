@@ -8,8 +8,9 @@ APIDIFF_VERSION       := v0.0.0-20260410095643-746e56fc9e2f
 
 TOOLS   := $(CURDIR)/.tools
 BRIDGE  := informer/bridge
+CEL     := informer/informertest/cel
 E2E     := internal/e2e
-MODULES := . $(BRIDGE) $(E2E)
+MODULES := . $(BRIDGE) $(CEL) $(E2E)
 LIBRARY  = $(shell go list ./...)
 
 BASE               ?= b62adb92835f0c56a5bce987c0d0b1619aafc98c
@@ -36,11 +37,12 @@ demo: ## Run an example on an in-process server (EXAMPLE=csrsigner)
 test: ## Run the unit tests under the race detector
 	go test -race ./...
 	go -C $(BRIDGE) test -race ./...
+	go -C $(CEL) test -race ./...
 
 # Each published module's go.mod names the oldest versions that it supports, and that of the
 # e2e module the newest.
 latest: ## Run the unit tests on the newest client-go and controller-runtime
-	go -C $(E2E) test $(LIBRARY) github.com/reconq/reconq/$(BRIDGE)
+	go -C $(E2E) test $(LIBRARY) $(addprefix github.com/reconq/reconq/,$(BRIDGE) $(CEL))
 
 lint: $(GOLANGCI_LINT) ## Build, vet and lint every module
 	@set -ex; for module in $(MODULES); do \
@@ -81,7 +83,7 @@ apidiff: $(APIDIFF) ## Fail on incompatible API changes since BASE that CHANGELO
 	@set -e; base=$$(mktemp -d); trap 'rm -rf "$$base"' EXIT; \
 	git archive --output="$$base/source.tar" "$(BASE)"; \
 	tar -C "$$base" -xf "$$base/source.tar"; \
-	for dir in . $(BRIDGE); do \
+	for dir in . $(BRIDGE) $(CEL); do \
 		test -f "$$base/$$dir/go.mod" || continue; \
 		module=$$(go -C $$dir list -m); \
 		(cd "$$base/$$dir" && $(APIDIFF) -m -w "$$base/api" $$module); \
