@@ -77,8 +77,8 @@ func parseConfiguration(req *request) (*object, error) {
 }
 
 // recordUpdate gives the request's manager the fields that differ between old and
-// obj, unless that has been done. As on a real server, an object that does not fit its schema keeps the
-// managers that it had.
+// obj, unless that has been done. As on a real server, an object loses its managers if
+// that cannot be worked out.
 func recordUpdate(req *request, old, obj *object) *object {
 	if req.recorded {
 		return obj
@@ -89,7 +89,7 @@ func recordUpdate(req *request, old, obj *object) *object {
 			return recorded
 		}
 	}
-	obj.SetManagedFields(old.GetManagedFields())
+	obj.SetManagedFields(nil)
 	return obj
 }
 

@@ -14,13 +14,13 @@ import (
 const maxEventWord, maxEventNote = 128, 1024
 
 // validateEvent checks an Event of either API. A real server holds both as core Events, so its
-// errors name the fields of those.
+// errors mostly name the fields of a core Event.
 func validateEvent(res *resource, old, obj *object) field.ErrorList {
 	switch {
 	case res.Resource != "events":
 		return nil
 	case res.Group == "":
-		return validateCoreEvent(as[corev1.Event](obj))
+		return validateCoreEvent(as[corev1.Event](obj), "reportingComponent")
 	case old != nil:
 		return nil // All that can be wrong is immutable.
 	}
@@ -28,7 +28,7 @@ func validateEvent(res *resource, old, obj *object) field.ErrorList {
 	errs := validateCoreEvent(&corev1.Event{
 		ObjectMeta: e.ObjectMeta, InvolvedObject: e.Regarding, EventTime: e.EventTime, Action: e.Action, Reason: e.Reason,
 		Message: e.Note, ReportingController: e.ReportingController, ReportingInstance: e.ReportingInstance,
-	})
+	}, "reportingController")
 	for _, rule := range []struct {
 		broken       bool
 		path, detail string
@@ -50,7 +50,7 @@ func validateEvent(res *resource, old, obj *object) field.ErrorList {
 }
 
 // validateCoreEvent asks more of an Event that has an eventTime, as the newer recorders' Events do.
-func validateCoreEvent(e *corev1.Event) (errs field.ErrorList) {
+func validateCoreEvent(e *corev1.Event, controllerField string) (errs field.ErrorList) {
 	about, isNew := e.InvolvedObject.Namespace, !e.EventTime.IsZero()
 	inPlace := e.Namespace == cmp.Or(about, metav1.NamespaceDefault) || isNew && (about != "" || e.Namespace == metav1.NamespaceSystem)
 	if !inPlace {
@@ -60,7 +60,7 @@ func validateCoreEvent(e *corev1.Event) (errs field.ErrorList) {
 		return errs
 	}
 	for _, problem := range validation.IsQualifiedName(e.ReportingController) {
-		errs = append(errs, field.Invalid(field.NewPath("reportingComponent"), e.ReportingController, problem))
+		errs = append(errs, field.Invalid(field.NewPath(controllerField), e.ReportingController, problem))
 	}
 	for _, word := range [][2]string{{"reportingInstance", e.ReportingInstance}, {"action", e.Action}, {"reason", e.Reason}} {
 		switch path, value := field.NewPath(word[0]), word[1]; {

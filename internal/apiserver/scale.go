@@ -3,6 +3,7 @@ package apiserver
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"strings"
 
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
@@ -85,6 +86,19 @@ func setScale(req *request, obj, scale *object) error {
 	}
 	obj.SetUID(scale.GetUID())
 	return unstructured.SetNestedField(obj.Object, replicas, req.res.scale.spec...)
+}
+
+// validateReplicas checks the counts that a scale subresource shows, whichever request sets them.
+func validateReplicas(res *resource, obj *object) (errs field.ErrorList) {
+	if res.scale == nil {
+		return nil
+	}
+	for _, path := range [][]string{res.scale.spec, res.scale.status} {
+		if n := get[int64](obj.Object, path...); n < 0 || n > math.MaxInt32 {
+			errs = append(errs, field.Invalid(field.NewPath(path[0], path[1:]...), n, "should be a non-negative integer of 32 bits"))
+		}
+	}
+	return errs
 }
 
 func (r *resource) scaleOf(obj *object) (*object, error) {

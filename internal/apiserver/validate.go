@@ -25,7 +25,7 @@ func (r *resource) check(old, obj *object) error {
 	} else if _, err := r.model(); err != nil {
 		return err
 	}
-	errs = slices.Concat(validateMetadata(r, obj), errs, validateCustom(r, old, obj))
+	errs = slices.Concat(validateMetadata(r, obj), errs, validateCustom(r, old, obj), validateReplicas(r, obj))
 	if old != nil {
 		errs = append(errs, validateChange(r, old, obj)...)
 	}

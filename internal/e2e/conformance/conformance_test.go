@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/informer/informertest"
+	"github.com/reconq/reconq/informer/informertest/cel"
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
 
@@ -53,6 +54,12 @@ var rules = []scenario{
 	{"invalid values", invalidValues},
 	{"immutable fields", immutableFields},
 	{"event selectors", eventSelectors},
+	{"invalid events", invalidEvents},
+	{"dropped version", droppedVersion},
+	{"CEL on create", rulesOnCreate},
+	{"CEL transitions", transitionRules},
+	{"CEL ratcheting", ratchetedRules},
+	{"webhooks", webhooks},
 	{"special rights", specialRights},
 }
 
@@ -118,7 +125,8 @@ func (c *comparison) compare(t *testing.T, format string, play func(*session)) {
 		play(s)
 		return s.seen
 	}
-	want, got := observe(c.real), observe(informertest.NewCluster(t))
+	cluster := informertest.NewCluster(t, cel.WithRules(), informertest.WithMutation(mutatePart), informertest.WithValidation(checkPart))
+	want, got := observe(c.real), observe(cluster)
 	if len(want) == 0 {
 		t.Fatal("the scenario observed nothing")
 	}

@@ -1,6 +1,9 @@
 package conformance
 
-import "net/http"
+import (
+	"fmt"
+	"net/http"
+)
 
 func crdLifeCycle(s *session) {
 	const (
@@ -51,4 +54,27 @@ func crdLifeCycle(s *session) {
 
 	onCRD(install)
 	s.get(gadgets)
+}
+
+// An object's managedFields go on naming the version through which it was written.
+func droppedVersion(s *session) {
+	const (
+		relics  = "/apis/$NS.example.net/%s/relics"
+		relic   = "{apiVersion: $NS.example.net/%s, kind: Relic, metadata: {name: a}, size: %d}"
+		version = "served: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}, other: {type: integer}}}}"
+	)
+	v1, v2 := fmt.Sprintf(relics, "v1"), fmt.Sprintf(relics, "v2")
+	s.install(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: relics.$NS.example.net},
+ spec: {group: $NS.example.net, scope: Cluster, names: {kind: Relic, plural: relics},
+ versions: [{name: v1, storage: false, `+version+`}, {name: v2, storage: true, `+version+`}]}}`, v1)
+	s.patch(v1+"/a?fieldManager=m", applyPatch, relic, "v1", 1)
+	s.exchange(http.MethodPatch, crds+"/relics.$NS.example.net", jsonPatch, "[{op: remove, path: /spec/versions/0}]")
+	s.await(v1, http.StatusNotFound)
+
+	s.patch(v2+"/a?fieldManager=m", applyPatch, relic, "v2", 2)
+	s.patch(v2+"/a?fieldManager=other&force=true", applyPatch, relic, "v2", 3)
+	s.patch(v2+"/a?dryRun=All", jsonPatch, "[{op: replace, path: /metadata/managedFields/0/apiVersion, value: $NS.example.net/v2}]")
+	s.patch(v2+"/a", mergePatch, "{other: 1}")
+	s.patch(v2+"/a?fieldManager=m", applyPatch, relic, "v2", 4)
+	s.patch(v2+"/a?fieldManager=m&force=true", applyPatch, relic, "v2", 5)
 }

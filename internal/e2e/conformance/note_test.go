@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ func (s *session) note(what string, answer *object) {
 		obj = pick(obj, "kind", "status", "code", "reason", "details.uid", "details.retryAfterSeconds")
 		if s.explain {
 			obj["fields"] = refusedFields(answer)
+		}
+		if s.quote {
+			obj["causes"] = causesOf(answer)
 		}
 		if obj["status"] == "Success" || obj["reason"] == "NotFound" {
 			obj["details"] = pick(answer.Object, "details.name", "details.group", "details.kind")
@@ -48,6 +52,20 @@ func refusedFields(status *object) (fields []string) {
 	}
 	slices.Sort(fields)
 	return slices.Compact(fields)
+}
+
+// quotedValue is the part of a CEL error in which Kubernetes 1.34 has the value's type, and this
+// module's newer validator the value.
+var quotedValue = regexp.MustCompile(`Invalid value: (("[^"]*"|[\d.-]+): )?`)
+
+// causesOf returns the causes of a Status, in order.
+func causesOf(status *object) (texts []string) {
+	causes, _, _ := unstructured.NestedSlice(status.Object, "details", "causes")
+	for _, cause := range causes {
+		texts = append(texts, quotedValue.ReplaceAllString(fmt.Sprint(cause), "Invalid value: "))
+	}
+	slices.Sort(texts)
+	return texts
 }
 
 func pick(obj map[string]any, paths ...string) map[string]any {

@@ -96,8 +96,8 @@ type session struct {
 	// only, if set, lists the dotted paths to note of each object. It is for
 	// kinds that a real server fills with defaults.
 	only []string
-	// explain notes the fields that a refusal names.
-	explain bool
+	// explain notes the fields that a refusal names, and quote its causes word for word.
+	explain, quote bool
 
 	warnings []string // of the last answer
 	aliases  map[string]string
