@@ -28,8 +28,8 @@ const (
 // cannot see into plain client-go informers, or a runner that wraps a queue.
 //
 // It fails the test, naming the keys and informers that are failing, if that takes a
-// minute, or an hour of virtual time, or if writes go on without end. A watch that
-// the test itself opened must be read or stopped.
+// minute, or an hour of virtual time, or after 5,000 repeats of one write or 100,000
+// writes in all. A watch that the test itself opened must be read or stopped.
 func (c *Cluster) Settle() {
 	c.t.Helper()
 	c.settleWithinLimit(func(ctx context.Context) string { return c.settle(ctx, waitIdleOf) })
