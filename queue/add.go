@@ -11,18 +11,18 @@ import (
 	"github.com/reconq/reconq/internal/event"
 )
 
-// Add makes key start a run: soon if it is waiting, even in backoff, and once more
+// Add makes key start a run: soon if it is not running, even in backoff, and once more
 // if it is running. The key gets a fresh count of attempts. Add works before,
 // during and between calls of Run.
 //
 // Keys added before the first Run are the backlog, and have Low priority. After
-// that Add means Normal, and promotes a key that is waiting at Low.
+// that Add means Normal, and promotes a key that is queued at Low.
 func (q *Queue[K]) Add(key K) {
 	q.add(key, &request{priority: unstated})
 }
 
 // AddWithPriority is Add with the given priority, also before the first Run. It
-// never lowers the priority of a waiting key. Retries keep the priority. A value
+// never lowers the priority of a queued key. Retries keep the priority. A value
 // beyond Low or High counts as that one.
 func (q *Queue[K]) AddWithPriority(key K, p Priority) {
 	q.add(key, &request{priority: min(max(p, Low), High)})
@@ -31,7 +31,7 @@ func (q *Queue[K]) AddWithPriority(key K, p Priority) {
 // AddObject is [Queue.AddFor] with the object's own key: a NamespacedName, or a
 // string "namespace/name", just "name" if it has no namespace. It panics if the
 // queue has any other key type.
-func (q *Queue[K]) AddObject(obj metav1.Object) {
+func (q *Queue[K]) AddObject(obj Object) {
 	if q.typed.keyOf == nil {
 		panic(fmt.Sprintf("queue %q: AddObject cannot make a key of type %v; use handler.Map", q.name, reflect.TypeFor[K]()))
 	}
@@ -42,10 +42,19 @@ func (q *Queue[K]) AddObject(obj metav1.Object) {
 // names. The object is not kept. With a nil cause it is a plain Add. Called by a handler
 // with an object of an informer's first list, it means Low priority, whenever that is.
 //
-// If that version of the object is the key's own write, it does not cut short a
-// backoff or a RetryAfter, nor revive the key after a give-up. A
-// key's own writes are the creates, updates, patches and applies that package informer
-// made with the context of one of its recent runs or give-up hooks.
+// If that version of the object is the key's own write, it does not cut short a backoff or a
+// RetryAfter, end a [Waiting], or revive the key after a give-up. After any other success it queues
+// the key, unless it only moved a time in managedFields or repeated a time stamp (see [WithLoopDelay]).
+//
+// A key's own writes are the creates, updates, patches and applies that package informer made with
+// the context of one of the key's last 16 runs or give-up hooks that wrote. After a give-up they are
+// remembered for 10 minutes, for the newest 5,000 such keys. In any doubt a change counts as someone
+// else's, which costs an early run:
+//   - The write was made on top of a version that the cache had not seen.
+//   - The handler is so far behind that updates are merged.
+//   - The write named no version, and either no cache held the object whole or the reply differs from
+//     the cached object in more than the request names.
+//   - An event with no version, such as a dropped cache's delete, has come since.
 func (q *Queue[K]) AddFor(key K, cause metav1.Object) {
 	if cause == nil {
 		q.Add(key)
@@ -94,9 +103,9 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 	q.place(i, next, group)
 }
 
-// Cancel forgets key's pending run or retry, its timer and its dependencies, and ends its tasks. A run
-// in progress goes on, but its result is ignored: it is not retried, requeued or
-// given up. A later Add works as usual.
+// Cancel forgets key's pending run or retry, its timer and its dependencies, and ends its
+// tasks. A run in progress goes on, but its result is ignored: the key is not retried,
+// requeued or given up. A later Add works as usual.
 func (q *Queue[K]) Cancel(key K) {
 	hash, group := q.locate(key)
 	defer q.forgetBackoff(key)
@@ -125,7 +134,7 @@ func (q *Queue[K]) Cancel(key K) {
 	q.signalIfIdle()
 }
 
-// A request is one reason to run a key now.
+// A request is one reason to run a key now: an add, a change to a dependency, or a task's return.
 type request struct {
 	priority Priority
 	cause    cause
@@ -149,7 +158,8 @@ func (req *request) isChange() bool {
 // event with no version, such as a dropped cache's, the object may come back unchanged.
 func (req *request) endsOwnWrites() bool { return req.version == 0 && req.isChange() }
 
-// locate does the part of finding a key's place that needs no lock, and may panic.
+// locate returns a key's hash and its group. It is called before the lock is taken, because it may
+// panic and calls the user's fairness function.
 func (q *Queue[K]) locate(key K) (hash uint32, group string) {
 	if q.typed.mayHoldNaN && key != key { //nolint:gocritic // NaN is not equal to itself.
 		panic(fmt.Sprintf("queue %q: key %v is not equal to itself", q.name, key))
@@ -170,6 +180,7 @@ func (q *Queue[K]) add(key K, req *request) {
 	}
 }
 
+// request applies req to a key, whatever state the key is in.
 func (q *Queue[K]) request(i id, group string, req *request) {
 	r := q.record(i)
 	if req.priority == unstated {

@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// eagerFailures is how far failures count when Adds keep bringing runs forward. A
-// busy key would otherwise reach the longest delay in a moment's outage, and then
-// wait it out.
+// maxFailuresByAdds is how far a key's count of failures rises in runs that an Add
+// brought forward. Without this limit, a key that is added often would reach the longest
+// delay during a short outage, and would then have to wait for all of that delay.
 const maxFailuresByAdds = 12
 
 // nextFailures returns the key's count of failures if its current run fails.

@@ -1,7 +1,9 @@
 package queue_test
 
 import (
+	"context"
 	"fmt"
+	"sync"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -80,4 +82,49 @@ func BenchmarkInspectMillionKeys(b *testing.B) {
 			q.Search("object-12345", 100)
 		}
 	})
+}
+
+// BenchmarkIdleTasks reports the heap that a waiting key and its task take, less that of a bare
+// goroutine which is blocked in the same way. Stacks are not on the heap.
+func BenchmarkIdleTasks(b *testing.B) {
+	keys := benchKeys(10_000, 100)
+	var started sync.WaitGroup
+	idle := func(ctx context.Context) (int, error) {
+		done := ctx.Done()
+		started.Done()
+		<-done
+		return 0, nil
+	}
+	measure := func(start func(context.Context, *sync.WaitGroup)) (bytes float64) {
+		ctx, stop := context.WithCancel(b.Context())
+		var running sync.WaitGroup
+		defer running.Wait()
+		defer stop()
+		before := liveHeap()
+		started.Add(len(keys))
+		start(ctx, &running)
+		started.Wait()
+		return float64(liveHeap()-before) / float64(len(keys))
+	}
+	bare := func(ctx context.Context, running *sync.WaitGroup) {
+		for range keys {
+			running.Go(func() { _, _ = idle(ctx) })
+		}
+	}
+	measure(bare) // The runtime keeps the goroutines' descriptors for reuse.
+
+	for b.Loop() {
+		tasks := measure(func(ctx context.Context, running *sync.WaitGroup) {
+			q := queue.New("bench", queue.WithReconciler(func(ctx context.Context, _ types.NamespacedName) error {
+				_, err := queue.Task(ctx, "watch", 1, idle)
+				return err
+			}))
+			for _, key := range keys {
+				q.Add(key)
+			}
+			running.Go(func() { _ = q.Run(ctx) })
+			_ = q.WaitIdle(ctx)
+		})
+		b.ReportMetric(tasks-measure(bare), "B/task")
+	}
 }

@@ -9,15 +9,15 @@ import (
 )
 
 // A budget limits the rate of all retries together. A retry whose backoff is over
-// is throttled until a token can be promised to it, and spends the token when it
-// starts. Reserving one at the failure would be simpler, but builds a debt that
+// is throttled until a token can be reserved for it, and spends the token when it
+// starts. Taking the token at the failure would be simpler, but builds a debt that
 // outlives the outage, and that an Add or a Cancel does not repay.
 type budget struct {
 	tokens   *rate.Limiter
-	reserved int // ready keys marked byRetry
+	reserved int // one token for each ready key that is flagged byRetry
 }
 
-// wait returns how long it is until another token can be promised.
+// wait returns how long it is until another token can be reserved.
 func (b *budget) wait(now time.Time) time.Duration {
 	switch {
 	case b.tokens.Limit() == rate.Inf:
@@ -44,13 +44,13 @@ func (q *Queue[K]) admitRetries(now moment) {
 	}
 }
 
-// longLine is how many retries may wait for the budget before the order changes.
+// manyThrottled is how many retries may wait for the budget before the order changes.
 const manyThrottled = 100
 
-// firstFailures are the newest keys that joined a long line after only one failure. They get
-// every second token, so that a passing fault is not queued behind all that fails for ever.
+// firstFailures are the newest keys that were throttled after only one failure, behind many others. They
+// get every second token, so that a passing fault is not queued behind all that fails for ever.
 type firstFailures[K comparable] struct {
-	keys    []K // the newest last; some may have left the line
+	keys    []K // the newest last; some may no longer be throttled
 	hasTurn bool
 }
 
@@ -84,7 +84,7 @@ func (q *Queue[K]) nextRetry() (id, string) {
 	return q.byTurn[throttled].next()
 }
 
-// releaseRetry ends the promise to a ready key, if it has one.
+// releaseRetry frees the token that is reserved for a ready key, if there is one.
 func (q *Queue[K]) releaseRetry(r *record) {
 	if r.flags&byRetry == 0 {
 		return

@@ -33,7 +33,7 @@ const (
 
 const (
 	maxCauses = 8   // the newest are kept
-	maxKinds  = 255 // what record.kind can count
+	maxKinds  = 255 // the most that record.kind can number
 )
 
 // String describes an event, a dependency or a task.

@@ -1,6 +1,7 @@
 package queue
 
-// debounceClock is now, or zero if there is no debounce to read the clock for.
+// debounceClock returns the time if the queue debounces. Otherwise it returns zero, which spares
+// each add a read of the clock.
 func (q *Queue[K]) debounceClock() moment {
 	if q.debounceQuiet == 0 {
 		return 0
@@ -8,8 +9,8 @@ func (q *Queue[K]) debounceClock() moment {
 	return q.now()
 }
 
-// debounce sets how long a key that was in the given state waits for quiet, after
-// adds from first to last. Any other wait is over.
+// debounce sets how long a key waits for quiet, after adds that came from first to
+// last. was is the key's state before those adds. A backoff that the key was in ends.
 func (q *Queue[K]) debounce(r *record, was state, first, last moment) {
 	if q.debounceQuiet == 0 {
 		if r.detail != nil {

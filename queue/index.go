@@ -70,8 +70,8 @@ func (x index) delete(s slot) {
 	x[gap] = slot{}
 }
 
-// deleteAll first reads every home, with no branch between that would make one
-// read wait for another.
+// deleteAll deletes the slots. It first reads each slot's home position in a loop with no
+// branches, so that the processor fetches all of them from memory at the same time.
 func (x index) deleteAll(slots []slot) {
 	var warmed id
 	for _, s := range slots {

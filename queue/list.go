@@ -2,7 +2,7 @@ package queue
 
 import "iter"
 
-// A list is a ring of a table's nodes. A node is in at most one list. The zero
+// A list is a circular, doubly linked list of a table's nodes. A node is in at most one list. The zero
 // value is empty.
 type list struct{ head id }
 

@@ -11,7 +11,7 @@ import (
 // A conflict is routine until a key has failed this many times in a row.
 const persistentConflict = 8
 
-// failureLogs has a limit for each sort of failure, so that a flood of retries
+// failureLogs has a separate rate limit for each sort of line, so that a flood of retries
 // cannot hide a panic.
 type failureLogs struct {
 	retries, giveUps, panics, loops, slowRuns *ratelog.Log

@@ -18,20 +18,21 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
+func liveHeap() int {
+	runtime.GC()
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
 // returnsMemory fails if the heap is much larger after f than before it. The bursts
 // here take megabytes.
 func returnsMemory(t *testing.T, f func() (keep any)) {
 	t.Helper()
-	live := func() int {
-		runtime.GC()
-		runtime.GC()
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
-	before := live()
+	before := liveHeap()
 	keep := f()
-	between(t, "bytes kept", live()-before, math.MinInt, 400_000)
+	between(t, "bytes kept", liveHeap()-before, math.MinInt, 400_000)
 	runtime.KeepAlive(keep)
 }
 

@@ -26,7 +26,7 @@ func (q *Queue[K]) measure() meter.Reading {
 	return reading
 }
 
-// meterAdd counts a key that has just been placed, if that made it ready.
+// meterAdd counts a key that has just been placed, if the key is now ready.
 func (q *Queue[K]) meterAdd(r *record) {
 	if r.state != ready || q.totals == nil && q.trace == nil {
 		return

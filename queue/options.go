@@ -61,8 +61,11 @@ func WithRateLimiter[K comparable](l workqueue.TypedRateLimiter[K]) Option {
 
 // WithRetryRate limits the retries of all keys together to r a second, after a
 // burst. The default is 100 a second with a burst of 1,000; [rate.Inf] lifts the
-// limit. A retry spends the budget only when it starts. An add never waits for it, and
-// a timer only on a key that awaits a retry.
+// limit. A retry spends the budget only when it starts, so an outage leaves no debt. Add
+// never waits for the retry budget. A timer waits for it only if its key is already waiting to retry.
+//
+// Once 100 retries wait for the budget, every second turn goes to the newest key that has
+// failed only once, so that a passing fault is not queued behind keys that fail for ever.
 func WithRetryRate(r rate.Limit, burst int) Option {
 	return func(s *settings) error {
 		s.retryRate, s.retryBurst = min(r, rate.Inf), burst
@@ -149,8 +152,8 @@ func WithMinInterval(d time.Duration) Option {
 // write back a value that it wrote before.
 //
 // Whatever the limit, a write does not wake its own key if it only replaces RFC 3339 times, at paths
-// where the key's last run that wrote the object set times. To see what a write changed, the queue
-// needs an informer that holds the object whole.
+// where the key's last run that wrote the object set times. What a write changed is known if
+// an informer holds the object whole, or if the write was given the object as it was read.
 func WithLoopDelay(limit time.Duration) Option {
 	return func(s *settings) error {
 		s.loopDelay = limit

@@ -44,11 +44,11 @@ func (p *Priority) UnmarshalText(text []byte) error {
 	return fmt.Errorf("unknown priority %.20q: want low, normal or high", text)
 }
 
-// The number of times in a row that a level lets others go first. Both may run
-// out of patience together, so Normal keeps one turn in hand.
+// These are how many times in a row a level that has keys may be skipped. Low and Normal
+// may reach their limits at the same dispatch, where Low goes first, so Normal's limit is one less.
 const maxLowSkips, maxNormalSkips = 9, 8
 
-// A line holds keys in the order in which they are to run.
+// A priorityQueue holds keys in the order in which they are to run.
 type priorityQueue[K comparable] struct {
 	levels [High - Low + 1]level[K]
 }
@@ -64,7 +64,7 @@ func newPriorityQueue[K comparable](records *table[K, record]) *priorityQueue[K]
 func (l *priorityQueue[K]) level(p Priority) *level[K] { return &l.levels[p-Low] }
 
 // next returns the key whose turn it is, and its group, and passes the turn on.
-// The line is not empty, and the caller removes the key.
+// The priorityQueue is not empty, and the caller removes the key.
 func (l *priorityQueue[K]) next() (id, string) {
 	low, normal, high := l.level(Low), l.level(Normal), l.level(High)
 	chosen := low

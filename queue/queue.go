@@ -28,11 +28,11 @@ type Queue[K comparable] struct {
 	// The user's code never runs under it.
 	mu       sync.Mutex
 	wake     sync.Cond // workers wait here for a ready key
-	sleeping int       // how many workers do
-	waking   bool      // One of them has been signalled, and has yet to take the lock.
+	sleeping int       // how many workers wait on wake
+	waking   bool      // A worker has been signalled, and has yet to take the lock.
 	records  table[K, record]
 
-	// Each record is in the one of these that its state names.
+	// Each record is in exactly one of these, according to its state.
 	byTurn  [states]*priorityQueue[K] // ready, throttled and slowed; nil for the other states
 	workers map[id]*worker[K]         // running
 	lists   [states]list              // the other states, oldest first
@@ -57,8 +57,8 @@ type Queue[K comparable] struct {
 	nextSweep   moment
 	needsReplay bool // Keys were forgotten while the queue was not running.
 
-	started    bool          // Run has been called
-	active     bool          // and has not returned
+	started    bool          // Run has been called.
+	active     bool          // Run is in progress.
 	lastWorker id            // the number of the newest worker
 	backlog    int           // records marked inBacklog
 	idleSignal chan struct{} // closed when the queue becomes idle; nil if nobody waits
@@ -76,7 +76,8 @@ type Reconciler[K comparable] struct {
 // from as many goroutines as there are workers, but never twice at once for one key.
 //
 // Its context has the values of Run's, with a logger that names the queue, the key
-// and the attempt. Writes and fetches made with it count for the key until f
+// and the attempt. The log has the first 1 kB of a key, and 4 kB of an error.
+// Writes and fetches made with it count for the key until f
 // returns. Do not rely on it being cancelled then.
 func WithReconciler[K comparable](f func(context.Context, K) error) Reconciler[K] {
 	return Reconciler[K]{f}

@@ -16,7 +16,7 @@ func (q *Queue[K]) Search(text string, maxKeys int) Snapshot {
 	if text == "" {
 		return q.Snapshot(maxKeys)
 	}
-	var found [states][]K // exact matches take the place of unplaced, which is first
+	var found [states][]K // Exact matches are filed under unplaced, which sorts first.
 	for key, s := range q.scan() {
 		switch name := keyText(key); {
 		case name == text:

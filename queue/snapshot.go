@@ -82,12 +82,11 @@ type State string
 
 // The states.
 const (
-	Running   State = "running"   // in the reconciler or the give-up hook
-	Retrying  State = "retrying"  // failed, and waits for its backoff or the retry budget
-	Abandoned State = "abandoned" // given up on in the last 10 minutes; the newest 5,000 are kept
-	// WaitingState has its suffix because [Waiting] is the result that leads to it.
-	WaitingState State = "waiting"
-	Debounced    State = "debounced" // added, and waits for quiet, its minimum interval or its loop's delay
+	Running      State = "running"   // in the reconciler or the give-up hook
+	Retrying     State = "retrying"  // failed, and waits for its backoff or the retry budget
+	Abandoned    State = "abandoned" // given up on in the last 10 minutes; the newest 5,000 are kept
+	WaitingState State = "waiting"   // returned [Waiting]
+	Debounced    State = "debounced" // added, and waits for quiet, its minimum interval, or its loop's delay or budget
 	Ready        State = "ready"     // waits for a worker
 	Scheduled    State = "scheduled" // waits for its timer
 	Idle         State = "idle"      // known only for its dependencies, its tasks, its recent writes or its minimum interval
@@ -124,8 +123,8 @@ func (q *Queue[K]) Snapshot(maxKeys int) Snapshot {
 	})
 }
 
-// shares says how many keys of each state a Snapshot may show: the states that
-// explain trouble are dealt one each in turn, and the others get what is left.
+// shares says how many keys of each state a Snapshot may show. The states from running
+// to waiting, which explain trouble, take turns at the room. The others get what is left.
 func (q *Queue[K]) shares(room int) [states]int {
 	shares := q.counts
 	clear(shares[:waiting+1])
@@ -141,7 +140,7 @@ func (q *Queue[K]) shares(room int) [states]int {
 	return shares
 }
 
-// snapshot describes the first of keys, which it ranges over under the lock.
+// snapshot describes the queue and the first maxKeys of keys. It ranges over keys under the lock.
 func (q *Queue[K]) snapshot(maxKeys int, keys iter.Seq[id]) Snapshot {
 	q.lockCurrent()
 	s := Snapshot{

@@ -41,27 +41,27 @@ func (s state) pending() bool {
 	return s == ready || s == debounced || s == slowed || s == retrying || s == throttled
 }
 
-// A record is all that the queue knows of one key. With a NamespacedName and its
-// links it fills 64 bytes, so whatever a plain waiting key does not need belongs
-// in its detail.
+// A record is all that the queue knows of one key. Together with a NamespacedName and the
+// table's links it fills 64 bytes. Whatever a key does not need for a plain Add belongs in
+// its detail.
 type record struct {
 	detail   *detail
-	since    moment // when it began to run; or when it became ready, if it is metered, traced or forgettable
+	since    moment // when the key began to run; or when it became ready, if the queue is metered or traced or the key is forgettable
 	holder   id     // its group if it is in Queue.byTurn, its worker if running
 	state    state
 	priority Priority
 	flags    flags
-	kind     uint8 // if an event on the key's own object is among its causes, its place in Queue.kinds, from 1
+	kind     uint8 // the place in Queue.kinds, from 1, of the key's own object; zero unless an event on that object is among the causes
 }
 
 type flags uint8
 
 const (
-	byAdd       flags = 1 << iota // a plain Add is among its causes
-	byTimer                       // so is its timer
-	byRetry                       // its run is a retry: it continues the count of attempts and spends the budget
-	inBacklog                     // it holds up HasSynced
-	forgettable                   // only replayable handlers have asked for it, while the queue was not running
+	byAdd       flags = 1 << iota // A plain Add is among the key's causes.
+	byTimer                       // A timer is among the key's causes.
+	byRetry                       // The key's run is a retry, which continues the count of attempts and spends the budget.
+	inBacklog                     // The key holds up HasSynced.
+	forgettable                   // Only replayable handlers have added the key, and only while the queue was not running.
 )
 
 // A detail is the rest of a record, made when first needed.
@@ -80,7 +80,7 @@ type detail struct {
 	failures  int32 // since the last success or give-up; sets the backoff
 	lastError string
 	wait      *Wait  // nil unless its last run returned Waiting
-	gaveUp    moment // when it first did since its last success, or never
+	gaveUp    moment // when the queue first gave up on the key since its last success, or never
 
 	causes       []cause
 	own          ownWrites
@@ -117,9 +117,9 @@ func (r *record) ensureChain() *chain {
 
 func (q *Queue[K]) record(i id) *record { return &q.records.at(i).value }
 
-// place gives an unplaced key the state that it is bound for, or the one that it
-// must wait in first. It removes the record of an idle key that needs none, after
-// which every id that the caller holds is stale.
+// place puts an unplaced key in the state s, or in the state in which it must wait
+// first. If the key is idle and there is nothing to remember of it, place removes its
+// record, and every id that the caller holds is then stale.
 func (q *Queue[K]) place(i id, s state, group string) {
 	r := q.record(i)
 	due := never
@@ -154,7 +154,7 @@ func (q *Queue[K]) place(i id, s state, group string) {
 	}
 }
 
-// nextState returns the state for a key that is bound for s, and when that ends.
+// nextState returns the state in which to put a key that is to reach s, and when that state ends.
 func (d *detail) nextState(s state, now moment) (state, moment) {
 	waitEnds, keepUntil, isSlowed := d.waitEnds, d.notBefore, false
 	if c := d.chain; c != nil {
@@ -183,7 +183,7 @@ func (d *detail) nextState(s state, now moment) (state, moment) {
 	return idle, never
 }
 
-// leave undoes place, or the start of a run.
+// leave takes a key out of its state, and out of the list and the timer that go with that state.
 func (q *Queue[K]) leave(i id) {
 	r := q.record(i)
 	switch r.state {

@@ -26,8 +26,8 @@ type table[K comparable, V any] struct {
 	last  id // the highest id handed out
 	free  id // the first free node below last
 
-	// dead lists the slots of removed nodes that are still in a large index. Each
-	// costs a cache miss to delete, and in a batch the misses overlap.
+	// dead lists the slots of removed nodes that are still in a large index. Deleting a slot
+	// costs a cache miss, so they are deleted in batches, in which the misses overlap.
 	dead []slot
 
 	// moved is told of each node that remove gives a new id, after the node's
@@ -50,7 +50,7 @@ func newTable[K comparable, V any](moved func(from, to id)) table[K, V] {
 
 var seed = maphash.MakeSeed()
 
-// hashOf is apart from find and obtain so that it can be called before taking a lock.
+// hashOf is not part of find and obtain, so that it can be called before taking a lock.
 func hashOf[K comparable](key K) uint32 { return uint32(maphash.Comparable(seed, key)) }
 
 // at returns node i. The pointer, like the id, is good until the next remove.

@@ -81,8 +81,8 @@ func (q *Queue[K]) setAlarm(at moment) {
 // batch is how many keys are handled in one hold of the lock.
 const batch = 1024
 
-// advance moves on a batch of the keys whose time has come, and sets the alarm for
-// the rest. It reports whether none of those is due yet.
+// advance ends the waits of up to a batch of the keys that are due, and sets the alarm
+// for the next. It reports whether it has dealt with every key that is due.
 func (q *Queue[K]) advance() (done bool) {
 	now := q.now()
 	due := func() bool { return len(q.timers) > 0 && q.timers[0].due <= now }
@@ -99,7 +99,7 @@ func (q *Queue[K]) advance() (done bool) {
 }
 
 // lockCurrent takes the lock, with every key in the state that the clock calls for,
-// even if Run is not there to see to it.
+// even if Run is not in progress.
 func (q *Queue[K]) lockCurrent() {
 	for q.mu.Lock(); !q.advance(); q.mu.Lock() {
 		q.mu.Unlock()

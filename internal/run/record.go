@@ -1,6 +1,6 @@
-// Package run is what travels in a reconcile's context, so that queue, informer
-// and lease work together without importing each other, and the goroutines that a
-// client's Run owns.
+// Package run holds what travels in a reconcile's context, so that queue, informer
+// and lease work together without importing each other. It also has the Group of
+// goroutines that a client's Run owns.
 package run
 
 import (

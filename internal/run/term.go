@@ -2,7 +2,7 @@ package run
 
 import "context"
 
-// This file is what a leader's term needs of the packages that it cannot import, and they of it.
+// This file connects package lease with the queues and clients under it, which it cannot import.
 
 type deadlineKey struct{}
 

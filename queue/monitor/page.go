@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -116,6 +117,8 @@ func when(now time.Time, s queue.Snapshot, k queue.KeyStatus) string {
 	switch {
 	case k.State == queue.Running:
 		return "for " + roughly(now.Sub(k.Started))
+	case k.State == queue.WaitingState && k.NextRun.IsZero() && slices.ContainsFunc(k.Tasks, isUnfinished):
+		return "after its task"
 	case k.State == queue.Abandoned, k.State == queue.Idle, k.State == queue.WaitingState && k.NextRun.IsZero():
 		return "on a change"
 	case k.NextRun.After(now):
@@ -129,6 +132,8 @@ func when(now time.Time, s queue.Snapshot, k queue.KeyStatus) string {
 	}
 	return "when a worker is free"
 }
+
+func isUnfinished(t queue.TaskStatus) bool { return t.State == "queued" || !t.Started.IsZero() }
 
 func roughly(d time.Duration) string {
 	if d < time.Second {

@@ -44,14 +44,14 @@ func TestAnOperatorFindsWhyAKeyIsStuck(t *testing.T) {
 	b.want("header .tag", "^ready$", "^leader$")
 	b.want(".queue dl", "^running 1 retrying 1 abandoned 1 waiting 2 debounced 0 ready 0 scheduled 1 idle 0$")
 	b.want(".queue tbody tr",
-		`^shop/cart .*running for \S+ 1 dependency on \S+ shop/cart-key Secret shop/cart-key$`,
+		`^shop/cart running slow for 1[23]m\S+ 1 dependency on \S+ shop/cart-key Secret shop/cart-key$`,
 		`^shop/checkout retrying in [345]m\d+s 7 .*retry ask the issuer: 429 Too Many Requests$`,
 		`^shop/legacy abandoned on a change 1 event on ConfigMap shop/legacy 512-bit RSA keys are too weak$`,
-		`^shop/(blog|orders) waiting on a change`,
-		`^shop/(blog|orders) waiting on a change`,
+		`^shop/(blog waiting on a change|orders waiting after its task)`,
+		`^shop/(blog waiting on a change|orders waiting after its task)`,
 		`^shop/search scheduled in 1[12]h\S+ timer$`,
 	)
-	b.want(".informers tbody tr", `^routes.example.com optional unavailable .*not served`, `^configmaps .*shop.* synced 4 0 0$`, `^secrets synced 1 0 0$`)
+	b.want(".informers tbody tr", `^routes.example.com optional unavailable .*not served`, `^configmaps .*shop.* synced 6 0 0$`, `^secrets synced 1 0 0$`)
 
 	b.search("blog")
 	b.want(".queue td.needs, .queue td.error", "^Secret shop/blog-kye absent$", "^SecretMissing: the private key does not exist yet$")

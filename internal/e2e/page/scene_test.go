@@ -74,7 +74,7 @@ func serveScene(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	front := httptest.NewServer(monitor.New(monitor.Config{Client: client, Queues: []monitor.Queue{q}, Leader: leader}))
+	front := httptest.NewServer(monitor.New(monitor.Config{Client: client, Queues: []monitor.Queue{hung{q}}, Leader: leader}))
 	t.Cleanup(front.Close)
 	background(t, func(ctx context.Context) error { return client.Run(ctx, leader) })
 
@@ -90,6 +90,19 @@ func serveScene(t *testing.T) string {
 	s.Kubectl(t, "create", "secret", "generic", "cart-key", "-n", "shop")
 	await(1, 0)
 	return front.URL
+}
+
+// hung shows a queue's runs as 12 minutes older than they are, so that the test need not wait for one to hang.
+type hung struct{ monitor.Queue }
+
+func (h hung) Search(text string, maxKeys int) queue.Snapshot {
+	s := h.Queue.Search(text, maxKeys)
+	for i, k := range s.Keys {
+		if k.State == queue.Running {
+			s.Keys[i].Started = k.Started.Add(-12 * time.Minute)
+		}
+	}
+	return s
 }
 
 func background(t *testing.T, run func(context.Context) error) {
