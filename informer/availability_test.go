@@ -44,7 +44,7 @@ func TestAFailureToSyncIsReportedAtOnceAndDoesNotDelayTheStop(t *testing.T) {
 	}
 }
 
-func TestAnOutageLeavesTheCacheReadableAndNeedsNoRelist(t *testing.T) {
+func TestAnOutageLeavesTheCacheReadable(t *testing.T) {
 	for text, outage := range outages {
 		inEachMode(t, func(w *world) {
 			w.put("a", "1")
@@ -54,21 +54,26 @@ func TestAnOutageLeavesTheCacheReadableAndNeedsNoRelist(t *testing.T) {
 			time.Sleep(2 * time.Second)
 			w.requests.take()
 
-			lift := w.Fail(informertest.Fault{Verb: "watch", Err: outage})
+			liftWatch := w.Fail(informertest.Fault{Verb: "watch", Err: outage})
+			liftList := w.Fail(informertest.Fault{Verb: "list", Err: outage})
 			w.CutWatches()
 			synctest.Wait()
 			w.says(maps.Err(), "configmaps", text)
 			w.put("a", "2")
 			time.Sleep(100 * time.Second)
 			w.equal(show(maps.Get(key("a"))), "a=1")
-			w.equal(len(w.log.take()), 2)
+			if log := w.log.take(); len(log) < 2 || len(log) > 4 {
+				w.Errorf("the log is %q, want about a line a minute", log)
+			}
 			w.equal(w.client.HasSynced(), true)
 
-			lift()
+			liftWatch()
+			liftList()
 			time.Sleep(40 * time.Second)
 			w.equal(events.take(), []string{"add a=1", "update a=2"})
 			w.equal(maps.Err(), nil)
-			if requests := w.requests.take(); len(requests) > 30 || slices.ContainsFunc(requests, isList) {
+			canResume := text == "connection refused" || text == "slow down"
+			if requests := w.requests.take(); len(requests) > 60 || canResume && slices.ContainsFunc(requests, isList) {
 				w.Errorf("%d requests:\n%s", len(requests), strings.Join(requests, "\n"))
 			}
 			if s := w.client.Snapshot()[0]; s.WatchErrors == 0 || s.Objects != 1 || !s.Synced || s.Resource != "configmaps" {
@@ -135,7 +140,7 @@ func TestAnOptionalInformerDropsItsCacheOnlyWhenItStaysForbidden(t *testing.T) {
 		w.start()
 		time.Sleep(time.Minute)
 
-		lift := w.Fail(informertest.Fault{Verb: "watch", Err: forbidden})
+		lift := w.Fail(informertest.Fault{Resource: "configmaps", Err: forbidden})
 		w.CutWatches()
 		time.Sleep(4 * time.Second)
 		w.equal(events.take(), []string{"add a=1"})

@@ -141,7 +141,7 @@ func TestAKeyRunsWhenItsOwnWriteReturnsInARefilledCache(t *testing.T) {
 					maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
 				}
 				w.launch(q)
-				lift := w.Fail(informertest.Fault{Verb: "watch", Err: forbidden})
+				lift := w.Fail(informertest.Fault{Resource: "configmaps", Err: forbidden})
 				w.CutWatches()
 				time.Sleep(time.Minute)
 				lift()

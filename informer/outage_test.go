@@ -12,7 +12,7 @@ func TestAWatchThatExpiredInAnOutageCostsNoSecondBackoff(t *testing.T) {
 		w.put("a", "1")
 		maps := watch(w, filter{})
 		w.start()
-		lift := w.Fail(informertest.Fault{Verb: "watch"})
+		lift := w.Fail(informertest.Fault{Verb: "watch", Err: busy})
 		w.CutWatches()
 		time.Sleep(5 * time.Minute) // The backoff reaches its limit.
 		w.put("a", "2")

@@ -94,7 +94,7 @@ func TestAnInformerThatCanNeverWorkFailsRunAtOnce(t *testing.T) {
 
 func TestRunGivesUpOnARequiredInformerAfterThirtySeconds(t *testing.T) {
 	inEachMode(t, func(w *world) {
-		w.Fail(informertest.Fault{Verb: "watch", Resource: "configmaps", Err: forbidden})
+		w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden})
 		maps, start := watch(w, filter{}), time.Now()
 		result, _ := w.launch()
 		w.says(maps.Err(), "configmaps", "forbidden")

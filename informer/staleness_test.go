@@ -166,18 +166,16 @@ func TestAServerThatIgnoresSendInitialEventsIsListedWithinTwoMinutes(t *testing.
 	}
 }
 
-func TestWatchesThatCloseAtOnceAreAFailureAndCauseNoList(t *testing.T) {
+func TestWatchesThatCloseAtOnceAreAFailure(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		maps := watch(w, filter{})
 		w.start()
-		w.requests.take()
 		w.answer(isWatch, jsonText(""))
 		w.CutWatches()
 		for range 60 {
 			time.Sleep(time.Minute)
 			w.says(maps.Err(), "configmaps", "ending as soon as")
 		}
-		w.equal(len(w.lists()), 0)
 		w.setIntercept(nil)
 		w.within(time.Minute, "an idle watch counts as working", func() bool { return maps.Err() == nil })
 	})
@@ -282,7 +280,7 @@ func TestErrSaysThatTheClientHasStopped(t *testing.T) {
 	})
 }
 
-func TestWritesBehindAForbiddenWatchLeaveFewSmallMarks(t *testing.T) {
+func TestWritesBehindAForbiddenCacheLeaveFewSmallMarks(t *testing.T) {
 	const writes = 5000
 	for _, synced := range []bool{true, false} {
 		inOneMode(t, func(w *world) {
@@ -291,7 +289,8 @@ func TestWritesBehindAForbiddenWatchLeaveFewSmallMarks(t *testing.T) {
 			if synced {
 				w.start()
 			}
-			lift := w.Fail(informertest.Fault{Verb: "watch", Err: forbidden})
+			liftWatch := w.Fail(informertest.Fault{Verb: "watch", Err: forbidden})
+			liftList := w.Fail(informertest.Fault{Verb: "list", Err: forbidden})
 			w.CutWatches()
 			if !synced {
 				w.launch()
@@ -315,7 +314,8 @@ func TestWritesBehindAForbiddenWatchLeaveFewSmallMarks(t *testing.T) {
 			if most > 6000 || !synced && most > 0 {
 				w.Errorf("there were %d marks", most)
 			}
-			lift()
+			liftWatch()
+			liftList()
 			w.quiet()
 			w.equal([]any{showAll(maps.List("", nil)), maps.Retained().Marks}, []any{"", 0})
 		})

@@ -182,12 +182,12 @@ func TestAbsentOptionalResourcesOfOneGroupShareTheirRequests(t *testing.T) {
 	}
 }
 
-func TestAResourceThatCannotBeWatchedFailsRunAtOnce(t *testing.T) {
+func TestAResourceThatCannotBeListedFailsRunAtOnce(t *testing.T) {
 	inOneMode(t, func(w *world) {
-		w.answer(isDiscovery, jsonText(`{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","verbs":["get","list"]}]}`))
+		w.answer(isDiscovery, jsonText(`{"groupVersion":"v1","resources":[{"name":"configmaps","kind":"ConfigMap","verbs":["get","create"]}]}`))
 		watch(w, filter{})
 		start := time.Now()
-		w.says(w.client.Run(w.Context()), "configmaps", "has no watch")
+		w.says(w.client.Run(w.Context()), "configmaps", "has no list")
 		w.equal(time.Since(start), time.Duration(0))
 	})
 }

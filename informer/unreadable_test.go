@@ -41,7 +41,7 @@ func TestAnUndecodableObjectHarmsOnlyItself(t *testing.T) {
 		s := w.client.Snapshot()[0]
 		w.equal([]any{s.Objects, s.Unreadable, s.Err}, []any{1, 2, nil})
 		log := w.log.text()
-		w.equal([]int{strings.Count(log, "ns/early"), strings.Count(log, "ns/late"), strings.Count(log+err.Error(), "hunter2")}, []int{1, 1, 0})
+		w.equal([]int{strings.Count(log, "ns/early"), strings.Count(log, "ns/late"), strings.Count(log+err.Error(), "hunter2")}, []int{2, 2, 0}) // The relist logs each again.
 
 		w.putWidget("early", "{size: 3}")
 		w.putWidget("late", "{size: 3}")

@@ -102,7 +102,8 @@ func TestALongOutageDeletesOnlyWhatIsGone(t *testing.T) {
 			}
 		})))
 
-		lift := w.Fail(informertest.Fault{Verb: "watch", Resource: "configmaps", Err: forbidden})
+		liftWatch := w.Fail(informertest.Fault{Verb: "watch", Resource: "configmaps", Err: forbidden})
+		liftList := w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden})
 		liftList := w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden})
 		w.CutWatches()
 		time.Sleep(10 * time.Minute)
@@ -113,7 +114,8 @@ func TestALongOutageDeletesOnlyWhatIsGone(t *testing.T) {
 		w.ok(w.other.Delete(w.Context(), configMap("a/gone")))
 		w.ok(w.other.Delete(w.Context(), configMap("a/replaced")))
 		w.create(configMap("a/replaced"))
-		lift()
+		liftWatch()
+		liftList()
 		liftList()
 		time.Sleep(2 * time.Minute)
 		w.expect(&plain, "update kept", "tombstone a/replaced", "add replaced", "tombstone a/gone")

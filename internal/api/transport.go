@@ -45,7 +45,10 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	ctx, cancel := context.WithCancelCause(req.Context())
 	b := &body{ctx: ctx, cancel: cancel, patience: t.patience}
-	b.timer = time.AfterFunc(t.patience, func() { cancel(ErrSilent) })
+	if longer, ok := ctx.Value(headerPatienceKey{}).(time.Duration); ok {
+		b.patience = longer
+	}
+	b.timer = time.AfterFunc(b.patience, func() { cancel(ErrSilent) })
 	start := time.Now()
 	resp, err := t.next.RoundTrip(req.WithContext(ctx))
 	b.timer.Stop()

@@ -48,13 +48,17 @@ func (f Effect) Compare() (before, after api.Object) {
 	if err != nil {
 		return nil, nil
 	}
-	return newest.Body.Object(), after
+	before, err = newest.Body.Read()
+	if before == nil || err != nil {
+		return nil, nil
+	}
+	return before, after
 }
 
 // Unchanged reports whether a cache already held the stored version, so that the write changed nothing.
 func (f Effect) Unchanged() bool {
-	for p, token := range f.write.tokens {
-		if e := token.Held; e != nil && f.outcome.State == Stored && e.Version == f.outcome.ResourceVersion && p.Newest() != "" {
+	for _, token := range f.write.tokens {
+		if e := token.Held; e != nil && f.outcome.State == Stored && e.Version == f.outcome.ResourceVersion && token.Ordered() {
 			return true
 		}
 	}

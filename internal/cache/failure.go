@@ -15,15 +15,17 @@ import (
 const (
 	// For this long, a server that answers 429 is busy, and not failing.
 	busyGrace = 5 * time.Minute
-	// A cache is dropped when it has been forbidden for this long. Writes may still work
-	// then, and would act on stale reads. A restarting server forbids everything for a
-	// moment, so even an Optional one waits a little.
+	// A cache is dropped when it has been forbidden for this long, because writes may still work
+	// and would act on stale reads. A restarting server forbids everything for a moment, so even
+	// an Optional cache waits a little.
 	forbiddenGrace, optionalForbiddenGrace = 5 * time.Minute, 5 * time.Second
 	// A cache is also dropped when it has had to remember this many more of its client's
 	// writes since its watch began to fail.
 	maxMarks = 4096
 
-	logInterval = time.Minute // between lines about one outage
+	// One outage is logged at this interval. A cache that lists in place of watching may do so
+	// for good, and is logged less often.
+	logInterval, pollingLogInterval = time.Minute, time.Hour
 )
 
 // A trouble is a Partition's run of failures. The zero value is that of a healthy one.
@@ -36,8 +38,10 @@ type trouble struct {
 	since          time.Time // of the first failure
 	failingSince   time.Time // of the first since the server was last busy
 	forbiddenSince time.Time // zero unless the last failure was a 403
-	loggedAt       time.Time
-	marks          int // the store's, at the first failure
+	marks          int       // the store's, at the first failure
+
+	logged   string // the last message in the log, if there has been one
+	loggedAt time.Time
 }
 
 // note adds a failure.
@@ -49,16 +53,22 @@ func (t *trouble) note(err error, now time.Time, marks int) {
 		t.failingSince = now
 	}
 	t.err, t.busy = err, apierrors.IsTooManyRequests(err) && now.Sub(t.since) < busyGrace
-	if !apierrors.IsForbidden(err) {
+	if !isForbidden(err) {
 		t.forbiddenSince = time.Time{}
 	} else if t.forbiddenSince.IsZero() {
 		t.forbiddenSince = now
 	}
 }
 
+// isForbidden reports whether the client may not read the objects at all. A client that only lacks
+// the right to watch still lists them.
+func isForbidden(err error) bool {
+	return apierrors.IsForbidden(err) && !errors.Is(err, listwatch.ErrCannotWatch)
+}
+
 // isAbsence reports whether a failure is one that an Optional cache expects.
 func isAbsence(err error) bool {
-	return errors.Is(err, api.ErrNotServed) || apierrors.IsForbidden(err)
+	return errors.Is(err, api.ErrNotServed) || isForbidden(err)
 }
 
 // Failed implements listwatch.Sink.
@@ -69,7 +79,7 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 		p.reportLocked(now)
 
 		if timeout := p.source.registry.StartTimeout; timeout > 0 && !p.source.spec.Optional && !p.store.Ready() && !t.busy {
-			recovery.Within = timeout - now.Sub(t.failingSince) // Run is to hear on time.
+			recovery.Within = timeout - now.Sub(t.failingSince) // The last attempt must fall at the timeout.
 			t.fatal = recovery.Within <= 0
 		}
 		t.fatal = t.fatal || api.IsMisuse(err)
@@ -85,9 +95,9 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 			t.marks = 0
 		}
 		if recovery.Relist || !apierrors.IsTooManyRequests(err) {
-			p.abandonListLocked()
+			p.store.AbandonList()
 		}
-		p.source.publishLocked(&batch{changes: changes, health: []partitionHealth{p.healthLocked()}})
+		p.publishLocked(changes)
 	})
 	return recovery
 }
@@ -102,7 +112,7 @@ func (p *Partition) mustDropLocked(now time.Time) bool {
 	case p.store.Marks()-t.marks > maxMarks, errors.Is(t.err, api.ErrNotServed):
 		return true
 	case !p.store.Ready():
-		return !apierrors.IsTooManyRequests(t.err) // A first list is kept only while it is waited out.
+		return !apierrors.IsTooManyRequests(t.err) // The pages of a first list are kept only while a 429 is waited out.
 	}
 	return !t.forbiddenSince.IsZero() && now.Sub(t.forbiddenSince) >= grace
 }
@@ -116,8 +126,23 @@ func (p *Partition) reportLocked(now time.Time) {
 		return
 	}
 	s.failures.Inc()
-	if now.Sub(t.loggedAt) >= logInterval {
-		t.loggedAt = now
-		p.logger().Error(t.err, "Cannot list or watch, and will keep trying", "resource", p.describe())
+	message, interval := "Cannot list or watch, and will keep trying", logInterval
+	if errors.Is(t.err, listwatch.ErrCannotWatch) {
+		message, interval = "Cannot watch, so changes are seen up to 40 seconds late", pollingLogInterval
+		if apierrors.IsForbidden(t.err) {
+			message += "; grant the verb watch"
+		}
 	}
+	if message != t.logged || now.Sub(t.loggedAt) >= interval {
+		t.logged, t.loggedAt = message, now
+		p.logger().Error(t.err, message, "resource", p.describe())
+	}
+}
+
+// recoverLocked ends the run of failures, if there is one.
+func (p *Partition) recoverLocked() {
+	if p.trouble.logged != "" {
+		p.logger().Info("The cache is current again", "resource", p.describe())
+	}
+	p.trouble = trouble{}
 }

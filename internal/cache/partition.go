@@ -22,8 +22,7 @@ type Partition struct {
 
 	// The rest is guarded by Source.mu.
 	store     store.Store
-	listed    bool   // A list has ended and is not yet shown, as a first one is not until its watch opens.
-	listedAt  string // the version of that list
+	newest    sighting // of the store's Newest
 	trouble   trouble
 	refresh   *refresh // nil unless Refresh has asked for a list that is not yet shown
 	conflict  conflict
@@ -32,10 +31,16 @@ type Partition struct {
 	stopped   bool // The client has stopped.
 }
 
+// A sighting is a version, and the time at which it was first seen.
+type sighting struct {
+	version string
+	at      time.Time
+}
+
 // newPartition needs Source.mu.
 func newPartition(s *Source, namespace string) *Partition {
 	p := &Partition{source: s, namespace: namespace, whole: s.whole}
-	p.store = store.Store{Selective: s.selectors.canBeLeft(), Filtered: s.filter != nil}
+	p.store = store.Store{Selective: s.selectors.canBeLeft(), Filtered: s.filter != nil, SameContents: sameContents}
 	p.loop = listwatch.Loop{
 		Conn: s.registry.Conn, Target: s.spec.Target, Sink: p, Probe: s.registry.Group.Probe,
 		Query: api.Query{Form: s.spec.Type.Form, Namespace: namespace, LabelSelector: s.spec.LabelSelector, FieldSelector: s.spec.FieldSelector},
@@ -58,13 +63,8 @@ func (p *Partition) run(ctx context.Context) {
 	}
 	p.change(func() {
 		p.stopped = true
-		p.abandonListLocked()
+		p.store.AbandonList()
 	})
-}
-
-func (p *Partition) abandonListLocked() {
-	p.listed = false
-	p.store.AbandonList()
 }
 
 func (p *Partition) closeLocked() {
@@ -78,8 +78,12 @@ func (p *Partition) closeLocked() {
 func (p *Partition) change(do func()) (open bool) {
 	p.source.change(func() {
 		open = !p.closed
-		if open {
-			do()
+		if !open {
+			return
+		}
+		do()
+		if version := p.store.Newest(); version != p.newest.version {
+			p.newest = sighting{version: version, at: time.Now()}
 		}
 	})
 	return open
@@ -111,7 +115,6 @@ func (p *Partition) Resolved(r *api.Resource) error {
 // BeginList implements listwatch.Sink.
 func (p *Partition) BeginList(latest bool) {
 	p.change(func() {
-		p.listed = false
 		p.store.BeginList(latest)
 		if p.refresh != nil {
 			p.refresh.begun = latest
@@ -121,69 +124,43 @@ func (p *Partition) BeginList(latest bool) {
 
 // Item implements listwatch.Sink.
 func (p *Partition) Item(raw api.Raw) error {
-	e := p.known(raw)
-	if e == nil {
-		var err error
-		e, err = p.source.entryOf(raw)
-		if err != nil {
-			return err
-		}
+	e, err := p.source.entryOf(raw)
+	if err != nil {
+		return err
 	}
 	p.source.received.Inc()
 	p.change(func() { p.store.Item(e) })
 	return nil
 }
 
-// known returns the held entry if raw is the same version, so that a relist neither
-// decodes nor keeps a second copy of what has not changed.
-func (p *Partition) known(raw api.Raw) (held *store.Entry) {
-	if p.Newest() == "" {
-		return nil
-	}
-	if m, err := raw.Metadata(); err == nil {
-		p.change(func() { held = p.store.Known(store.NewEntry(m)) })
-	}
-	return held
-}
-
-// EndList implements listwatch.Sink. A cache that cannot be watched is not synced, so
-// a first list waits for Watching.
+// EndList implements listwatch.Sink.
 func (p *Partition) EndList(version string) {
 	p.change(func() {
-		p.listed, p.listedAt = true, version
-		if p.store.Ready() {
-			p.finishListLocked()
+		changes := p.store.EndList(version)
+		if p.refresh != nil && p.refresh.begun {
+			p.refresh = nil
 		}
+		if !errors.Is(p.trouble.err, listwatch.ErrCannotWatch) {
+			p.recoverLocked()
+		}
+		p.publishLocked(changes)
 	})
 }
 
 // Watching implements listwatch.Sink.
 func (p *Partition) Watching() {
-	p.change(p.recoverLocked)
-}
-
-func (p *Partition) recoverLocked() {
-	if !p.trouble.loggedAt.IsZero() {
-		p.logger().Info("Watching again", "resource", p.describe())
-	}
-	p.trouble = trouble{}
-	p.finishListLocked()
-	p.store.Sweep(time.Now())
-}
-
-// finishListLocked shows a list that has ended, if there is one, and the
-// Partition's health with it.
-func (p *Partition) finishListLocked() {
-	var b batch
-	if p.listed {
-		b = batch{changes: p.store.EndList(p.listedAt)}
-		p.listed = false
-		if p.refresh != nil && p.refresh.begun {
-			p.refresh = nil
+	p.change(func() {
+		p.store.Sweep(time.Now())
+		if p.trouble.err != nil {
+			p.recoverLocked()
+			p.publishLocked(nil)
 		}
-	}
-	b.health = []partitionHealth{p.healthLocked()}
-	p.source.publishLocked(&b)
+	})
+}
+
+// publishLocked shows changes, and the Partition's health with them.
+func (p *Partition) publishLocked(changes []store.Change) {
+	p.source.publishLocked(&batch{changes: changes, health: []partitionHealth{p.healthLocked()}})
 }
 
 // Event implements listwatch.Sink.
@@ -196,44 +173,28 @@ func (p *Partition) Event(raw api.Raw, deleted bool) (version string, err error)
 	if err != nil {
 		return "", err
 	}
-	p.change(func() {
-		if p.listed {
-			p.finishListLocked()
-		}
-		p.source.publishLocked(&batch{changes: p.store.Observe(e, deleted)})
-	})
+	p.change(func() { p.source.publishLocked(&batch{changes: p.store.Observe(e, deleted)}) })
 	return e.Version, nil
 }
 
 // Bookmark implements listwatch.Sink.
 func (p *Partition) Bookmark(version string) {
 	p.change(func() {
-		if p.listed {
-			p.finishListLocked()
-		}
 		p.store.Bookmark(version)
 		p.store.Sweep(time.Now())
 	})
 }
 
 // Newest implements listwatch.Sink.
-func (p *Partition) Newest() (version string) {
-	p.change(func() { version = p.store.Newest() })
-	return version
+func (p *Partition) Newest() (version string, learnt time.Time) {
+	p.change(func() { version, learnt = p.store.Newest(), p.newest.at })
+	return version, learnt
 }
 
 var errRestored = errors.New("the server's resource versions have gone back, as after a restore from a backup")
 
-// CheckRestore implements listwatch.Sink.
-func (p *Partition) CheckRestore(newest, latest string) bool {
-	if !store.After(newest, latest) {
-		return false
-	}
-	p.restored()
-	return true
-}
-
-func (p *Partition) restored() {
+// Restored implements listwatch.Sink.
+func (p *Partition) Restored() {
 	p.logger().Error(errRestored, "Every informer lists again", "resource", p.describe())
 	p.source.registry.restored()
 }

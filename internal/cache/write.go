@@ -146,7 +146,7 @@ func (w *Write) detectRestore(result Result) {
 		restored := false
 		p.change(func() { restored = p.store.DetectRestore(token, result.Object.GetResourceVersion(), result.IsNew) })
 		if restored {
-			p.restored()
+			p.Restored()
 			return
 		}
 	}

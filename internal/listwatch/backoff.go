@@ -19,20 +19,61 @@ const (
 	jitter     = 0.2
 )
 
-// backOff waits twice as long as last time. cause may be nil.
-func (l *Loop) backOff(ctx context.Context, cause error, recovery Recovery) {
+// A backoff paces a Loop's attempts. The zero value is that of a healthy Loop.
+type backoff struct {
+	last   time.Duration // the last delay, before jitter
+	recent bool          // Nothing but a resumed watch has been tried since that delay.
+}
+
+// next returns twice the last delay, within the limit for the failure, which may be nil.
+func (b *backoff) next(failure error) time.Duration {
 	limit := longDelay
-	if errors.Is(cause, api.ErrNotServed) || apierrors.IsForbidden(cause) || utilnet.IsConnectionRefused(cause) {
+	isCheap := errors.Is(failure, api.ErrNotServed) || apierrors.IsForbidden(failure) || utilnet.IsConnectionRefused(failure)
+	if isCheap && !errors.Is(failure, ErrCannotWatch) { // After ErrCannotWatch, each attempt is a whole list.
 		limit = cheapDelay
 	}
-	l.delay = min(max(2*l.delay, firstDelay), limit)
-	delay := wait.Jitter(l.delay, jitter)
-	if seconds, ok := apierrors.SuggestsClientDelay(cause); ok {
+	b.last, b.recent = min(max(2*b.last, firstDelay), limit), true
+	delay := wait.Jitter(b.last, jitter)
+	if seconds, ok := apierrors.SuggestsClientDelay(failure); ok {
 		delay = max(delay, min(time.Duration(seconds)*time.Second, longDelay))
 	}
+	return delay
+}
+
+func (l *Loop) wait(ctx context.Context, failure error) state {
+	if apierrors.IsNotFound(failure) {
+		polling := errors.Is(failure, ErrCannotWatch)
+		failure = l.explainNotFound(ctx)
+		if polling && failure != nil && !errors.Is(failure, api.ErrNotServed) {
+			failure = cannotWatch(failure)
+		}
+	}
+	if ctx.Err() == nil {
+		l.backOff(ctx, failure)
+	}
+	return state{phase: discovering}
+}
+
+// backOff tells the Sink of the failure, unless that is nil, and sleeps. It reports whether
+// the Sink still has its objects and the list in progress.
+func (l *Loop) backOff(ctx context.Context, failure error) (intact bool) {
+	var recovery Recovery
+	if failure != nil {
+		recovery = l.Sink.Failed(failure)
+	}
+	if recovery.Relist {
+		l.cursor = ""
+	}
+	delay := l.backoff.next(failure)
 	if recovery.Within > 0 {
 		delay = min(delay, recovery.Within)
 	}
-	l.backedOff = true
 	l.Probe.Sleep(ctx, delay)
+	return !recovery.Relist
+}
+
+// isUnreachable reports whether the server is down or too busy to look at a request. Such a
+// failure says nothing about the request, and another kind of request would fare no better.
+func isUnreachable(err error) bool {
+	return apierrors.IsTooManyRequests(err) || apierrors.IsUnauthorized(err) || utilnet.IsConnectionRefused(err)
 }

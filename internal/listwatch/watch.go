@@ -3,193 +3,149 @@ package listwatch
 import (
 	"context"
 	"errors"
-	"io"
 	"math/rand/v2"
+	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/probe"
 )
 
-const (
-	// A watch that ends sooner than this, with nothing new, has closed at once. That
-	// many of them in a row are a failure.
-	brief, maxBrief = time.Second, 5
-	// A watch that lasts this long resets the backoff.
-	steady = 10 * time.Second
-	// A watch is silent if nothing comes for its timeout and this much more.
-	timeoutSlack = 30 * time.Second
-	// The check of the server's version holds up a resumed watch for no longer than this.
-	checkLimit = 10 * time.Second
+var (
+	errNoWatchVerb = errors.New("the server's discovery says that the resource has no watch")
+	errListIsDue   = errors.New("a list is due")
 )
 
-var errClosesAtOnce = errors.New("watches keep ending as soon as they are opened")
+// An openWatch is a watch, with what is needed to judge it when it ends.
+type openWatch struct {
+	*api.Watch
+	probe   *probe.Probe
+	timeout time.Duration // after which the server should end the watch
+	began   time.Time
+	heard   bool // It has delivered an event or a bookmark.
+	moved   bool // It has moved the cursor.
+}
 
 // longWatch spreads the timeouts of watches that began together.
 func longWatch() time.Duration { return 5*time.Minute + rand.N(5*time.Minute) }
-
-// A watchHistory is what a Loop has learnt from its last watches.
-type watchHistory struct {
-	brief      int    // how many in a row closed at once
-	silent     bool   // The last one outlived its timeout.
-	endedEarly bool   // The last one ended well before its timeout.
-	unchecked  bool   // The check for a restore has failed, for a reason that may pass.
-	refusedAt  string // the version from which one could not be opened, until one can
-}
-
-// doubtful reports whether merely opening a watch has stopped being a sign of health.
-func (h *watchHistory) doubtful() bool { return h.silent || h.brief >= maxBrief }
 
 func watchOptions(version string, timeout time.Duration) metav1.ListOptions {
 	return metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(timeout.Seconds()))}
 }
 
-// open hands the Loop's count in the Probe to the server, which counts an open watch
-// until its reader waits for more. close takes it back.
-func (l *Loop) open(ctx context.Context, opts metav1.ListOptions) (*api.Watch, error) {
-	w, err := l.Conn.Watch(ctx, l.Query, opts)
-	if err == nil {
-		l.watches.refusedAt = ""
-		l.Probe.End()
+// connect opens a watch. It hands the Loop's count in the Probe to the server, which counts an
+// open watch until its reader waits for more. Closing the watch takes the count back.
+func (l *Loop) connect(ctx context.Context, opts metav1.ListOptions) (*openWatch, error) {
+	if !l.Query.Resource.Allows("watch") {
+		return nil, errNoWatchVerb
 	}
-	return w, err
+	began := time.Now() // A proxy may hold the headers back for all of the watch's life.
+	w, err := l.Conn.Watch(ctx, l.Query, opts)
+	if err != nil {
+		return nil, err
+	}
+	l.Probe.End()
+	return &openWatch{Watch: w, probe: l.Probe, timeout: time.Duration(*opts.TimeoutSeconds) * time.Second, began: began}, nil
 }
 
-func (l *Loop) close(w *api.Watch) {
-	l.Probe.Begin()
+func (w *openWatch) close() {
+	w.probe.Begin()
 	w.Close()
 }
 
-// checkWatchable tries a watch before a list, if the last could not be opened. A
-// client that may list but not watch would otherwise list at every attempt.
-func (l *Loop) checkWatchable(ctx context.Context) error {
-	if l.watches.refusedAt == "" {
-		return nil
+// open opens a watch from the cursor, in the phase opening or resuming.
+func (l *Loop) open(ctx context.Context, during phase) state {
+	timeout := longWatch()
+	if l.watches.doubtful || l.watches.unchecked {
+		timeout = steady // A short watch soon proves itself, and is soon followed by another check.
 	}
-	w, err := l.open(ctx, watchOptions(l.watches.refusedAt, steady))
+	w, err := l.connect(ctx, watchOptions(l.cursor, timeout))
 	switch {
 	case err == nil:
-		l.close(w)
-	case !api.IsExpired(err):
-		return err
+		return state{phase: watching, watch: w}
+	case ctx.Err() != nil:
+		return failed(err)
 	}
-	return nil
+	return l.openFailed(err, during)
 }
 
-// watch goes on from the cursor, which a list has just set unless resumed is true.
-func (l *Loop) watch(ctx context.Context, resumed bool) error {
-	timeout := longWatch()
-	unchecked := l.watches.unchecked
-	if l.watches.doubtful() || unchecked {
-		timeout = steady // If this one ends on time the server works again, and the check is soon repeated.
-	}
-	w, err := l.open(ctx, watchOptions(l.cursor, timeout))
-	if api.IsExpired(err) {
-		return l.ended(err, 0, false)
-	}
-	if err != nil {
-		l.watches.refusedAt = l.cursor
-		return err
-	}
-	defer l.close(w)
-	if resumed && (l.isRestored(ctx) || l.watches.unchecked && !unchecked) {
-		return errTryAgain
-	}
-	return l.follow(ctx, w, timeout)
+// openAfterList ends the list once its watch has opened or failed, so that a cache which has synced
+// is already watching. It does not wait long for that, since a proxy may hold the headers back.
+func (l *Loop) openAfterList(ctx context.Context) state {
+	version := l.cursor
+	endList := sync.OnceFunc(func() { l.Sink.EndList(version) })
+	defer endList()
+	defer time.AfterFunc(time.Second, endList).Stop()
+	return l.open(ctx, opening)
 }
 
-// isRestored checks that the server has reached the versions that the Sink has. One that
-// was restored from a backup accepts a watch from its future, and then says nothing.
-func (l *Loop) isRestored(ctx context.Context) bool {
-	l.watches.unchecked = false
-	newest := l.Sink.Newest()
-	if newest == "" {
-		return false
+func (l *Loop) resume(ctx context.Context) state {
+	next := l.open(ctx, resuming)
+	if next.phase != watching {
+		return next
 	}
-	ctx, cancel := context.WithTimeout(ctx, checkLimit)
-	defer cancel()
-	latest, err := l.Conn.CurrentVersion(ctx, l.Query)
-	// If the check fails the watch may still work. But a restored server may soon pass the
-	// Sink's version, after which nothing tells.
-	l.watches.unchecked = err != nil && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err)
-	return err == nil && l.Sink.CheckRestore(newest, latest)
+	restored, err := l.checkForRestore(ctx)
+	// If the check has failed, the watch may still work. But a restored server may soon pass the
+	// Sink's version, so the watch is replaced by short ones until a check succeeds.
+	tooLong := err != nil && next.watch.timeout > steady
+	l.watches.unchecked = err != nil
+	if !restored && !tooLong {
+		return next
+	}
+	next.watch.close()
+	if restored {
+		l.cursor = ""
+		l.Sink.Restored()
+	}
+	return state{phase: waiting}
 }
 
-// follow passes on a watch's events until it ends.
-func (l *Loop) follow(ctx context.Context, w *api.Watch, timeout time.Duration) error {
-	start, from := time.Now(), l.cursor
-	doubtful := l.watches.doubtful()
-	if !doubtful {
+// follow passes on a watch's events until the watch ends, and closes it.
+func (l *Loop) follow(ctx context.Context, w *openWatch) state {
+	defer w.close()
+	if !l.watches.doubtful {
 		l.Sink.Watching()
 	}
-	err := l.next(w, timeout)
-	for ; err == nil && ctx.Err() == nil; err = l.next(w, timeout) {
-		if doubtful && (l.cursor != from || time.Since(start) >= brief) {
-			doubtful = false
-			l.Sink.Watching()
+	for ctx.Err() == nil {
+		if err := l.next(w); err != nil && ctx.Err() == nil {
+			return l.watchEnded(w, err)
+		}
+		if w.moved || w.heard && time.Since(w.began) >= brief {
+			l.watchWorks()
 		}
 	}
-
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	age := time.Since(start)
-	l.watches.endedEarly = age < timeout-brief
-	if doubtful && age >= brief && errors.Is(err, io.EOF) {
-		l.Sink.Watching()
-	}
-	return l.ended(err, age, l.cursor != from)
+	return state{phase: discovering}
 }
 
 // next passes on one event, and moves the cursor to it.
-func (l *Loop) next(w *api.Watch, timeout time.Duration) error {
-	event, err := w.Next(timeout + timeoutSlack)
+func (l *Loop) next(w *openWatch) error {
+	event, err := w.Next(w.timeout + api.TimeoutSlack)
 	if err != nil {
 		return err
 	}
-	if event.Type != watch.Bookmark {
-		version, err := l.Sink.Event(event.Object, event.Type == watch.Deleted)
-		if err != nil {
-			l.cursor = "" // Resuming would only bring the same event.
-			return err
-		}
-		l.cursor = version
-		return nil
-	}
-	m, err := event.Object.Metadata()
+	version, err := l.deliver(event)
 	if err != nil {
 		return err
 	}
-	l.cursor = m.ResourceVersion
-	l.Sink.Bookmark(l.cursor)
+	w.heard, w.moved = true, w.moved || version != l.cursor
+	l.cursor = version
+	if event.Type == watch.Bookmark && time.Now().After(l.lists.due) {
+		return errListIsDue // A server that ignores the timeout would never end this watch.
+	}
 	return nil
 }
 
-// ended judges the end of a watch. It returns nil if the next may follow at once.
-func (l *Loop) ended(cause error, age time.Duration, moved bool) error {
-	h := &l.watches
-	h.silent = errors.Is(cause, api.ErrSilent)
-	h.brief++
-	if moved || age >= brief {
-		h.brief = 0
+func (l *Loop) deliver(event api.Event) (version string, err error) {
+	if event.Type != watch.Bookmark {
+		return l.Sink.Event(event.Object, event.Type == watch.Deleted)
 	}
-	if age >= steady {
-		l.delay = 0
+	m, err := event.Object.Metadata()
+	if err != nil {
+		return "", err
 	}
-	switch {
-	case api.IsExpired(cause):
-		l.cursor = ""
-	case !errors.Is(cause, io.EOF):
-		return cause
-	}
-	switch {
-	case h.brief >= maxBrief:
-		return errClosesAtOnce
-	case h.brief > 0 || l.cursor == "":
-		return errTryAgain
-	}
-	return nil
+	l.Sink.Bookmark(m.ResourceVersion)
+	return m.ResourceVersion, nil
 }

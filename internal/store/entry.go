@@ -30,8 +30,6 @@ type Object = interface {
 
 // A Body is a way of holding an object.
 type Body interface {
-	// Object returns the object, or nil if Err is not nil.
-	Object() Object
 	// Read returns the object. It fails if Err does, and also if the object turns out to be
 	// bad only when it is decoded.
 	Read() (Object, error)

@@ -20,13 +20,13 @@ var seeds = flag.Int("seeds", 2000, "how many random histories the model test pl
 
 var keys = []types.NamespacedName{{Namespace: "a", Name: "x"}, {Namespace: "a", Name: "y"}, {Namespace: "b", Name: "x"}}
 
-type body struct{}
+type body struct{ contents string }
 
-func (b body) Read() (store.Object, error) { return b.Object(), nil }
+func (body) Read() (store.Object, error) { return new(metav1.PartialObjectMetadata), nil }
+func (body) Labels() store.Labels        { return nil }
+func (body) Err() error                  { return nil }
 
-func (body) Object() store.Object { return new(metav1.PartialObjectMetadata) }
-func (body) Labels() store.Labels { return nil }
-func (body) Err() error           { return nil }
+func sameContents(a, b store.Body) bool { return a == b }
 
 // A revision is one change on the server. Its version is its place in the log.
 type revision struct {
@@ -64,6 +64,7 @@ func TestRandomHistories(t *testing.T) {
 			floor: map[types.NamespacedName]int{}, replayed: map[types.NamespacedName]*store.Entry{}, deleted: map[types.UID]bool{},
 		}
 		m.store.Selective = seed%2 == 1
+		m.store.SameContents = sameContents
 		for range 150 {
 			m.step()
 			m.check()
@@ -266,32 +267,18 @@ func (m *model) settle() {
 	}
 }
 
-func TestAfterAResetAnObjectIsComparedEvenIfItsVersionIsTheSame(t *testing.T) {
-	var s store.Store
-	list := func(b store.Body) []store.Change {
+func TestAListChangesAnObjectOfTheSameVersionOnlyIfItsContentsDiffer(t *testing.T) {
+	s := store.Store{SameContents: sameContents}
+	for i, list := range []struct {
+		contents string
+		changes  int
+	}{{"a", 1}, {"a", 0}, {"b", 1}, {"b", 0}} {
 		s.BeginList(true)
-		s.Item(&store.Entry{Key: keys[0], UID: "u", Version: "5", Body: b})
-		return s.EndList("5")
-	}
-	list(body{})
-	for i, c := range []struct {
-		reset   bool
-		body    store.Body
-		changes int
-	}{{false, otherBody{}, 0}, {true, body{}, 0}, {true, otherBody{}, 1}, {false, body{}, 0}} {
-		if c.reset {
-			s.Reset()
-		}
-		if got := len(list(c.body)); got != c.changes {
-			t.Errorf("list %d made %d changes, want %d", i, got, c.changes)
+		s.Item(&store.Entry{Key: keys[0], UID: "u", Version: "5", Body: body{list.contents}})
+		if got := len(s.EndList("5")); got != list.changes {
+			t.Errorf("list %d made %d changes, want %d", i, got, list.changes)
 		}
 	}
-}
-
-type otherBody struct{ body }
-
-func (otherBody) Object() store.Object {
-	return &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Generation: 2}}
 }
 
 func TestOnlyDecimalVersionsAreCompared(t *testing.T) {

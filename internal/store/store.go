@@ -4,7 +4,6 @@
 package store
 
 import (
-	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -20,6 +19,8 @@ type Store struct {
 	// Selective is true if an object can leave the watch's selectors and still exist.
 	// Filtered is true if entries may come with no Body. Set both before use.
 	Selective, Filtered bool
+	// SameContents compares two bodies of one version of an object. Set it before use too.
+	SameContents func(a, b Body) bool
 
 	objects Table
 	ready   bool   // objects is complete.
@@ -30,8 +31,8 @@ type Store struct {
 	listing     *Table // the list in progress, or nil
 	latestLists int    // how many lists of the latest state have been begun
 	listNumber  int    // which of them is in progress, from 1; zero for any other list
-	// Until a list of this number or a higher one has ended, equal versions do not imply
-	// equal objects. It is zero unless the server has been restored.
+	// After a restore of the server, a held version says nothing of an object's age until the list
+	// of this number, or a later list, has ended. The number is zero at any other time.
 	trustedFrom int
 
 	pendingWrites shrink.Map[types.NamespacedName, pendingWrite]
@@ -53,17 +54,26 @@ func (s *Store) Newest() string {
 	return s.newest
 }
 
-// Known returns the held entry if it is certainly the same as e, and otherwise nil.
-func (s *Store) Known(e *Entry) *Entry {
-	held := s.objects.Get(e.Key)
-	if held == nil || !s.ordered || s.trustedFrom != 0 || held.UID != e.UID || held.Version != e.Version {
-		return nil
-	}
-	return held
+// holdsVersion reports whether the Store certainly holds e's version of the object.
+func (s *Store) holdsVersion(e *Entry) bool {
+	return s.ordered && s.trustedFrom == 0 && sameVersion(s.objects.Get(e.Key), e)
 }
 
-// BeginList is called before a list is requested. If latest is true, that will hold
-// every write that has returned. Otherwise it will be no older than Newest.
+// sameVersion reports whether held, which may be nil, is the same version of the same object as e.
+func sameVersion(held, e *Entry) bool {
+	return held != nil && held.UID == e.UID && held.Version == e.Version
+}
+
+// orHeld returns the held entry if it has e's version and contents, and otherwise e.
+func (s *Store) orHeld(e *Entry) *Entry {
+	if held := s.objects.Get(e.Key); held != e && sameVersion(held, e) && s.SameContents(held.Body, e.Body) {
+		return held
+	}
+	return e
+}
+
+// BeginList is called before a list is requested. If latest is true, the list will hold
+// every write that has returned. Otherwise the list will be no older than Newest.
 func (s *Store) BeginList(latest bool) {
 	if !s.ready {
 		s.ForgetWrites() // Nothing is shown that could go back.
@@ -75,10 +85,11 @@ func (s *Store) BeginList(latest bool) {
 	}
 }
 
-// Item adds an entry to the list in progress.
+// Item adds an entry to the list in progress. An unchanged object keeps its entry, so that a
+// relist does not hold everything twice.
 func (s *Store) Item(e *Entry) {
 	if e.Body != nil {
-		s.listing.Set(e.Key, e)
+		s.listing.Set(e.Key, s.orHeld(e))
 	}
 }
 
@@ -103,8 +114,8 @@ func (s *Store) EndList(version string) (changes []Change) {
 	for held := range s.objects.In("") {
 		if listed := list.Get(held.Key); listed == nil {
 			changes = append(changes, removal(held.Key, "", vanished))
-		} else if s.isUnchanged(held, listed) {
-			list.Set(held.Key, held)
+		} else if listed != held {
+			list.Set(held.Key, s.orHeld(listed)) // A write may have brought the listed version since.
 		}
 	}
 	for listed := range list.In("") {
@@ -118,13 +129,6 @@ func (s *Store) EndList(version string) (changes []Change) {
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return CompareKeys(a.Key, b.Key) })
 	return changes
-}
-
-func (s *Store) isUnchanged(held, listed *Entry) bool {
-	if held.UID != listed.UID || held.Version != listed.Version {
-		return false
-	}
-	return s.Known(listed) != nil || reflect.DeepEqual(held.Body.Object(), listed.Body.Object())
 }
 
 // Observe applies a watch event.
@@ -150,7 +154,7 @@ func (s *Store) Empty(reason event.Reason) (changes []Change) {
 	for _, e := range s.objects.Sorted("") {
 		changes = append(changes, removal(e.Key, "", reason))
 	}
-	*s = Store{Selective: s.Selective, Filtered: s.Filtered, latestLists: s.latestLists}
+	*s = Store{Selective: s.Selective, Filtered: s.Filtered, SameContents: s.SameContents, latestLists: s.latestLists}
 	return changes
 }
 
@@ -167,7 +171,7 @@ func (s *Store) put(c Change) []Change {
 	switch {
 	case c.Body == nil && s.objects.Get(c.Key) != nil:
 		s.objects.Set(c.Key, nil)
-	case c.Body != nil && s.Known(c.Entry) == nil:
+	case c.Body != nil && !s.holdsVersion(c.Entry):
 		s.objects.Set(c.Key, c.Entry)
 	default:
 		return nil

@@ -64,6 +64,9 @@ func (s *Store) BeginWrite(key types.NamespacedName) WriteToken {
 	return token
 }
 
+// Ordered reports whether the Store was ready, and could compare the server's versions.
+func (t WriteToken) Ordered() bool { return t.newest != "" }
+
 // Missed reports whether the Store had yet to hear of that version of the name.
 func (t WriteToken) Missed(version string) bool { return After(version, t.known) }
 

@@ -54,7 +54,7 @@ func TestAnUndecodableObjectHarmsOnlyItself(t *testing.T) {
 	})
 }
 
-func TestAForbiddenWatchIsToldAtOnceAndFailsRunAfter30s(t *testing.T) {
+func TestAForbiddenListIsToldAtOnceAndFailsRunAfter30s(t *testing.T) {
 	t.Parallel()
 	// The cases wait side by side, however few tests may run in parallel.
 	type outcome struct {
@@ -62,27 +62,25 @@ func TestAForbiddenWatchIsToldAtOnceAndFailsRunAfter30s(t *testing.T) {
 		err   error
 		after time.Duration
 	}
-	outcomes := make(chan outcome, 2*len(modes))
+	outcomes := make(chan outcome, len(modes))
 	for _, mode := range modes {
-		for _, verb := range []string{"get", "list"} {
-			name := fmt.Sprintf("%s, may only %s", mode, verb)
-			r := newRig(t, servers[mode])
-			r.dropRights()
-			r.grant(r.namespace, verb)
-			maps := watch[*corev1.ConfigMap](r)
-			start := time.Now()
-			go func() {
-				err := r.run(informer.RunnerFunc(func(context.Context) error { return errors.New("a runner started") }))
-				outcomes <- outcome{name, err, time.Since(start)}
-			}()
-			r.await("Err has the 403", func() bool { return apierrors.IsForbidden(maps.Err()) })
-			t.Logf("%s: Err had the 403 within %v", name, time.Since(start).Round(time.Millisecond))
-			if time.Since(start) > 5*time.Second {
-				t.Error("want it at once")
-			}
-			if _, err := maps.Get(r.key("a")); !errors.Is(err, informer.ErrUnavailable) || !apierrors.IsForbidden(err) {
-				t.Errorf("Get = %v, want ErrUnavailable and the 403", err)
-			}
+		name := fmt.Sprint(mode)
+		r := newRig(t, servers[mode])
+		r.dropRights()
+		r.grant(r.namespace, "get")
+		maps := watch[*corev1.ConfigMap](r)
+		start := time.Now()
+		go func() {
+			err := r.run(informer.RunnerFunc(func(context.Context) error { return errors.New("a runner started") }))
+			outcomes <- outcome{name, err, time.Since(start)}
+		}()
+		r.await("Err has the 403", func() bool { return apierrors.IsForbidden(maps.Err()) })
+		t.Logf("%s: Err had the 403 within %v", name, time.Since(start).Round(time.Millisecond))
+		if time.Since(start) > 5*time.Second {
+			t.Error("want it at once")
+		}
+		if _, err := maps.Get(r.key("a")); !errors.Is(err, informer.ErrUnavailable) || !apierrors.IsForbidden(err) {
+			t.Errorf("Get = %v, want ErrUnavailable and the 403", err)
 		}
 	}
 	for range cap(outcomes) {

@@ -1,0 +1,75 @@
+package listwatch
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/reconq/reconq/internal/store"
+)
+
+// This file finds out that the server has been restored from a backup. A restored server
+// accepts a watch from a version in its future, and then says nothing.
+
+const (
+	// A server's latest version may trail a version that it gave out this recently, as that of
+	// k3s on SQL does. kube-apiserver waits as long for its own watch cache.
+	maxLag = 3 * time.Second
+	// A server that may only be lagging is asked for its version at this interval.
+	lagInterval = maxLag / 10
+	// The check of the server's version holds up a resumed watch for no longer than this.
+	checkLimit = 10 * time.Second
+)
+
+// A knownVersion is the newest version that the Sink had before a request was sent.
+type knownVersion struct {
+	version string
+	settled bool // It was already so old that even a lagging server must have had it.
+}
+
+func (l *Loop) newest() knownVersion {
+	version, learnt := l.Sink.Newest()
+	return knownVersion{version: version, settled: time.Since(learnt) >= maxLag}
+}
+
+// isOutdated reports whether a list is older than what the Sink knew before the list began.
+func (l *Loop) isOutdated(listed string, known knownVersion) bool {
+	if !store.After(known.version, listed) {
+		return false
+	}
+	if known.settled {
+		l.Sink.Restored()
+	} else {
+		l.lists.lagged = true
+	}
+	return true
+}
+
+// checkForRestore asks whether the server has reached the Sink's newest version. The error is
+// nil unless the question went unanswered for a reason that may pass.
+func (l *Loop) checkForRestore(ctx context.Context) (restored bool, err error) {
+	version, learnt := l.Sink.Newest()
+	if version == "" {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkLimit)
+	defer cancel()
+	for {
+		settled := time.Since(learnt) >= maxLag
+		latest, err := l.Conn.CurrentVersion(ctx, l.Query)
+		switch {
+		case apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
+			return false, nil
+		case err != nil || !store.After(version, latest):
+			return false, err
+		case settled:
+			return true, nil
+		}
+		select {
+		case <-time.After(lagInterval):
+		case <-ctx.Done():
+			return false, ctx.Err()
+		}
+	}
+}
