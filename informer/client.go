@@ -26,7 +26,7 @@ import (
 // safe for concurrent use.
 type Client struct {
 	requestTap
-	config     *rest.Config // as given, and with a shadow's transport
+	config     *rest.Config // as given, and with a shadow.Transport
 	conn       *api.Conn
 	caches     *cache.Registry
 	writes     *write.Client
@@ -107,18 +107,15 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 		return nil, fmt.Errorf("informer: %w", err)
 	}
 	cfg = rest.CopyConfig(cfg)
-	if o.shadow {
-		cfg.Wrap(shadowTransport(server, o.report))
-	}
-	conn, err := api.Connect(cfg)
+	conn, shadow, err := o.connect(cfg, server)
 	if err != nil {
 		return nil, fmt.Errorf("informer: %w", err)
 	}
 
 	c := &Client{config: cfg, conn: conn}
-	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout, IgnoreWrites: o.shadow}
+	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout, IgnoreWrites: shadow != nil}
 	c.requestTap = meter.NewRequestTap(conn.Totals)
-	c.writes = &write.Client{Server: server, Conn: conn, Caches: c.caches, Schemes: o.schemes}
+	c.writes = &write.Client{Server: server, Conn: conn, Caches: c.caches, Schemes: o.schemes, Shadow: shadow}
 	c.caches.Group.Probe = probe.From(cfg.Transport)
 	if len(o.namespaces) > 0 {
 		c.namespaces = new(cache.NamespaceSet)

@@ -22,8 +22,9 @@ type Finalizer[T Object] struct {
 	Name string
 
 	// Work is called for an object that is not being deleted, once the server has
-	// the finalizer. It is given the object as that write left it. A shadow Client calls
-	// it too, so ask Client.IsShadow before changing anything outside the cluster.
+	// the finalizer. It is given the object as that write left it. A shadow calls it
+	// too if the finalizer is stored already, so ask Client.IsShadow before changing
+	// anything outside the cluster.
 	Work func(context.Context, T) error
 
 	// CleanUp is called for an object that is being deleted, until it returns nil.
@@ -40,7 +41,7 @@ type Finalizer[T Object] struct {
 // It adds the finalizer and calls Work or, once the object is being deleted, calls
 // CleanUp and removes the finalizer. Before CleanUp it ends each queue.Task that Work began, and
 // returns a queue.Waiting until those have returned. Other finalizers are left as they are. It does
-// nothing for a nil obj. A shadow Client calls Work, but never CleanUp.
+// nothing for a nil obj. A shadow never calls CleanUp, nor Work for an object that lacks the finalizer.
 //
 // Unless f.HandedOver, it refuses to add the finalizer if the run's queue hears of such objects only
 // through handler.Filtered. Nobody would remove the finalizer from an object that stopped passing.
@@ -80,10 +81,12 @@ func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], leavabl
 		return err
 	}
 	refusal := w.strandingError(ctx, obj, f, leavable)
+	isShadow, isAdded := w.client.writes.IsShadow(ctx), false
 	// A trimmed object may lack its finalizers. For such a type, a Modify that changes
 	// nothing returns the live one.
 	obj, err := w.Modify(ctx, obj, func(obj T) {
-		if refusal == nil && obj.GetDeletionTimestamp() == nil && !slices.Contains(obj.GetFinalizers(), f.Name) {
+		isAdded = refusal == nil && obj.GetDeletionTimestamp() == nil && !slices.Contains(obj.GetFinalizers(), f.Name)
+		if isAdded {
 			obj.SetFinalizers(append(obj.GetFinalizers(), f.Name))
 		}
 	})
@@ -94,6 +97,8 @@ func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], leavabl
 	switch deleting, has := obj.GetDeletionTimestamp() != nil, slices.Contains(obj.GetFinalizers(), f.Name); {
 	case !deleting && !has && refusal != nil:
 		return refusal
+	case isAdded && isShadow:
+		return nil // The finalizer was not stored, so nobody would undo the work.
 	case !deleting:
 		return f.Work(run.WithTaskScope(ctx, tasks), obj)
 	case !has:
@@ -102,7 +107,7 @@ func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], leavabl
 	if err := run.EndTasks(ctx, tasks); err != nil {
 		return err
 	}
-	if !w.client.IsShadow() {
+	if !isShadow {
 		if err := f.CleanUp(ctx, api.Copy(obj).(T)); err != nil {
 			return err
 		}

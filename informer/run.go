@@ -50,7 +50,7 @@ func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 	if i := slices.Index(runners, nil); i >= 0 {
 		return fmt.Errorf("informer: runner %d is nil", i)
 	}
-	ctx = probe.NewContext(ctx, c.caches.Group.Probe)
+	ctx = probe.NewContext(run.WithShadow(ctx, c.writes.Shadow), c.caches.Group.Probe)
 	initial, ok := c.caches.Begin(ctx)
 	if !ok {
 		return errors.New("informer: this Client has already been run")

@@ -1,13 +1,15 @@
 package informer
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/transport"
+	"k8s.io/client-go/rest"
 
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/shadow"
 )
 
@@ -25,8 +27,12 @@ type Change struct {
 }
 
 // WithShadow makes a Client that changes nothing in the cluster. Each of its writes, and each made
-// through [Client.Config], is sent as a server-side dry run. No cache shows it, and Finalize
-// calls no CleanUp. A request that cannot be a dry run, such as an exec, fails unsent.
+// through [Client.Config], is sent as a server-side dry run, which no cache shows. A request that
+// cannot be a dry run, such as an exec or a token request, fails unsent.
+//
+// Being a shadow travels in the context that [Client.Run] gives to its runners. With that context,
+// any other Client's writes are dry runs too and are reported here, queue.Task starts nothing, and a
+// lease.Leader takes no Lease. A Client that is made on this one's Config is a shadow with any context.
 //
 // report is called, one call at a time and before the write returns, for each write that would
 // have changed something. Finding that out takes a read and a second dry run, and so the right
@@ -35,17 +41,30 @@ func WithShadow(report func(Change)) ClientOption {
 	return func(o *clientOptions) { o.shadow, o.report = true, report }
 }
 
-// IsShadow reports whether the Client was made WithShadow. A reconciler that acts on anything
-// outside the cluster must ask, since nothing else can stop it.
-func (c *Client) IsShadow() bool { return c.caches.IgnoreWrites }
+// IsShadow reports whether the Client was made WithShadow, or on a shadow's Config. A reconciler
+// that acts on anything outside the cluster must ask, since nothing else can stop it.
+//
+// A wrapper that you add to that Config must have client-go's WrappedRoundTripper method. Otherwise it
+// hides the shadow from the new Client, whose writes are still dry runs.
+func (c *Client) IsShadow() bool { return c.writes.Shadow != nil }
 
-func shadowTransport(server *url.URL, report func(Change)) transport.WrapperFunc {
-	var mu sync.Mutex
-	return func(next http.RoundTripper) http.RoundTripper {
-		return &shadow.Transport{Next: next, Server: server, Report: func(change shadow.Change) {
-			mu.Lock()
-			defer mu.Unlock()
-			report(Change(change))
-		}}
+// connect adds a shadow.Transport to cfg, and connects through it. The Shadow is that of the options
+// or of the client that cfg came from, or nil.
+func (o *clientOptions) connect(cfg *rest.Config, server *url.URL) (*api.Conn, *run.Shadow, error) {
+	var own *run.Shadow
+	if o.shadow {
+		own = &run.Shadow{OnWrite: func(w run.SkippedWrite) { o.report(Change(w)) }}
 	}
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return &shadow.Transport{Next: next, Server: server, Shadow: cmp.Or(own, shadow.Within(next))}
+	})
+
+	var found *run.Shadow
+	searched := rest.CopyConfig(cfg)
+	searched.Wrap(func(rt http.RoundTripper) http.RoundTripper {
+		found = shadow.Within(rt)
+		return rt
+	})
+	conn, err := api.Connect(searched)
+	return conn, found, err
 }

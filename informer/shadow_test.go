@@ -2,6 +2,7 @@ package informer_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
@@ -116,6 +118,7 @@ func TestAShadowRefusesWhatCannotBeADryRun(t *testing.T) {
 		client := must(rest.HTTPClientFor(w.client.Config()))
 		for _, r := range []struct{ method, url, header, value, body string }{
 			{method: "POST", url: w.config.Host + pod + "/exec"},
+			{method: "POST", url: w.config.Host + "/api/v1/namespaces/ns/serviceaccounts/default/token"},
 			{method: "GET", url: w.config.Host + pod + "/attach"},
 			{method: "GET", url: w.config.Host + "/api/v1/nodes/n/proxy/exec/ns/p/app"},
 			{method: "GET", url: "http://other.invalid" + pod + "/exec", header: "Upgrade", value: "websocket"},
@@ -139,13 +142,15 @@ func TestAShadowRefusesWhatCannotBeADryRun(t *testing.T) {
 	})
 }
 
-func TestAShadowWorksButDoesNotCleanUp(t *testing.T) {
+func TestAShadowWorksOnlyUnderAStoredFinalizerAndNeverCleansUp(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		ctx, going := w.Context(), newMap("going", "1")
 		going.Finalizers = []string{"example.com/f"}
 		must(w.kube.CoreV1().ConfigMaps("ns").Create(ctx, going, metav1.CreateOptions{}))
 		w.remove("going")
-		w.put("staying", "1")
+		w.put("new", "1")
+		going.Name = "staying"
+		must(w.kube.CoreV1().ConfigMaps("ns").Create(ctx, going, metav1.CreateOptions{}))
 		changes := w.shadow()
 		maps := watch(w, filter{})
 		w.start()
@@ -159,6 +164,53 @@ func TestAShadowWorksButDoesNotCleanUp(t *testing.T) {
 			w.ok(maps.Finalize(ctx, cm, informer.Finalizer[configMap]{Name: "example.com/f", Work: note("work on"), CleanUp: note("clean up")}))
 		}
 		w.ok(maps.Delete(ctx, must(maps.Get(key("going")))))
-		w.expect(changes, "patch configmaps ns/going metadata.finalizers[0]", "patch configmaps ns/staying metadata.finalizers[0]", "work on staying")
+		w.expect(changes, "patch configmaps ns/going metadata.finalizers[0]", "patch configmaps ns/new metadata.finalizers[0]", "work on staying")
+	})
+}
+
+func TestAnyClientIsAShadowWithAShadowsContext(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		going := newMap("going", "1")
+		going.Finalizers = []string{"example.com/f"}
+		must(w.kube.CoreV1().ConfigMaps("ns").Create(w.Context(), going, metav1.CreateOptions{}))
+		w.remove("going")
+		a, changes := w.put("a", "1"), w.shadow()
+		second := must(informer.NewClient(w.Config()))
+		maps := informer.New[configMap](second)
+		w.Cluster.Run(second)
+		contexts := make(chan context.Context)
+		w.Cluster.Run(w.client, informer.RunnerFunc(func(ctx context.Context) error {
+			contexts <- ctx
+			return nil
+		}))
+		ctx := <-contexts
+		w.Settle()
+
+		must(maps.Modify(ctx, a, setValue("2")))
+		w.ok(maps.Delete(ctx, a))
+		must(kubernetes.NewForConfigOrDie(second.Config()).CoreV1().ConfigMaps("ns").Create(ctx, newMap("b", "1"), metav1.CreateOptions{}))
+		forbid := func(context.Context, configMap) error { return errors.New("it was called") }
+		w.ok(maps.Finalize(ctx, must(maps.Get(key("going"))), informer.Finalizer[configMap]{Name: "example.com/f", Work: forbid, CleanUp: forbid}))
+
+		w.equal(showAll(maps.List("", nil)), "a=1 going=1")
+		w.expect(changes, "patch configmaps ns/a data.v", "delete configmaps ns/a", "create configmaps ns/b", "patch configmaps ns/going metadata.finalizers[0]")
+	})
+}
+
+func TestAClientOnAShadowsConfigIsAShadow(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		a, changes := w.put("a", "1"), w.shadow()
+		onTransport := rest.AnonymousClientConfig(w.client.Config()) // as the bridge builds its Client
+		onTransport.Transport = must(rest.TransportFor(w.client.Config()))
+		for _, cfg := range []*rest.Config{w.client.Config(), onTransport} {
+			second := must(informer.NewClient(cfg))
+			maps := informer.New[configMap](second)
+			w.Cluster.Run(second)
+			w.Settle()
+			w.equal(second.IsShadow(), true)
+			w.ok(maps.Delete(w.Context(), a))
+			w.equal(showAll(maps.List("", nil)), "a=1")
+			w.expect(changes, "delete configmaps ns/a")
+		}
 	})
 }

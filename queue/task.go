@@ -45,8 +45,8 @@ func Task[I comparable, R any](ctx context.Context, name string, inputs I, f fun
 	case !reflect.ValueOf(&inputs).Elem().Comparable() || inputs != inputs: //nolint:gocritic,staticcheck // NaN is not equal to itself.
 		return none, fmt.Errorf("queue.Task(%q): the inputs cannot be compared, because they hold a slice, a map, a function or NaN", name)
 	}
-	if skipped := run.TaskSkipper(ctx); skipped != nil {
-		skipped(runner.skippedTask(name))
+	if shadow := run.ShadowOf(ctx); shadow != nil {
+		shadow.SkipTask(runner.skippedTask(name))
 		return none, run.Waiting("TaskUntried", "the task %q is not started in a shadow", name)
 	}
 	result := runner.askForTask(name, taskInputs[I, R]{inputs}, run.TaskScopes(ctx), func(ctx context.Context) (any, error) { return f(ctx) })

@@ -282,7 +282,7 @@ func TestSkippedTaskIsReportedAndNeverStarts(t *testing.T) {
 		j := newJournal(t)
 		r := newRig(t, j.backUp)
 		r.Add("a")
-		r.startWith(run.WithoutTasks(t.Context(), func(task run.SkippedTask) { j.add("skipped %v", task) }))
+		r.startWith(run.WithShadow(t.Context(), &run.Shadow{OnTask: func(task run.SkippedTask) { j.add("skipped %v", task) }}))
 		j.expect("skipped {test a backup}@0s")
 		equal(t, "reason", r.status("a").Wait.Reason, "TaskUntried")
 	})

@@ -31,20 +31,3 @@ func EndTasks(ctx context.Context, scope string) error {
 	}
 	return nil
 }
-
-// A SkippedTask is a task that a run asked for under WithoutTasks.
-type SkippedTask struct{ Queue, Key, Name string }
-
-type skipTaskKey struct{}
-
-// WithoutTasks returns a context under which queue.Task starts nothing, as a shadow needs. Each call
-// of Task is reported to skipped, possibly from several goroutines, and returns a Waiting.
-func WithoutTasks(ctx context.Context, skipped func(SkippedTask)) context.Context {
-	return context.WithValue(ctx, skipTaskKey{}, skipped)
-}
-
-// TaskSkipper returns the function given to WithoutTasks, or nil.
-func TaskSkipper(ctx context.Context) func(SkippedTask) {
-	skipped, _ := ctx.Value(skipTaskKey{}).(func(SkippedTask))
-	return skipped
-}

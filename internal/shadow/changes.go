@@ -16,19 +16,13 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
+	"github.com/reconq/reconq/internal/run"
 )
-
-// A Change is informer.Change.
-type Change struct {
-	Verb, Resource string
-	Key            types.NamespacedName
-	Fields         []string
-}
 
 // changes returns what a dry run that has succeeded would have changed. Where that cannot be
 // found out, the write counts as a change.
-func (t *Transport) changes(w *api.Intercepted, resp *http.Response) []Change {
-	change := Change{Resource: path.Join(w.String(), w.Subresource), Key: w.Key}
+func (t *Transport) changes(w *api.Intercepted, resp *http.Response) []run.SkippedWrite {
+	change := run.SkippedWrite{Resource: path.Join(w.String(), w.Subresource), Key: w.Key}
 	switch method := w.Request.Method; {
 	case method == http.MethodDelete && w.Key.Name == "":
 		change.Verb = "delete"
@@ -53,7 +47,7 @@ func (t *Transport) changes(w *api.Intercepted, resp *http.Response) []Change {
 			return nil
 		}
 	}
-	return []Change{change}
+	return []run.SkippedWrite{change}
 }
 
 // nameToCreate returns the new object's name or else its generateName, or "".
@@ -79,10 +73,10 @@ func (t *Transport) isDeletedAlready(w *api.Intercepted) bool {
 }
 
 // deletedFromCollection returns a change for each object that a delete selects.
-func (t *Transport) deletedFromCollection(w *api.Intercepted, change Change) (changes []Change) {
+func (t *Transport) deletedFromCollection(w *api.Intercepted, change run.SkippedWrite) (changes []run.SkippedWrite) {
 	list, err := t.ask(w, w.Request.Method, w.Request.URL, w.Body)
 	if err != nil || !strings.HasSuffix(list.GetKind(), "List") {
-		return []Change{change}
+		return []run.SkippedWrite{change}
 	}
 	for _, obj := range itemsOf(list) {
 		change.Key = types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}

@@ -1,4 +1,4 @@
-// Package shadow turns every write into a server-side dry run, and works out what it would
+// Package shadow turns a shadow's writes into server-side dry runs, and works out what they would
 // have changed.
 package shadow
 
@@ -10,24 +10,48 @@ import (
 	"slices"
 	"strings"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/run"
 )
 
-// A Transport lets nothing through that could change a cluster.
+// A Transport lies beneath every request of a client. It lets nothing through that could change a cluster
+// if it has a Shadow, or if the request's context has one. Both are told of a write before its response
+// is returned.
+//
+// Where a client is built on another's config, the outermost Transport makes the write a dry run, so
+// the inner ones have nothing to report.
 type Transport struct {
 	Next   http.RoundTripper
 	Server *url.URL
-	Report func(Change) // is called before the write's response is returned
+	Shadow *run.Shadow
+}
+
+// Within returns the Shadow of a Transport that rt is or wraps, or nil.
+func Within(rt http.RoundTripper) *run.Shadow {
+	if t, ok := rt.(*Transport); ok && t.Shadow != nil {
+		return t.Shadow
+	}
+	if wrapper, ok := rt.(utilnet.RoundTripperWrapper); ok {
+		return Within(wrapper.WrappedRoundTripper())
+	}
+	return nil
 }
 
 // dryRunnable are the subresources that are known to heed a dry run. Any other may be an
-// aggregated server's action, which ignores the parameter.
-var dryRunnable = []string{"", "approval", "binding", "ephemeralcontainers", "eviction", "finalize", "resize", "scale", "status", "token"}
+// aggregated server's action, which ignores the parameter. A token request ignores it too, and is
+// answered with a token that works.
+var dryRunnable = []string{"", "approval", "binding", "ephemeralcontainers", "eviction", "finalize", "resize", "scale", "status"}
 
 var errNoDryRun = errors.New("it cannot be a dry run")
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	ofContext := run.ShadowOf(req.Context())
+	if t.Shadow == nil && ofContext == nil {
+		return t.Next.RoundTrip(req)
+	}
 	route, isResource := api.ParseRoute(t.Server, req.URL)
 	isRead := req.Method == http.MethodGet || req.Method == http.MethodHead
 	if isRead && !route.IsStream() && !opensStream(req.Header) { // An exec over WebSocket is a GET.
@@ -49,7 +73,12 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := w.Send(t.Next)
 	if err == nil && resp.StatusCode < http.StatusMultipleChoices && !wasDryRun {
 		for _, change := range t.changes(w, resp) {
-			t.Report(change)
+			if t.Shadow != nil {
+				t.Shadow.SkipWrite(change)
+			}
+			if ofContext != nil && ofContext != t.Shadow {
+				ofContext.SkipWrite(change)
+			}
 		}
 	}
 	return resp, err

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"context"
 	"net/url"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
+	"github.com/reconq/reconq/internal/run"
 )
 
 // A Client is what writes need of an informer.Client.
@@ -16,6 +18,12 @@ type Client struct {
 	Conn    *api.Conn
 	Caches  *cache.Registry
 	Schemes []*runtime.Scheme // in the order in which they are asked
+	Shadow  *run.Shadow       // nil unless the Client itself is a shadow
+}
+
+// IsShadow reports whether a write with ctx is a shadow's, which the transport turns into a dry run.
+func (c *Client) IsShadow(ctx context.Context) bool {
+	return c.Shadow != nil || run.ShadowOf(ctx) != nil
 }
 
 // KindOf returns the kind that obj states, or else that of its Go type.

@@ -55,7 +55,7 @@ func (c *Call) outcomeOfReply(ctx context.Context, p payload, reply api.Reply) (
 	}
 
 	o.Result, err = c.decode(reply)
-	isRead := !c.isObject(reply) && c.mustRead(p)
+	isRead := !c.isObject(reply) && c.mustRead(ctx, p)
 	if isRead {
 		o.Result, err = c.read(ctx, c.request(http.MethodGet))
 	}
@@ -87,8 +87,8 @@ func (c *Call) outcomeOfReply(ctx context.Context, p payload, reply api.Reply) (
 }
 
 // mustRead reports whether to read the object after a write whose reply did not hold it.
-func (c *Call) mustRead(p payload) bool {
-	isNeeded := p.needsObject || !c.storesNothing() && !c.Caches.IgnoreWrites && c.known().Covered
+func (c *Call) mustRead(ctx context.Context, p payload) bool {
+	isNeeded := p.needsObject || !c.storesNothing(ctx) && c.known().Covered
 	return isNeeded && c.Key.Name != "" && c.Resource.Allows("get")
 }
 

@@ -49,8 +49,9 @@ func (c *Call) send(ctx context.Context, p payload, transmit func() (api.Reply, 
 	if p.method == http.MethodGet {
 		record = nil
 	}
+	storesNothing := p.method != http.MethodGet && c.storesNothing(ctx)
 	var managers []metav1.ManagedFieldsEntry
-	if record != nil && c.Key.Name != "" && !c.storesNothing() {
+	if record != nil && c.Key.Name != "" && !storesNothing {
 		seekRival, end := record.BeginWrite(c.target())
 		defer end()
 		if seekRival {
@@ -66,7 +67,7 @@ func (c *Call) send(ctx context.Context, p payload, transmit func() (api.Reply, 
 	} else {
 		a.Outcome, err = c.outcomeOfFailure(ctx, p, err), c.explainReplacement(err)
 	}
-	if c.storesNothing() && a.State != cache.Conflict {
+	if storesNothing && a.State != cache.Conflict {
 		return a, err
 	}
 
@@ -81,8 +82,8 @@ func (c *Call) send(ctx context.Context, p payload, transmit func() (api.Reply, 
 }
 
 // storesNothing reports whether the write is a dry run, or only asks for a token or a review.
-func (c *Call) storesNothing() bool {
-	return c.Options.DryRun || api.Route{Target: c.Target, Subresource: c.Options.Subresource}.StoresNothing()
+func (c *Call) storesNothing(ctx context.Context) bool {
+	return c.Options.DryRun || c.IsShadow(ctx) || api.Route{Target: c.Target, Subresource: c.Options.Subresource}.StoresNothing()
 }
 
 // sendForObject sends a create, an update or a patch, and returns the object as the server stored it.

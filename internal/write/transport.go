@@ -42,7 +42,7 @@ func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.IsDryRun() || t.client.Caches.IgnoreWrites || route.StoresNothing() {
+	if w.IsDryRun() || t.client.IsShadow(ctx) || route.StoresNothing() {
 		return t.forward(w)
 	}
 	resource, err := t.client.Conn.Resolve(ctx, route.Target)

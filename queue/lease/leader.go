@@ -9,6 +9,8 @@ import (
 	"go.uber.org/atomic"
 	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/reconq/reconq/internal/run"
 )
 
 // A Runner works until its context ends. A queue is one.
@@ -83,12 +85,17 @@ func NewLeader(cfg *rest.Config, c Config, runners ...Runner) (*Leader, error) {
 // can win.
 //
 // Trouble with the API server never ends Run: see [Leader.Err].
+//
+// In a shadow, Run leaves the Lease alone, and only runs the runners.
 func (l *Leader) Run(ctx context.Context) error {
 	wasRunning := l.running.Swap(true)
 	if wasRunning {
 		return fmt.Errorf("lease %s: Run is already running", l.Lease())
 	}
 	defer l.running.Store(false)
+	if run.ShadowOf(ctx) != nil {
+		return run.All(ctx, l.runners).Err
+	}
 
 	for ctx.Err() == nil {
 		won := l.stand(ctx)

@@ -121,8 +121,9 @@ func otherVerbs(pod *corev1.Pod, account *corev1.ServiceAccount) []verb {
 		{"binding", "create pods/binding web", func(ctx context.Context, c client.Client) error {
 			return c.SubResource("binding").Create(ctx, pod, &corev1.Binding{Target: corev1.ObjectReference{Name: "node"}})
 		}},
-		{"token", "", func(ctx context.Context, c client.Client) error {
-			return c.SubResource("token").Create(ctx, account, &authenticationv1.TokenRequest{})
+		{"token, which is refused", "", func(ctx context.Context, c client.Client) error {
+			err := c.SubResource("token").Create(ctx, account, &authenticationv1.TokenRequest{})
+			return errorUnless(err != nil && strings.Contains(err.Error(), "a shadow run refuses"))
 		}},
 	}
 }
