@@ -104,7 +104,6 @@ func TestALongOutageDeletesOnlyWhatIsGone(t *testing.T) {
 
 		liftWatch := w.Fail(informertest.Fault{Verb: "watch", Resource: "configmaps", Err: forbidden})
 		liftList := w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden})
-		liftList := w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden})
 		w.CutWatches()
 		time.Sleep(10 * time.Minute)
 		w.unknown(mgr.GetClient().Get(w.Context(), key("a/kept"), new(corev1.ConfigMap)))
@@ -115,7 +114,6 @@ func TestALongOutageDeletesOnlyWhatIsGone(t *testing.T) {
 		w.ok(w.other.Delete(w.Context(), configMap("a/replaced")))
 		w.create(configMap("a/replaced"))
 		liftWatch()
-		liftList()
 		liftList()
 		time.Sleep(2 * time.Minute)
 		w.expect(&plain, "update kept", "tombstone a/replaced", "add replaced", "tombstone a/gone")
