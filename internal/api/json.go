@@ -1,8 +1,9 @@
 package api
 
 import (
-	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 )
 
 // This file finds where JSON values end, and checks little else. A JSON package cannot serve:
@@ -58,50 +59,80 @@ func (r *reader) jsonValue() ([]byte, error) {
 
 // skipValue reads to the end of the value that starts at the next byte.
 func (r *reader) skipValue() error {
-	first := r.offset()
-	for depth := 0; ; {
-		c, err := r.ReadByte()
+	var s scanner
+	for first := r.offset(); ; {
+		size, ended := s.scan(r.buffer[r.next:])
+		r.next += size
 		switch {
-		case c == '"':
-			err = r.skipString()
-		case err != nil:
-		case c == '{' || c == '[':
-			depth++
-		case depth > 0 && (c == '}' || c == ']'):
-			depth--
-		case depth > 0 || c != ',' && c != '}' && c != ']' && c > ' ':
-			continue
-		case r.offset() == first+1:
+		case ended && r.offset() == first:
 			return errMalformedJSON
-		default: // A number or a word ends where something else begins.
-			r.next--
+		case ended:
+			return nil
 		}
-		if err != nil || depth == 0 {
+		if err := r.fill(1); err != nil {
 			return unexpected(err)
 		}
 	}
 }
 
-// skipString reads past the quote that closes the string which has just been opened.
-func (r *reader) skipString() error {
-	for {
-		i := bytes.IndexByte(r.buffer[r.next:], '"')
-		if i < 0 {
-			r.next = len(r.buffer)
-			if err := r.fill(1); err != nil {
-				return err
+// A scanner follows one JSON value, from its first byte, through any number of chunks.
+type scanner struct {
+	depth    int
+	inString bool
+}
+
+// scan returns how many bytes of chunk belong to the value, and whether the value ends there. It
+// leaves a backslash at the end of chunk for the next call.
+func (s *scanner) scan(chunk []byte) (size int, ended bool) {
+	depth, inString := s.depth, s.inString // Registers are faster than fields.
+	for size < len(chunk) {
+		if inString {
+			size += plainPrefix(chunk[size:])
+			if size < len(chunk)-1 && chunk[size] == '\\' {
+				size += 2
+				continue
 			}
+			if size == len(chunk) || chunk[size] != '"' {
+				break
+			}
+		}
+		switch c := chunk[size]; {
+		case c == '"':
+			inString = !inString
+		case c == '{' || c == '[':
+			depth++
+		case depth > 0 && (c == '}' || c == ']'):
+			depth--
+		case depth == 0 && (c == ',' || c == '}' || c == ']' || c <= ' '):
+			return size, true // A number or a word ends where something else begins.
+		default:
+			size++
 			continue
 		}
-		r.next += i + 1
-		backslashes := 0
-		for r.buffer[r.next-2-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			return nil
+		size++
+		if depth == 0 && !inString {
+			return size, true
 		}
 	}
+	s.depth, s.inString = depth, inString
+	return size, false
+}
+
+// plainPrefix returns how many bytes come before the first quote or backslash. Most strings are
+// too short for bytes.IndexByte to pay, so it tests eight bytes at a time itself.
+func plainPrefix(text []byte) (n int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; n+8 <= len(text); n += 8 {
+		word := binary.LittleEndian.Uint64(text[n:])
+		quotes, backslashes := word^(ones*'"'), word^(ones*'\\') // Each match is now a zero byte.
+		if zeros := ((quotes-ones)&^quotes | (backslashes-ones)&^backslashes) & highs; zeros != 0 {
+			return n + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	for n < len(text) && text[n] != '"' && text[n] != '\\' {
+		n++
+	}
+	return n
 }
 
 // jsonSequence reads an object or an array, and calls element at the first byte of each

@@ -25,7 +25,9 @@ type leaf struct {
 	offset    uintptr
 	kind      kind
 	typ       reflect.Type
-	key, elem *plan // of a map; elem also of a pointer or a slice
+	key, elem *plan      // of a map; elem also of a pointer or a slice
+	pointer   any        // a nil pointer to typ
+	entries   *sync.Pool // of a map: has *mapEntry values
 }
 
 type kind uint8
@@ -75,7 +77,25 @@ func (l *leaf) bits(field unsafe.Pointer) uint64 {
 }
 
 // at returns the leaf at an address as a Value that can be set, even if it is unexported.
-func (l *leaf) at(field unsafe.Pointer) reflect.Value { return reflect.NewAt(l.typ, field).Elem() }
+// reflect.NewAt would do the same, but looks the pointer type up each time.
+func (l *leaf) at(field unsafe.Pointer) reflect.Value {
+	pointer := l.pointer
+	(*[2]unsafe.Pointer)(unsafe.Pointer(&pointer))[1] = field // An interface is a type and then a pointer.
+	return reflect.ValueOf(pointer).Elem()
+}
+
+// A mapEntry gives a map's key and element the addresses that they lack inside the map. It is
+// zero while it is in its pool.
+type mapEntry struct{ key, elem reflect.Value }
+
+func (e *mapEntry) addresses() (key, elem unsafe.Pointer) {
+	return unsafe.Pointer(e.key.UnsafeAddr()), unsafe.Pointer(e.elem.UnsafeAddr())
+}
+
+func (e *mapEntry) clear() {
+	e.key.SetZero()
+	e.elem.SetZero()
+}
 
 // A sliceHeader is the layout of every slice.
 type sliceHeader struct {
@@ -137,10 +157,11 @@ func (p *plan) addLocked(t reflect.Type, offset uintptr, private bool) {
 	case t.Kind() == reflect.Complex128:
 		p.addLocked(reflect.TypeFor[[2]float64](), offset, private)
 	default:
-		l := leaf{offset: offset, kind: kindOf(t, private), typ: t}
+		l := leaf{offset: offset, kind: kindOf(t, private), typ: t, pointer: reflect.Zero(reflect.PointerTo(t)).Interface()}
 		switch l.kind {
 		case textMap, quantityMap, anyMap, otherMap:
 			l.key = planLocked(t.Key(), private)
+			l.entries = &sync.Pool{New: func() any { return &mapEntry{key: reflect.New(t.Key()).Elem(), elem: reflect.New(t.Elem()).Elem()} }}
 			fallthrough
 		case slice, pointer, location:
 			l.elem = planLocked(t.Elem(), private)

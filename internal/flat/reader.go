@@ -133,14 +133,15 @@ func (r *reader) quantities(p *plan) map[string]resource.Quantity {
 func (r *reader) otherMap(l *leaf) reflect.Value {
 	length := int(r.number())
 	m := reflect.MakeMapWithSize(l.typ, length)
-	key, elem := reflect.New(l.key.typ), reflect.New(l.elem.typ)
+	e := l.entries.Get().(*mapEntry)
+	key, elem := e.addresses()
 	for range length {
-		r.leaves(l.key.leaves, key.UnsafePointer())
-		r.leaves(l.elem.leaves, elem.UnsafePointer())
-		m.SetMapIndex(key.Elem(), elem.Elem())
-		key.Elem().SetZero()
-		elem.Elem().SetZero()
+		r.leaves(l.key.leaves, key)
+		r.leaves(l.elem.leaves, elem)
+		m.SetMapIndex(e.key, e.elem)
+		e.clear()
 	}
+	l.entries.Put(e)
 	return m
 }
 

@@ -1,11 +1,12 @@
 package flat
 
 import (
-	"cmp"
+	"bytes"
 	"encoding/binary"
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 	"unique"
 	"unsafe"
@@ -119,7 +120,7 @@ func writeMap[V any](w *writer, stack *[]entry[V], m map[string]V, write func(*V
 		*stack = append(*stack, entry[V]{key: key, value: value})
 	}
 	entries := (*stack)[start:]
-	slices.SortFunc(entries, func(a, b entry[V]) int { return cmp.Compare(a.key, b.key) })
+	slices.SortFunc(entries, func(a, b entry[V]) int { return strings.Compare(a.key, b.key) })
 	w.number(uint64(len(entries)))
 	for i := range entries {
 		w.text(entries[i].key)
@@ -131,27 +132,29 @@ func writeMap[V any](w *writer, stack *[]entry[V], m map[string]V, write func(*V
 
 func (w *writer) object(m map[string]any) { writeMap(w, &w.anys, m, w.any) }
 
+// otherMap writes the entries as they come, and then sorts them by their bytes.
 func (w *writer) otherMap(l *leaf, m reflect.Value) {
-	keys := m.MapKeys()
-	slices.SortFunc(keys, compareKeys)
-	w.number(uint64(len(keys)))
-	key, elem := reflect.New(l.key.typ), reflect.New(l.elem.typ)
-	for _, k := range keys {
-		key.Elem().Set(k)
-		elem.Elem().Set(m.MapIndex(k))
-		w.value(l.key, key.UnsafePointer())
-		w.value(l.elem, elem.UnsafePointer())
+	w.number(uint64(m.Len()))
+	start, spans := len(w.out), make([][2]int, 0, 8)
+	e := l.entries.Get().(*mapEntry)
+	key, elem := e.addresses()
+	for entries := m.MapRange(); entries.Next(); {
+		e.key.SetIterKey(entries)
+		e.elem.SetIterValue(entries)
+		from := len(w.out)
+		w.value(l.key, key)
+		w.value(l.elem, elem)
+		spans = append(spans, [2]int{from, len(w.out)})
 	}
-}
+	e.clear()
+	l.entries.Put(e)
 
-func compareKeys(a, b reflect.Value) int {
-	switch {
-	case a.CanInt():
-		return cmp.Compare(a.Int(), b.Int())
-	case a.CanUint():
-		return cmp.Compare(a.Uint(), b.Uint())
+	slices.SortFunc(spans, func(a, b [2]int) int { return bytes.Compare(w.out[a[0]:a[1]], w.out[b[0]:b[1]]) })
+	end := len(w.out)
+	for _, s := range spans {
+		w.out = append(w.out, w.out[s[0]:s[1]]...)
 	}
-	return cmp.Compare(a.String(), b.String())
+	w.out = append(w.out[:start], w.out[end:]...)
 }
 
 func (w *writer) any(field *any) {

@@ -4,49 +4,84 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
-)
 
-var (
-	zeros     = []any{false, json.Number("0"), "", []any{}, Document{}}
-	zeroTexts = [][]byte{[]byte("false"), []byte("0"), []byte(`""`), []byte("[]"), []byte("{}")}
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // OmitsZeroOf reports whether an object's JSON has a zero value that the Go type leaves out when it is encoded
 // again, so that a server would put its default there. s must be a result of SchemaOf.
 //
-// It runs for every object that is cached. So it parses the JSON only if a quick search finds a zero under a name
+// It runs for every object that is cached. So it walks the JSON only if a quick search finds a zero under a name
 // that the Go type omits somewhere.
 func (s *Schema) OmitsZeroOf(data []byte) bool {
-	for rest := data; s != nil; {
-		end := bytes.Index(rest, []byte(`":`))
-		if end < 0 {
+	for at := 0; s != nil; {
+		colon := bytes.IndexByte(data[at:], ':')
+		if colon < 0 {
 			break
 		}
-		value := bytes.TrimLeft(rest[end+2:], " ")
-		isZero := slices.ContainsFunc(zeroTexts, func(zero []byte) bool { return len(value) > 0 && value[0] == zero[0] && bytes.HasPrefix(value, zero) })
-		if isZero && s.omittedNames[string(rest[bytes.LastIndexByte(rest[:end], '"')+1:end])] {
-			doc, _ := Parse(data)
-			return s.omitsZeroIn(doc)
+		at += colon + 1
+		if colon > 0 && data[at-2] == '"' && startsWithZero(data[at:]) &&
+			s.omittedNames[string(data[bytes.LastIndexByte(data[:at-2], '"')+1:at-2])] {
+			d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+			return s.omitsZeroIn(d)
 		}
-		rest = value
 	}
 	return false
 }
 
-func (s *Schema) omitsZeroIn(v any) bool {
-	switch v := v.(type) {
-	case Document:
-		for name, value := range v {
-			if f := s.Member(name); f.omitsZero && slices.ContainsFunc(zeros, func(zero any) bool { return Equal(zero, value) }) || f.Schema != nil && f.Schema.omitsZeroIn(value) {
-				return true
-			}
-		}
-	case []any:
-		return s.Item() != nil && slices.ContainsFunc(v, s.Item().omitsZeroIn)
+// startsWithZero reports whether the first JSON value in data is false, 0, "", [] or {}.
+func startsWithZero(data []byte) bool {
+	data = skipSpace(data)
+	if len(data) < 2 {
+		return false
+	}
+	switch data[0] {
+	case 'f':
+		return true
+	case '"':
+		return data[1] == '"'
+	case '[':
+		return bytes.HasPrefix(skipSpace(data[1:]), []byte("]"))
+	case '{':
+		return bytes.HasPrefix(skipSpace(data[1:]), []byte("}"))
+	case '0':
+		rest := bytes.TrimLeft(data, "0.")
+		return len(rest) == 0 || rest[0] < '1' || rest[0] > '9'
 	}
 	return false
+}
+
+// skipSpace also skips the colon after a member's name.
+func skipSpace(data []byte) []byte {
+	for len(data) > 0 && (data[0] <= ' ' || data[0] == ':') {
+		data = data[1:]
+	}
+	return data
+}
+
+// omitsZeroIn reads the next value, unless it finds such a zero first. Malformed JSON counts as one.
+func (s *Schema) omitsZeroIn(d *jsontext.Decoder) bool {
+	kind := d.PeekKind()
+	if s == nil || kind != '{' && kind != '[' {
+		return d.SkipValue() != nil
+	}
+	_, _ = d.ReadToken() // PeekKind has seen it.
+	for d.PeekKind() != '}' && d.PeekKind() != ']' {
+		f := Field{Schema: s.Item()}
+		if kind == '{' {
+			name, err := d.ReadToken()
+			if err != nil {
+				return true
+			}
+			f = s.Member(name.String())
+		}
+		if f.omitsZero && startsWithZero(d.UnreadBuffer()) || f.Schema.omitsZeroIn(d) {
+			return true
+		}
+	}
+	_, err := d.ReadToken()
+	return err != nil
 }
 
 // omitsZero is Field.omitsZero for a struct's field of this type, whose JSON tag has these options.

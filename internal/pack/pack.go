@@ -2,8 +2,10 @@
 // be readable alone and quickly. Alone they hardly compress, so it keeps a few of
 // them as a dictionary for the rest.
 //
-// It uses S2. Zstandard would save about a third more, but takes four times as long to
-// compress and makes each read of a Pod a fifth slower.
+// It uses S2, although klauspost/compress has deprecated that encoder. Its successor, MinLZ,
+// has no dictionaries. Zstandard has them, and would make a Pod's entry a quarter smaller. But it
+// takes four times as long to compress and seven times as long to decompress, which adds a sixth to
+// the CPU for each event and each read.
 package pack
 
 import (
@@ -36,13 +38,17 @@ type Packer struct {
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 func (p *Packer) encode(buffer, data []byte) []byte {
-	return p.dictionary.Load().Encode(buffer, data) //nolint:staticcheck // S2's successor, MinLZ, has no dictionaries.
+	return p.dictionary.Load().Encode(buffer, data) //nolint:staticcheck // See the package's comment.
 }
 
-// Pack returns data compressed, or nil if that would save under an eighth.
+// Pack returns data compressed, or nil if that would not pay. A small input must shrink by an
+// eighth. One that is too large to be a sample takes long to compress and to read, and must halve.
 func (p *Packer) Pack(data []byte) []byte {
 	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
+	if len(data) > maxSample {
+		return packLarge(buffer, data)
+	}
 
 	maySample := p.count()
 	*buffer = p.encode(*buffer, data)
@@ -50,6 +56,19 @@ func (p *Packer) Pack(data []byte) []byte {
 		*buffer = p.encode(*buffer, data)
 	}
 	if len(*buffer) >= len(data)-len(data)/8 {
+		return nil
+	}
+	return bytes.Clone(*buffer)
+}
+
+// packLarge does without the dictionary, since S2 is then several times as fast. It tries a
+// piece from the middle first, so that little time goes on what does not compress.
+func packLarge(buffer *[]byte, data []byte) []byte {
+	halves := func(data []byte) bool {
+		*buffer = s2.Encode((*buffer)[:cap(*buffer)], data) //nolint:staticcheck // See the package's comment.
+		return len(*buffer) <= len(data)/2
+	}
+	if len(data) > 4*maxSample && !halves(data[len(data)/2:][:maxSample]) || !halves(data) {
 		return nil
 	}
 	return bytes.Clone(*buffer)
@@ -70,7 +89,7 @@ func (p *Packer) count() bool {
 func (p *Packer) learn(sample []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(sample) < minSample || len(sample) > min(maxSample, s2.MaxDictSize-len(p.samples)) {
+	if len(sample) < minSample || len(sample) > s2.MaxDictSize-len(p.samples) {
 		return false
 	}
 	p.prependLocked(sample)
@@ -90,7 +109,11 @@ func (p *Packer) prependLocked(sample []byte) {
 func (p *Packer) Read(packed []byte, use func([]byte)) error {
 	buffer := scratch.Get().(*[]byte)
 	defer scratch.Put(buffer)
-	data, err := p.dictionary.Load().Decode(*buffer, packed)
+	decode := s2.Decode
+	if size, _ := s2.DecodedLen(packed); size <= maxSample { // decode reports any error.
+		decode = p.dictionary.Load().Decode
+	}
+	data, err := decode(*buffer, packed)
 	if err != nil {
 		return err
 	}

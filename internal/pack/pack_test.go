@@ -73,20 +73,20 @@ func TestEarlyResultsSurviveTheDictionarysGrowth(t *testing.T) {
 	}
 }
 
-func TestAnInputLargerThanTheWindowSurvivesTheDictionarysGrowth(t *testing.T) {
-	var p Packer
-	sample := random(1, 3000)
-	p.Pack(sample)
-	var large []byte
-	for n := range 200 {
-		large = slices.Concat(large, sample, random(byte(n), 2000))
-	}
-	packed, before := p.Pack(large), len(p.samples)
-	for n := range 50 {
-		p.Pack(random(byte(n+2), 3000))
-	}
-	if check(t, &p, packed, large); packed == nil || len(p.samples) == before {
-		t.Errorf("compressed: %v; the dictionary went from %d to %d bytes", packed != nil, before, len(p.samples))
+func TestALargeInputIsPackedOnlyIfItHalves(t *testing.T) {
+	for _, size := range []int{maxSample + 1, 50 * maxSample} {
+		for repeated, want := range map[int]bool{200: false, 800: true} {
+			var p Packer
+			var large []byte
+			for n := 0; len(large) < size; n++ {
+				large = slices.Concat(large, random(0, repeated), random(byte(n+1), 1000-repeated))
+			}
+			packed := p.Pack(large[:size])
+			p.Pack(random(1, 3000)) // The dictionary changes.
+			if check(t, &p, packed, large[:size]); (packed != nil) != want {
+				t.Errorf("%d bytes, of which %d in 1,000 repeat, were packed into %d", size, repeated, len(packed))
+			}
+		}
 	}
 }
 
