@@ -15,13 +15,16 @@ const magic = "k8s\x00"
 
 // These are the numbers of fields in apimachinery's messages.
 const (
-	typeField, objectField         = 1, 2 // of an envelope
-	kindField                      = 2    // of an envelope's type
-	metadataField, itemField       = 1, 2 // of every list; the first also of every object
-	eventTypeField, extensionField = 1, 2 // of a WatchEvent
-	rawField                       = 1    // of a RawExtension
-	managedFieldsField             = 17   // of ObjectMeta
-	operationField                 = 2    // of a ManagedFieldsEntry
+	typeField, objectField          = 1, 2   // of an envelope
+	kindField                       = 2      // of an envelope's type
+	metadataField, itemField        = 1, 2   // of every list; the first also of every object
+	eventTypeField, extensionField  = 1, 2   // of a WatchEvent
+	rawField                        = 1      // of a RawExtension
+	nameField, namespaceField       = 1, 3   // of ObjectMeta
+	uidField, versionField          = 5, 6   // of ObjectMeta
+	labelsField, managedFieldsField = 11, 17 // of ObjectMeta
+	keyField, valueField            = 1, 2   // of a map's entry
+	operationField                  = 2      // of a ManagedFieldsEntry
 )
 
 var errMalformedProto = errors.New("the server sent malformed protobuf")

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -251,6 +252,31 @@ func FuzzCuttingManagedFieldsChangesNothingElse(f *testing.F) {
 			if again := (Raw{Data: stripped.Data}).outlined(); !raw.Proto && stripped.outlined() != again {
 				t.Errorf("%q has the outline %+v, not %+v", stripped.Data, again, stripped.outlined())
 			}
+		}
+	})
+}
+
+func FuzzCuttingTheIdentityChangesNothingElse(f *testing.F) {
+	obj := secret("a")
+	f.Add(must(obj.Marshal()))
+	obj.Namespace, obj.UID, obj.ResourceVersion, obj.GenerateName, obj.Type = "ns", "uid", "7", "kept", "kept"
+	obj.Labels, obj.Annotations = map[string]string{"k": "v", "empty": ""}, map[string]string{"long": strings.Repeat("x", 5000)}
+	f.Add(must(obj.Marshal()))
+	f.Add(must(obj.Marshal())[:20])
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _, _ = CutIdentity(nil, data, func(_, _ []byte) {}) // Nonsense must not make it panic.
+		var want corev1.Secret
+		if want.Unmarshal(data) != nil {
+			return
+		}
+		labels := map[string]string{}
+		id, rest, err := CutIdentity(nil, must(want.Marshal()), func(key, value []byte) { labels[string(key)] = string(value) })
+		if err != nil || id != (Identity{Key: KeyOf(&want), UID: want.UID, Version: want.ResourceVersion}) || !maps.Equal(labels, want.Labels) {
+			t.Errorf("got %+v, %v, %v from %v", id, labels, err, &want)
+		}
+		want.Namespace, want.Name, want.UID, want.ResourceVersion = "", "", "", ""
+		if !bytes.Equal(rest, must(want.Marshal())) {
+			t.Errorf("%q is left of %v", rest, &want)
 		}
 	})
 }

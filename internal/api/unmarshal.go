@@ -20,33 +20,23 @@ import (
 // client-go use. json/v2 is over twice as fast, and is set up here to give the same values.
 // Whatever it refuses goes to sigs.k8s.io/json, which so decides every error.
 
-var (
-	lenient = json.JoinOptions(
-		jsonv1.DefaultOptionsV1(),
-		json.MatchCaseInsensitiveNames(false),
-		jsonv1.ReportErrorsWithLegacySemantics(false), // It would scan the input twice.
-		// json/v2 imitates these two imperfectly, so it refuses the rare inputs that need them.
-		jsontext.AllowDuplicateNames(false), jsonv1.StringifyWithLegacySemantics(false),
-		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalAny), json.UnmarshalFromFunc(unmarshalAnyMap))),
-	)
-	strict = json.JoinOptions(lenient, json.RejectUnknownMembers(true))
-	// readAny needs no search for repeated names, since it lets the last one win.
-	untyped = json.JoinOptions(lenient, jsontext.AllowDuplicateNames(true))
+var likeKubernetes = json.JoinOptions(
+	jsonv1.DefaultOptionsV1(),
+	json.MatchCaseInsensitiveNames(false),
+	jsonv1.ReportErrorsWithLegacySemantics(false), // It would scan the input twice.
+	// json/v2 imitates these two imperfectly, so it is made to refuse the rare inputs that need them.
+	jsontext.AllowDuplicateNames(false), jsonv1.StringifyWithLegacySemantics(false),
 )
 
 // unmarshal fills the zero value that into points to. It reports whether data has a field that
 // the Go type lacks.
 func unmarshal(data []byte, into any) (hasUnknown bool, err error) {
 	v := reflect.ValueOf(into).Elem()
-	if suitsV2(v.Type()) {
-		options := strict
-		if _, ok := into.(*map[string]any); ok {
-			options = untyped
-		}
-		err = json.Unmarshal(data, into, options)
+	if options := optionsFor(v.Type()); options != nil {
+		err = json.Unmarshal(data, into, options, json.RejectUnknownMembers(true))
 		if hasUnknown = errors.Is(err, json.ErrUnknownName); hasUnknown {
 			v.SetZero()
-			err = json.Unmarshal(data, into, lenient)
+			err = json.Unmarshal(data, into, options)
 		}
 		if err == nil {
 			return hasUnknown, nil
@@ -57,18 +47,34 @@ func unmarshal(data []byte, into any) (hasUnknown bool, err error) {
 	return len(unknown) > 0, err
 }
 
-var typesForV2 sync.Map // from a reflect.Type to a bool
+var optionsByType sync.Map // from a reflect.Type to its json.Options
 
-func suitsV2(t reflect.Type) bool {
-	suits, ok := typesForV2.Load(t)
+// optionsFor returns nil for a type that json/v2 could decode differently.
+func optionsFor(t reflect.Type) json.Options {
+	known, ok := optionsByType.Load(t)
 	if !ok {
-		suits = !differsInV2(t, map[reflect.Type]bool{})
-		typesForV2.Store(t, suits)
+		known = chooseOptions(t)
+		optionsByType.Store(t, known)
 	}
-	return suits.(bool)
+	options, _ := known.(json.Options)
+	return options
 }
 
-// differsInV2 reports whether t has a part for which json/v2 could give another value.
+func chooseOptions(t reflect.Type) json.Options {
+	withIntegers := json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFromFunc(unmarshalAny), json.UnmarshalFromFunc(unmarshalAnyMap)))
+	parts := map[reflect.Type]bool{}
+	switch {
+	case differsInV2(t, parts):
+		return nil
+	case t == reflect.TypeFor[map[string]any](): // readAny lets the last of a repeated name win, so no search for one is needed.
+		return json.JoinOptions(likeKubernetes, withIntegers, jsontext.AllowDuplicateNames(true))
+	case parts[reflect.TypeFor[any]()]:
+		return json.JoinOptions(likeKubernetes, withIntegers)
+	}
+	return likeKubernetes // Unmarshalers would cost a look-up for each field.
+}
+
+// differsInV2 adds t and its parts to seen, and reports whether json/v2 could give another value for any.
 func differsInV2(t reflect.Type, seen map[reflect.Type]bool) bool {
 	if seen[t] {
 		return false

@@ -11,7 +11,6 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -128,13 +127,14 @@ func TestMutatedJSONDecodesAsInKubernetes(t *testing.T) {
 }
 
 func TestEveryBuiltInTypeGoesToTheFastDecoder(t *testing.T) {
-	for _, goType := range append(slices.Clone(jsonTypes[:4]), reflect.TypeFor[resource.Quantity]()) {
-		if !suitsV2(goType) {
+	for _, goType := range jsonTypes[:4] {
+		if optionsFor(goType) == nil {
 			t.Errorf("a %v is decoded slowly", goType)
 		}
 	}
 	for _, goType := range scheme.Scheme.AllKnownTypes() {
-		if err := jsonv2.Unmarshal(must(json.Marshal(reflect.New(goType).Interface())), reflect.New(goType).Interface(), strict); isBuiltIn(goType) && (err != nil || !suitsV2(goType)) {
+		empty := reflect.New(goType).Interface()
+		if err := jsonv2.Unmarshal(must(json.Marshal(empty)), empty, likeKubernetes); isBuiltIn(goType) && (err != nil || optionsFor(goType) == nil) {
 			t.Errorf("a %v is decoded slowly: %v", goType, err)
 		}
 	}

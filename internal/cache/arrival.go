@@ -4,8 +4,6 @@ import (
 	"errors"
 	"reflect"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"
 )
@@ -27,12 +25,8 @@ func readName(raw api.Raw) (*store.Entry, error) {
 func (s *Source) entryOf(raw api.Raw) (*store.Entry, error) {
 	raw = s.trim(raw)
 	if raw.Proto && s.transform == nil && s.spec.Holding == Packed && s.spec.Type.Form.HasProto() {
-		m, err := metadataOf(raw)
-		if err != nil {
-			return nil, err
-		}
-		if e := s.packProto(m, raw.Data); e != nil {
-			return e, nil
+		if e, err := s.packProto(raw.Data); e != nil || err != nil {
+			return e, err
 		}
 	}
 	return s.decode(raw)
@@ -71,15 +65,6 @@ func (s *Source) decode(raw api.Raw) (*store.Entry, error) {
 	return e, nil
 }
 
-// metadataOf returns the metadata of an object that has a name.
-func metadataOf(raw api.Raw) (*metav1.ObjectMeta, error) {
-	m, err := raw.Metadata()
-	if err == nil && m.Name == "" {
-		return nil, errNoName
-	}
-	return m, err
-}
-
 // trim cuts from an object's bytes what the cache does not keep. An object that anyone
 // has applied keeps its managedFields, or client-go's Extract functions would find nothing
 // in it, and applying their result would erase the manager's fields.
@@ -96,11 +81,14 @@ func (s *Source) trim(raw api.Raw) api.Raw {
 }
 
 func (s *Source) readUndecodable(raw api.Raw, problem error) (*store.Entry, error) {
-	m, err := metadataOf(raw)
+	m, err := raw.Metadata()
 	if err != nil {
 		return nil, err
 	}
 	e := store.NewEntry(m)
+	if e.Key.Name == "" {
+		return nil, errNoName
+	}
 	s.logUndecodable(problem, e.Key)
 	e.Body = unreadableBody{cause: problem, labels: internLabels(m.Labels)}
 	return e, nil

@@ -37,6 +37,12 @@ type wholeBody interface{ decoding() api.Decoding }
 // Decoding returns what the object's bytes showed. It costs a decode if they are protobuf.
 func (h Held) Decoding() api.Decoding { return h.Body.(wholeBody).decoding() }
 
+// IsShared reports whether Body.Read gives every reader the same object.
+func (h Held) IsShared() bool {
+	b, ok := h.Body.(decodedBody)
+	return ok && b.shared
+}
+
 // Known returns what the caches know of a name.
 func (r *Registry) Known(t api.Type, resource *api.Resource, key types.NamespacedName) (k Known) {
 	for _, p := range r.partitionsOf(resource, key.Namespace) {

@@ -27,14 +27,21 @@ func internLabels(set map[string]string) labelText {
 	slices.Sort(keys)
 	text := make([]byte, 0, 512)
 	for _, key := range keys {
-		for _, s := range [...]string{key, set[key]} {
-			s = s[:min(len(s), math.MaxUint16)] // Valid labels are far shorter.
-			text = binary.BigEndian.AppendUint16(text, uint16(len(s)))
-			text = append(text, s...)
-		}
+		text = appendLabel(text, key, set[key])
 	}
-	return labelText{text: unique.Make(string(text))}
+	return internLabelText(text)
 }
+
+func appendLabel[S string | []byte](text []byte, key, value S) []byte {
+	for _, s := range [...]S{key, value} {
+		s = s[:min(len(s), math.MaxUint16)] // Valid labels are far shorter.
+		text = binary.BigEndian.AppendUint16(text, uint16(len(s)))
+		text = append(text, s...)
+	}
+	return text
+}
+
+func internLabelText(text []byte) labelText { return labelText{text: unique.Make(string(text))} }
 
 func (l labelText) All(yield func(key, value string) bool) {
 	rest := l.text.Value()

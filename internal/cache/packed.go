@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,7 +16,7 @@ import (
 
 // A packedBody holds an object as bytes, and makes a new Go value for each reader. The bytes
 // are the server's protobuf if the Go type has that and there is no Transform. Otherwise they
-// are package flat's, without the name, namespace, UID and version, which the entry has.
+// are package flat's. Either way they lack the name, namespace, UID and version, which the entry has.
 type packedBody struct {
 	entry             store.Entry // Its Body is this packedBody, so the two take one allocation.
 	source            *Source
@@ -29,15 +30,28 @@ type packedBody struct {
 // protobuf that does not compress is smaller decoded.
 const maxUncompressed = 8 << 10
 
-// packProto returns nil if the object is better held decoded.
-func (s *Source) packProto(m metav1.Object, data []byte) *store.Entry {
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+// packProto returns nil and no error if the object is better held decoded.
+func (s *Source) packProto(object []byte) (*store.Entry, error) {
+	buffer := scratch.Get().(*[]byte)
+	defer scratch.Put(buffer)
+	labels := make([]byte, 0, 512)
+	id, data, err := api.CutIdentity((*buffer)[:0], object, func(key, value []byte) { labels = appendLabel(labels, key, value) })
+	*buffer = data
+	switch {
+	case err != nil:
+		return nil, err
+	case id.Key.Name == "":
+		return nil, errNoName
+	}
 	compressed := s.compress(data)
 	if compressed == nil && len(data) > maxUncompressed {
-		return nil
+		return nil, nil
 	}
-	b := s.newPackedBody(store.NewEntry(m), m.GetLabels(), data, compressed)
+	b := s.newPackedBody(&store.Entry{Key: id.Key, UID: id.UID, Version: id.Version}, internLabelText(labels), data, compressed)
 	b.proto = true
-	return &b.entry
+	return &b.entry, nil
 }
 
 // packValue returns an entry like e that holds obj, or nil if obj cannot be packed. The caller
@@ -45,7 +59,7 @@ func (s *Source) packProto(m metav1.Object, data []byte) *store.Entry {
 func (s *Source) packValue(e *store.Entry, obj api.Object, arrival api.Decoding) (packed *store.Entry) {
 	setIdentity(obj, e, new(store.Entry))
 	ok := flat.With(obj, func(data []byte) {
-		b := s.newPackedBody(e, obj.GetLabels(), data, s.compress(data))
+		b := s.newPackedBody(e, internLabels(obj.GetLabels()), data, s.compress(data))
 		b.arrival, packed = arrival, &b.entry
 	})
 	if !ok {
@@ -64,8 +78,8 @@ func (s *Source) compress(data []byte) []byte {
 }
 
 // newPackedBody keeps compressed, or a copy of data if compressed is nil.
-func (s *Source) newPackedBody(e *store.Entry, labels map[string]string, data, compressed []byte) *packedBody {
-	b := &packedBody{entry: *e, source: s, labels: internLabels(labels), data: compressed, compressed: compressed != nil}
+func (s *Source) newPackedBody(e *store.Entry, labels labelText, data, compressed []byte) *packedBody {
+	b := &packedBody{entry: *e, source: s, labels: labels, data: compressed, compressed: compressed != nil}
 	if !b.compressed {
 		b.data = bytes.Clone(data)
 	}
@@ -100,7 +114,7 @@ func (b *packedBody) open(use func([]byte)) {
 	}
 }
 
-// Read can fail only for protobuf, of which nothing but the metadata was decoded on arrival.
+// Read can fail only for protobuf, which was not decoded on arrival.
 func (b *packedBody) Read() (obj api.Object, err error) {
 	s := b.source
 	b.open(func(data []byte) {
@@ -110,12 +124,13 @@ func (b *packedBody) Read() (obj api.Object, err error) {
 		}
 		obj = s.spec.Type.New()
 		flat.Unpack(string(data), obj)
-		setIdentity(obj, &b.entry, &b.entry)
 	})
 	if err != nil {
 		s.logUndecodable(err, b.entry.Key)
+		return nil, err
 	}
-	return obj, err
+	setIdentity(obj, &b.entry, &b.entry)
+	return obj, nil
 }
 
 func (s *Source) logUndecodable(err error, key types.NamespacedName) {
@@ -127,7 +142,7 @@ func (b *packedBody) Metadata() (m metav1.Object) {
 	b.open(func(data []byte) {
 		if b.proto {
 			partial := new(metav1.PartialObjectMetadata)
-			_ = api.Raw{Data: data, Proto: true}.OnlyMetadata().Decode(partial) // It was decoded on arrival.
+			_ = api.Raw{Data: data, Proto: true}.OnlyMetadata().Decode(partial) // Read reports any error.
 			m = partial
 			return
 		}

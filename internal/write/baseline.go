@@ -21,6 +21,7 @@ type baseline struct {
 	held   *cache.Held         // the entry of the same version in a cache, if there is one
 
 	given       bool // obj is the caller's, and may have been edited since it was read.
+	disposable  bool // obj is a private copy of held, so it may be changed and then read again.
 	lacksStatus bool // The server's object has no status.
 }
 
@@ -43,7 +44,7 @@ func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error)
 	b, isCached := c.cachedBaseline(obj.GetUID(), obj.GetResourceVersion())
 	switch managers := obj.GetManagedFields(); {
 	case isCached && len(managers) > 0 && len(b.obj.GetManagedFields()) == 0: // The cache drops them.
-		b.obj = api.Copy(b.obj)
+		b.obj, b.disposable = api.Copy(b.obj), false
 		b.obj.SetManagedFields(managers)
 	case isCached:
 	case c.known().Trimmed || c.mayLackStatus(obj):
@@ -81,7 +82,7 @@ func (c *Call) baselineFrom(held cache.Held) (baseline, bool) {
 	if err != nil {
 		return baseline{}, false
 	}
-	return baseline{obj: obj, held: &held, lacksStatus: c.Type.Form == api.Custom && held.Decoding().LacksStatus}, true
+	return baseline{obj: obj, held: &held, disposable: !held.IsShared(), lacksStatus: c.Type.Form == api.Custom && held.Decoding().LacksStatus}, true
 }
 
 // isComplete reports whether a cache is sure that the Go type keeps every field of the server's object.

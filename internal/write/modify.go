@@ -94,7 +94,7 @@ func (m modification) checkOverwritten(ctx context.Context, obj api.Object) (err
 	if err != nil {
 		return err
 	}
-	_, edit, err := m.edit(b)
+	_, edit, err := m.edit(&b)
 	if err == nil && len(edit.Changed()) > 0 {
 		return c.Conflict(errOverwritten)
 	}
@@ -104,7 +104,7 @@ func (m modification) checkOverwritten(ctx context.Context, obj api.Object) (err
 // attempt changes a baseline, and sends the difference if there is any.
 func (m modification) attempt(ctx context.Context, b baseline) (result api.Object, sent bool, err error) {
 	c := m.call
-	changed, edit, err := m.edit(b)
+	changed, edit, err := m.edit(&b)
 	if err != nil || len(edit.Changed()) == 0 {
 		return changed, false, err
 	}
@@ -129,11 +129,13 @@ var errArgumentEdited = api.Misusef("the function changed the object that was pa
 
 // edit calls the user's function on a copy of the baseline. Most calls change nothing, so it makes JSON only
 // if the function has changed the copy.
-func (m modification) edit(b baseline) (changed api.Object, edit mergepatch.Edit, err error) {
+func (m modification) edit(b *baseline) (changed api.Object, edit mergepatch.Edit, err error) {
 	c, version := m.call, b.obj.GetResourceVersion()
-	changed, err = c.Type.Copy(b.obj)
-	if err != nil {
-		return nil, edit, err
+	changed = b.obj
+	if !b.disposable {
+		if changed, err = c.Type.Copy(b.obj); err != nil {
+			return nil, edit, err
+		}
 	}
 	var copyIsSame, copyIsKnown bool
 	argumentIsSame, argumentIsKnown := isSameAfter(m.argument, func() {
@@ -146,7 +148,10 @@ func (m modification) edit(b baseline) (changed api.Object, edit mergepatch.Edit
 		return nil, edit, errArgumentEdited
 	case copyIsKnown && copyIsSame && !addsStatus:
 		return changed, edit, nil
-	case api.KeyOf(changed) != api.KeyOf(b.obj):
+	case b.disposable:
+		b.obj, _ = b.held.Body.Read() // It has been read once, so it can be.
+	}
+	if api.KeyOf(changed) != api.KeyOf(b.obj) {
 		return nil, edit, api.Misusef("the name and namespace cannot be changed")
 	}
 

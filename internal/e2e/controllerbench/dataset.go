@@ -98,13 +98,15 @@ func secrets(count, size int) dataset {
 	})
 }
 
-// configMaps returns ConfigMaps that each hold about size bytes of settings.
-func configMaps(count, size int) dataset {
+// configMaps returns ConfigMaps that each hold about size bytes of settings. Each setting has
+// random words, and then that many bytes of a comment that is the same for all.
+func configMaps(count, size, repeated int) dataset {
+	comment := seeded(8, -1).words(" ", repeated)[:repeated]
 	return newDataset("configmaps", count, func(n int) object {
 		r := seeded(8, n)
 		var text strings.Builder
 		for text.Len() < size {
-			fmt.Fprintf(&text, "- name: %s\n  value: %s\n", r.words("-", 2), r.value())
+			fmt.Fprintf(&text, "- name: %s\n  value: %s # %s\n", r.words("-", 2), r.value(), comment)
 		}
 		return &corev1.ConfigMap{ObjectMeta: r.metadata(n), Data: map[string]string{"settings.yaml": text.String()}}
 	})

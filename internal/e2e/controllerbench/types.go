@@ -26,9 +26,10 @@ func shapes(m *podMaker) (chosen []shape) {
 	all := []shape{{name: "Pods", generate: func() dataset { return m.pods(uniform, usual) }}}
 	all = append(all, both("Custom objects with a Pod's fields", func() dataset { return m.workloads(usual) })...)
 	all = append(all, both("Routers", func() dataset { return routers(usual, 20) })...)
-	all = append(all, shape{name: "Small ConfigMaps", generate: func() dataset { return configMaps(4*usual, 100) }})
+	all = append(all, shape{name: "Small ConfigMaps", generate: func() dataset { return configMaps(4*usual, 100, 0) }})
 	all = append(all, both("Small Routers", func() dataset { return routers(4*usual, 1) })...)
-	all = append(all, shape{name: "Large ConfigMaps", generate: func() dataset { return configMaps(4*large, 200_000) }})
+	all = append(all, shape{name: "Large ConfigMaps", generate: func() dataset { return configMaps(4*large, 200_000, 0) }})
+	all = append(all, shape{name: "Large ConfigMaps that repeat themselves", generate: func() dataset { return configMaps(4*large, 200_000, 200) }})
 	all = append(all, both("Large Routers", func() dataset { return routers(large, 1000) })...)
 	for _, s := range all {
 		if regexp.MustCompile(*which).MatchString(s.name) {

@@ -1,0 +1,55 @@
+package api
+
+import (
+	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// An Identity names one version of one object.
+type Identity struct {
+	Key     types.NamespacedName
+	UID     types.UID
+	Version string
+}
+
+// CutIdentity reads the little that a cache needs of a protobuf object, and decodes nothing else.
+// It calls label for each of the labels, and appends to dst the object with its Identity emptied.
+// No two objects share an Identity, so it would not compress.
+func CutIdentity(dst, object []byte, label func(key, value []byte)) (Identity, []byte, error) {
+	var found [versionField + 1][]byte // by the number of the field
+	place, err := findField(object, metadataField)
+	metadata, kept := object[place.value:place.end], make([]byte, 0, 2048)
+	for offset := 0; offset < len(metadata) && err == nil; {
+		var number protowire.Number
+		var f span
+		number, f, err = nextField(metadata, offset)
+		field, value := metadata[f.start:f.end], metadata[f.value:f.end]
+		switch number {
+		case nameField, namespaceField, uidField, versionField:
+			found[number] = value
+			// An encoder writes an empty string too, and Inspect relies on the sizes being equal.
+			kept, field = protowire.AppendTag(kept, number, protowire.BytesType), []byte{0}
+		case labelsField:
+			key, _ := fieldAt(value, keyField) // Decoding finds any error.
+			text, _ := fieldAt(value, valueField)
+			label(key, text)
+		}
+		kept, offset = append(kept, field...), f.end
+	}
+	if err != nil {
+		return Identity{}, dst, fmt.Errorf("an object's metadata %w", undecodable(err))
+	}
+	dst = protowire.AppendTag(append(dst, object[:place.start]...), metadataField, protowire.BytesType)
+	dst = append(protowire.AppendBytes(dst, kept), object[place.end:]...)
+
+	// The four take one allocation.
+	all := string(found[namespaceField]) + string(found[nameField]) + string(found[uidField]) + string(found[versionField])
+	next := func(number protowire.Number) (s string) {
+		s, all = all[:len(found[number])], all[len(found[number]):]
+		return s
+	}
+	key := types.NamespacedName{Namespace: next(namespaceField), Name: next(nameField)}
+	return Identity{Key: key, UID: types.UID(next(uidField)), Version: next(versionField)}, dst, nil
+}
