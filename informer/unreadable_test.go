@@ -28,6 +28,7 @@ func TestAnUndecodableObjectHarmsOnlyItself(t *testing.T) {
 		w.start()
 		w.putWidget("late", "{size: 1, due: hunter2}")
 		w.putWidget("good", "{size: 2}")
+		w.quiet()
 		w.offline(func() {})
 		w.expectAnyOrder(events, "add good=1", "add late=1", "update good=2")
 
