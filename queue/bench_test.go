@@ -58,6 +58,25 @@ func BenchmarkAddWhileRunning(b *testing.B) {
 	}
 }
 
+func BenchmarkAddToNewQueue(b *testing.B) {
+	keys := benchKeys(1e4, 100)
+	for _, workers := range []int{1, 8} {
+		b.Run(fmt.Sprint("workers=", workers), func(b *testing.B) {
+			for b.Loop() {
+				q := filled(nil, queue.WithWorkers(workers))
+				ctx, stop := context.WithCancel(b.Context())
+				go func() { _ = q.Run(ctx) }()
+				for _, key := range keys {
+					q.Add(key)
+				}
+				_ = q.WaitIdle(ctx)
+				stop()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(keys)), "ns/key")
+		})
+	}
+}
+
 func BenchmarkAddWaitingKey(b *testing.B) {
 	keys := benchKeys(1024, 100)
 	q := filled(keys)

@@ -43,7 +43,7 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 		r.detail.waitEnds = 0
 		next = ready
 	}
-	if r.detail != nil {
+	if r.detail != nil && r.detail.tasks != nil {
 		q.noteReturnedTasks(w, r.detail, next)
 	}
 	if m.added {

@@ -137,7 +137,8 @@ func (w *worker[K]) lap() lap {
 // finishLap enters a run that has ended in its key's chain, and returns the run's lap.
 func (q *Queue[K]) finishLap(w *worker[K], r *record, now moment) lap {
 	l, writes := w.lap(), w.duringRun.wrote
-	if len(writes) == 0 && !w.result.again && !w.duringRun.startedTask {
+	// A task carries its own lap, so a key that starts one at lap zero has nothing to remember.
+	if len(writes) == 0 && !w.result.again && (!w.duringRun.startedTask || l.count == 0) {
 		if c := r.chain(); c != nil && now >= c.expires {
 			r.detail.chain = nil
 		}

@@ -24,12 +24,15 @@ func versionOf(v run.Version) version {
 // someone else's change, which costs an early run at worst.
 const maxWritingRuns = 16
 
-// ownWrites holds the versions that must not wake a key, sorted, for each of its recent runs. The
-// event for a version may come any number of times, so seeing it does not remove the version.
-type ownWrites [][]version
+// ownWrites holds the versions that must not wake a key, for each of its recent runs. The event for a
+// version may come any number of times, so seeing it does not remove the version. It is nil if empty.
+type ownWrites struct {
+	versions []version // of one run, sorted
+	earlier  *ownWrites
+}
 
 // with adds a run's writes. After a success, only those that are marked as ignored are added.
-func (o ownWrites) with(writes []write, succeeded bool) ownWrites {
+func (o *ownWrites) with(writes []write, succeeded bool) *ownWrites {
 	var versions []version
 	for _, w := range writes {
 		if w.own && (w.ignored || !succeeded) {
@@ -39,21 +42,25 @@ func (o ownWrites) with(writes []write, succeeded bool) ownWrites {
 	if len(versions) == 0 {
 		return o
 	}
-	if len(o) == maxWritingRuns {
-		o = slices.Delete(o, 0, 1)
+	for runs, kept := 2, o; kept != nil; runs, kept = runs+1, kept.earlier {
+		if runs == maxWritingRuns {
+			kept.earlier = nil
+		}
 	}
 	slices.Sort(versions)
-	return append(o, versions)
+	return &ownWrites{versions: versions, earlier: o}
 }
 
 func (r *record) owns(v version) bool {
 	if v == 0 || r.detail == nil {
 		return false
 	}
-	return slices.ContainsFunc(r.detail.own, func(versions []version) bool {
-		_, found := slices.BinarySearch(versions, v)
-		return found
-	})
+	for o := r.detail.own; o != nil; o = o.earlier {
+		if _, found := slices.BinarySearch(o.versions, v); found {
+			return true
+		}
+	}
+	return false
 }
 
 // A write is what a queue keeps of a run.Write until the run ends.

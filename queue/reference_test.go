@@ -271,7 +271,7 @@ func (k *refKey) finish(end ending, delay, now int) (gaveUp bool) {
 }
 
 func (k *refKey) finishLap(lap int, again, publishes bool, now int) {
-	if len(k.wrote) > 0 || again || k.startedTask {
+	if len(k.wrote) > 0 || again || k.startedTask && lap > 0 {
 		k.chain.lastLap, k.chain.actedAt = lap, now
 	}
 	for _, version := range k.wrote {

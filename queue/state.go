@@ -83,10 +83,10 @@ type detail struct {
 	gaveUp    moment // when the queue first gave up on the key since its last success, or never
 
 	causes       []cause
-	own          ownWrites
+	own          *ownWrites
 	chain        *chain
 	dependencies *dependencies
-	tasks        map[string]*task // by name; nil if there is none
+	tasks        []*task // sorted by name; nil if there is none
 }
 
 func (d *detail) nextTimer() moment { return min(d.timer, d.requeue) }

@@ -97,7 +97,9 @@ func (c *taskCall[K]) finish(result taskResult) {
 	if t.next == nil && (t.inputs != nil || t.awaited) {
 		q.wakeForTask(t)
 	}
-	t.deleteIfUnused()
+	if t.inputs == nil {
+		t.owner.deleteUnusedTasks()
+	}
 	if d := t.owner; d.tasks == nil && q.record(d.id).state == idle {
 		q.leave(d.id)
 		q.place(d.id, idle, d.group) // This removes a record that was kept only for the task.
@@ -126,8 +128,8 @@ func (q *Queue[K]) noteReturnedTasks(w *worker[K], d *detail, next state) {
 			w.duringRun.note(t.request(), q.debounceClock())
 		}
 		t.wakesKey = false
-		t.deleteIfUnused()
 	}
+	d.deleteUnusedTasks()
 }
 
 func (t *task) failed() bool { return t.result != nil && t.failures > 0 }

@@ -3,8 +3,8 @@ package queue
 import (
 	linked "container/list"
 	"context"
-	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -41,15 +41,11 @@ type task struct {
 }
 
 func (d *detail) ensureTask(name string) *task {
-	t := d.tasks[name]
-	if t == nil {
-		if d.tasks == nil {
-			d.tasks = map[string]*task{}
-		}
-		t = &task{owner: d, name: name}
-		d.tasks[name] = t
+	i, found := slices.BinarySearchFunc(d.tasks, name, func(t *task, name string) int { return strings.Compare(t.name, name) })
+	if !found {
+		d.tasks = slices.Insert(d.tasks, i, &task{owner: d, name: name})
 	}
-	return t
+	return d.tasks[i]
 }
 
 // unfinished reports whether the task is yet to wake its key.
@@ -73,20 +69,19 @@ func (q *Queue[K]) dropTasks(d *detail, selected func(*task) bool) {
 	for _, t := range d.tasks {
 		if selected(t) {
 			q.resetTask(t)
-			t.deleteIfUnused()
 		}
 	}
+	d.deleteUnusedTasks()
 }
 
 func everyTask(*task) bool     { return true }
 func unaskedTask(t *task) bool { return !t.asked }
 
-func (t *task) deleteIfUnused() {
-	if t.inputs != nil || t.ctx != nil || t.wakesKey {
-		return
-	}
-	if delete(t.owner.tasks, t.name); len(t.owner.tasks) == 0 {
-		t.owner.tasks = nil
+// deleteUnusedTasks forgets the tasks that no run wants, and that have nothing left to do.
+func (d *detail) deleteUnusedTasks() {
+	d.tasks = slices.DeleteFunc(d.tasks, func(t *task) bool { return t.inputs == nil && t.ctx == nil && !t.wakesKey })
+	if len(d.tasks) == 0 {
+		d.tasks = nil
 	}
 }
 
@@ -98,17 +93,17 @@ func (a *attempt[K]) EndTasks(scope string) (stopping []string) {
 	if w.attempt != a || q.record(w.record).detail == nil {
 		return nil
 	}
-	for _, t := range q.record(w.record).detail.tasks {
+	d := q.record(w.record).detail
+	defer d.deleteUnusedTasks()
+	for _, t := range d.tasks {
 		if !slices.Contains(t.scopes, scope) {
 			continue
 		}
-		q.resetTask(t)
-		if t.deleteIfUnused(); t.ctx != nil {
+		if q.resetTask(t); t.ctx != nil {
 			t.awaited = !w.duringRun.cancelled
 			stopping = append(stopping, t.name)
 		}
 	}
-	slices.Sort(stopping)
 	return stopping
 }
 
@@ -127,13 +122,8 @@ type TaskStatus struct {
 
 // taskStatuses describes the first of a key's tasks, by name.
 func (q *Queue[K]) taskStatuses(d *detail) (statuses []TaskStatus) {
-	if d.tasks == nil {
-		return nil
-	}
-	names := slices.Sorted(maps.Keys(d.tasks))
-	for _, name := range names[:min(len(names), maxListed)] {
-		t := d.tasks[name]
-		s := TaskStatus{Name: clip(name), State: t.state(), Failures: int(t.failures), LastError: t.lastError}
+	for _, t := range d.tasks[:min(len(d.tasks), maxListed)] {
+		s := TaskStatus{Name: clip(t.name), State: t.state(), Failures: int(t.failures), LastError: t.lastError}
 		if t.ctx != nil {
 			s.Started = q.timeOf(t.started)
 		}
