@@ -8,7 +8,6 @@ func (q *Queue[K]) dispatch(w *worker[K]) bool {
 	now := q.now()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	defer q.wakeWorker()
 
 	if w.attempt != nil {
 		q.finish(w, now)
@@ -19,23 +18,11 @@ func (q *Queue[K]) dispatch(w *worker[K]) bool {
 			q.start(w, next, now)
 			return true
 		}
-		q.sleeping++
 		q.wake.Wait()
-		q.sleeping--
-		q.waking = false
 		now = q.now()
 	}
 	q.retire(w)
 	return false
-}
-
-// wakeWorker wakes a worker if a key is ready and none is on its way. That worker wakes the next if
-// keys are left, so a burst of adds does not wake every worker only to have them fight for the lock.
-func (q *Queue[K]) wakeWorker() {
-	if q.sleeping > 0 && !q.waking && q.counts[ready] > 0 {
-		q.waking = true
-		q.wake.Signal()
-	}
 }
 
 // start gives w the key whose turn it is.

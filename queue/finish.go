@@ -13,12 +13,24 @@ const (
 	maxAbandoned  = 5000
 )
 
-// finish places w's key according to its result and to what happened during the run.
+// finish ends w's run.
 func (q *Queue[K]) finish(w *worker[K], now moment) {
-	i, m := w.record, &w.duringRun
-	r := q.record(i)
+	r, m := q.record(w.record), &w.duringRun
 	q.meterRun(w.result.outcome, now.sub(r.since))
-	q.leave(i)
+	q.leave(w.record)
+	if r.detail == nil && w.result.err == nil && w.result.outcome == meter.Success && !m.added && len(m.wrote) == 0 && q.minInterval == 0 {
+		q.leaveBacklog(r) // Most runs leave nothing to remember.
+		q.records.remove(w.record)
+	} else {
+		q.placeAfterRun(w, r, now)
+	}
+	w.attempt, w.result.err = nil, nil
+	m.reset()
+}
+
+// placeAfterRun places w's key according to its result and to what happened during the run.
+func (q *Queue[K]) placeAfterRun(w *worker[K], r *record, now moment) {
+	i, m := w.record, &w.duringRun
 	if q.minInterval > 0 {
 		r.ensureDetail().notBefore = now.add(q.minInterval)
 	}
@@ -56,8 +68,6 @@ func (q *Queue[K]) finish(w *worker[K], now moment) {
 	if q.counts[abandoned] > maxAbandoned {
 		q.expire(q.record(q.lists[abandoned].head).detail)
 	}
-	w.attempt, w.result.err = nil, nil
-	m.reset()
 }
 
 // applyAdds returns the state for a key that was bound for next, after the adds during its run.

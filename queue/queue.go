@@ -26,11 +26,9 @@ type Queue[K comparable] struct {
 
 	// mu guards all that follows, every record, and the workers' shared fields.
 	// The user's code never runs under it.
-	mu       sync.Mutex
-	wake     sync.Cond // workers wait here for a ready key
-	sleeping int       // how many workers wait on wake
-	waking   bool      // A worker has been signalled, and has yet to take the lock.
-	records  table[K, record]
+	mu      sync.Mutex
+	wake    sync.Cond // workers wait here for a ready key
+	records table[K, record]
 
 	// Each record is in exactly one of these, according to its state.
 	byTurn  [states]*priorityQueue[K] // ready, throttled and slowed; nil for the other states

@@ -144,7 +144,7 @@ func (q *Queue[K]) place(i id, s state, group string) {
 		if r.flags&byRetry != 0 {
 			q.budget.reserved++
 		}
-		q.wakeWorker()
+		q.wake.Signal()
 	case slowed:
 		q.setAlarm(q.nextLapAt)
 	}
