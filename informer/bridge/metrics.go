@@ -123,9 +123,10 @@ func (s scrape) sendController() {
 	const prefix = "controller_runtime_"
 	controller := label{"controller", s.queue}
 	runs := func(outcome string) float64 { return s.sum("reconq_reconcile_total", label{"outcome", outcome}) }
-	failures := s.sum("reconq_reconcile_total") - runs("success") - runs("interrupted")
+	successes := runs("success") + runs("waiting")
+	failures := s.sum("reconq_reconcile_total") - successes - runs("interrupted")
 
-	s.send(prefix+"reconcile_total", prometheus.CounterValue, runs("success"), controller, label{"result", "success"})
+	s.send(prefix+"reconcile_total", prometheus.CounterValue, successes, controller, label{"result", "success"})
 	s.send(prefix+"reconcile_total", prometheus.CounterValue, failures, controller, label{"result", "error"})
 	s.send(prefix+"reconcile_errors_total", prometheus.CounterValue, failures, controller)
 	s.send(prefix+"terminal_reconcile_errors_total", prometheus.CounterValue, runs("permanent"), controller)

@@ -162,13 +162,15 @@ func (w *world) seriesOf(controller string) map[string]*dto.Metric {
 
 func TestAQueueHasTheSeriesOfAController(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.create(configMap("a/fine"), configMap("a/terminal"), configMap("a/failing"), configMap("a/stuck"))
+		w.create(configMap("a/fine"), configMap("a/terminal"), configMap("a/failing"), configMap("a/stuck"), configMap("a/pending"))
 		r := func(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 			switch req.Name {
 			case "terminal":
 				return reconcile.Result{}, reconcile.TerminalError(errBroken)
 			case "failing":
 				return reconcile.Result{}, errBroken
+			case "pending":
+				return reconcile.Result{}, queue.Waiting("NotYet", "it is too early")
 			case "stuck":
 				<-ctx.Done()
 			}
@@ -197,11 +199,11 @@ func TestAQueueHasTheSeriesOfAController(t *testing.T) {
 			}
 		}
 		w.equal(values, map[string]float64{
-			"reconcile_total controller result=success": 1, "reconcile_total controller result=error": 2,
+			"reconcile_total controller result=success": 2, "reconcile_total controller result=error": 2,
 			"reconcile_errors_total controller": 2, "terminal_reconcile_errors_total controller": 1,
-			"reconcile_time_seconds controller": 3, "max_concurrent_reconciles controller": 3, "active_workers controller": 1,
-			"workqueue_adds_total controller name": 4, "workqueue_retries_total controller name": 1,
-			"workqueue_queue_duration_seconds controller name": 4, "workqueue_work_duration_seconds controller name": 3,
+			"reconcile_time_seconds controller": 4, "max_concurrent_reconciles controller": 3, "active_workers controller": 1,
+			"workqueue_adds_total controller name": 5, "workqueue_retries_total controller name": 1,
+			"workqueue_queue_duration_seconds controller name": 5, "workqueue_work_duration_seconds controller name": 4,
 			"workqueue_unfinished_work_seconds controller name": 60, "workqueue_longest_running_processor_seconds controller name": 60,
 		})
 		stop()

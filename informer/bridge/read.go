@@ -40,10 +40,7 @@ func (c *informerCache) Get(ctx context.Context, key client.ObjectKey, into clie
 	if err := w.waitUntilFilled(ctx); err != nil {
 		return err
 	}
-	var obj informer.Object
-	if key.Namespace != "" || !i.namespaced { // controller-runtime finds nothing under a key that lacks its namespace.
-		obj, err = w.Get(key)
-	}
+	obj, err := w.Get(key)
 	if err != nil && !i.isUninstalled(ctx, err) {
 		return err
 	}

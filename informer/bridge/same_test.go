@@ -25,9 +25,11 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/yaml"
 
+	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/bridge"
 	"github.com/reconq/reconq/informer/informertest"
 )
@@ -255,6 +257,46 @@ func TestTheWatchErrorHandlerHearsOfEachFailure(t *testing.T) {
 		heard := failures.take()
 		s.equal(len(heard) >= 2, true)
 		s.equal(slices.Compact(heard), []string{"*v1.ConfigMap forbidden=true"})
+	})
+}
+
+func TestAKindThatCannotBeWatchedIsListedAgain(t *testing.T) {
+	for name, refusal := range map[string]error{"no right": forbidden, "no such verb": apierrors.NewMethodNotSupported(corev1.Resource("configmaps"), "watch")} {
+		t.Run(name, func(t *testing.T) {
+			onBothSides(t, func(s side) {
+				s.create(configMap("a/first"))
+				s.Fail(informertest.Fault{Verb: "watch", Resource: "configmaps", Err: refusal})
+				var failures journal
+				c := s.startCache(cache.Options{DefaultWatchErrorHandler: func(_ context.Context, _ *toolscache.Reflector, err error) {
+					failures.add("%v", apierrors.ReasonForError(err))
+				}})
+				s.ok(c.Get(s.soon(), key("a/first"), new(corev1.ConfigMap)))
+				time.Sleep(time.Hour)
+				s.ok(s.other.Delete(s.Context(), configMap("a/first")))
+				s.create(configMap("a/later"))
+				time.Sleep(time.Minute)
+				s.equal(s.configMaps(c), []string{"a/later"})
+				s.equal(slices.Compact(failures.take()), []string{string(apierrors.ReasonForError(refusal))})
+			})
+		})
+	}
+}
+
+func TestASecondClusterOnAShadowsConfigIsAShadow(t *testing.T) {
+	onBothSides(t, func(s side) {
+		s.create(configMap("a/m"))
+		var changes, events journal
+		mgr := s.world.newManager(manager.Options{}, informer.WithShadow(func(c informer.Change) { changes.add("%s %v", c.Verb, c.Key) }))
+		second := must(cluster.New(mgr.GetConfig(), func(o *cluster.Options) { o.NewCache, o.NewClient = s.newCache, s.newClient }))
+		s.start(second)
+		must(must(second.GetCache().GetInformer(s.soon(), &corev1.ConfigMap{})).AddEventHandler(&events))
+		s.ok(second.GetClient().Delete(s.Context(), configMap("a/m")))
+		s.ok(second.GetClient().Create(s.Context(), configMap("a/new")))
+
+		s.expect(&events, "add m")
+		s.expect(&changes, "delete a/m", "create a/new")
+		s.equal(s.configMaps(second.GetClient()), []string{"a/m"})
+		s.equal(s.configMaps(s.other), []string{"a/m"})
 	})
 }
 
