@@ -21,7 +21,14 @@
 // # Objects are your own
 //
 // What a read, an event, a filter or an index function is given is a private copy,
-// unless the informer is [Shared]. Built-in types are held encoded and, but for Secrets,
-// compressed, and each read decodes them. As in client-go, an object of a Go type has no apiVersion or kind. It
-// has its managedFields only if someone has applied it.
+// unless the informer is [Shared]. Objects are held as bytes, compressed unless they are
+// Secrets, and each read decodes them. As in client-go, an object of a Go type has no
+// apiVersion or kind. It has its managedFields only if someone has applied it.
+//
+// A custom type is copied field by field, so a DeepCopyObject that forgets a field does no
+// harm. That method is used only for an object that holds a func, a channel, a cycle, or a
+// pointer in an unexported field. Such an object is held decoded.
+//
+// The strings of a custom, Unstructured or transformed object share one allocation, apart from
+// its name, namespace, UID and resourceVersion. To keep one for long, use [strings.Clone].
 package informer
