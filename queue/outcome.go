@@ -47,6 +47,14 @@ func Failed(err error) bool {
 	return v.failures > 0
 }
 
+// IsPermanent reports whether a reconciler's result is a failure that the queue does not retry. That is
+// so if each failure that it wraps or joins is marked [Permanent].
+func IsPermanent(err error) bool {
+	var v verdict
+	v.add(err)
+	return v.failures > 0 && v.permanent == v.failures
+}
+
 type permanentError struct{ error }
 
 func (e *permanentError) Unwrap() error { return e.error }
