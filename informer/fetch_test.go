@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -185,5 +186,50 @@ func TestListsBySelectorAgreeWithAScanAsLabelsChange(t *testing.T) {
 				}
 			}
 		}
+	})
+}
+
+func TestFetchFailsWhereNoChangeCouldWakeTheKey(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.put("other/a", "1")
+		w.reconnect(informer.WithNamespaces("ns"))
+		maps, nodes := watch(w, filter{}), watch(w, informer.Filter[*corev1.Node]{})
+		w.start()
+		ctx := w.Context()
+		w.says(errorOf(maps.Fetch(ctx, key("/a"))), "configmaps a is unavailable", "the key names none")
+		w.says(errorOf(maps.Fetch(ctx, key("other/a"))), "other/a is unavailable", "WithNamespaces leaves out the namespace other")
+		w.says(errorOf(maps.FetchList(ctx, "other", nil)), "WithNamespaces leaves out the namespace other")
+		w.equal([]string{show(maps.Fetch(ctx, key("a"))), show(nodes.Fetch(ctx, key("/a"))), show(nodes.Fetch(ctx, key("other/a")))}, []string{"absent", "absent", "absent"})
+	})
+}
+
+func TestAKeyThatFetchedFromAClientIsWokenWhenThatStops(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.put("a", "1")
+		maps := watch(w, filter{})
+		byValue := informer.NewIndex(maps, func(cm configMap) []string { return []string{cm.Data["v"]} })
+		result, stop := w.launch()
+		w.reconnect()
+		var runs journal
+		q := queue.New("q", queue.WithReconciler(func(ctx context.Context, way string) error {
+			switch way {
+			case "name":
+				runs.add("%s", show(maps.Fetch(ctx, key("a"))))
+			case "list":
+				runs.add("%s", showAll(maps.FetchList(ctx, "", nil)))
+			default:
+				runs.add("%s", showAll(byValue.Fetch(ctx, "1")))
+			}
+			return nil
+		}))
+		for _, way := range []string{"name", "list", "index"} {
+			q.Add(way)
+		}
+		w.start(q)
+		w.expect(&runs, "a=1", "a=1", "a=1")
+		stop()
+		w.ok(<-result)
+		w.expect(&runs, "unavailable", "unavailable", "unavailable")
+		w.says(errorOf(maps.Fetch(w.Context(), key("a"))), "the client has stopped")
 	})
 }

@@ -3,9 +3,6 @@ package informer
 import (
 	"strings"
 
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/selection"
-
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
 )
@@ -65,31 +62,16 @@ func (f Filter[T]) config(c *Client) cache.Config {
 	return config
 }
 
-// fixedFields are those that a FieldSelector can demand a value of, and that never change once
-// they have one.
-var fixedFields = map[string]string{"pods": "spec.nodeName", "secrets": "type", "certificatesigningrequests.certificates.k8s.io": "spec.signerName"}
-
-// leavable names the part of the filter that an object can stop matching, or returns "".
-func (f Filter[T]) leavable(t api.Target) string {
+// leavable names the part of the filter that an object can stop matching, or returns "". v is the
+// filter's cache.
+func (f Filter[T]) leavable(v *cache.View) string {
 	switch {
-	case strings.TrimSpace(f.LabelSelector) != "":
-		return "LabelSelector"
 	case f.ObjectFilter != nil:
 		return "ObjectFilter"
 	case f.Namespaces != nil && f.Namespaces.selector != nil && !f.Namespaces.selector.Empty():
 		return "SelectNamespaces"
 	}
-	selector, err := fields.ParseSelector(f.FieldSelector)
-	if err != nil {
-		return "FieldSelector"
-	}
-	for _, r := range selector.Requirements() {
-		isFixed := r.Field == fixedFields[t.String()] && r.Operator != selection.NotEquals && r.Value != ""
-		if !isFixed && r.Field != "metadata.name" && r.Field != "metadata.namespace" {
-			return "FieldSelector"
-		}
-	}
-	return ""
+	return v.Leavable()
 }
 
 // describe words the filter for people.

@@ -10,7 +10,9 @@ import (
 	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/informer/informertest"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -125,4 +127,64 @@ func TestManyObjectsThatLeaveAtOnceWakeEachKeyOnce(t *testing.T) {
 		w.equal(runs.Load(), int64(2*size))
 		return cost
 	})
+}
+
+func TestTenTimesTheHandlersCostTenTimesAsMuch(t *testing.T) {
+	growsAtMost(t, 15, 500, func(w *world, size int) int64 {
+		maps := watch(w, filter{})
+		w.start()
+		return allocated(func() {
+			var all []*informer.Registration
+			for range size {
+				all = append(all, maps.AddEventHandler(handler.ObjectHandler(func(configMap) {})))
+			}
+			for _, r := range all {
+				r.Remove()
+			}
+		})
+	})
+}
+
+func TestTenTimesTheInformersCostTenTimesAsMuch(t *testing.T) {
+	for _, distinct := range []int{1, 1e6} {
+		growsAtMost(t, 12, 200, func(w *world, size int) int64 {
+			return allocated(func() {
+				for _, i := range w.startInformers(size, distinct) {
+					i.Close()
+				}
+			})
+		})
+	}
+}
+
+// startInformers runs count informers, which have at most the given number of different filters.
+func (w *world) startInformers(count, distinct int) (all []*informer.Informer[configMap]) {
+	for n := range count {
+		all = append(all, watch(w, filter{Namespace: fmt.Sprint("n", n%distinct)}))
+	}
+	w.start()
+	return all
+}
+
+// BenchmarkManyInformers makes, syncs and closes informers. The time for each must not grow with their number.
+func BenchmarkManyInformers(b *testing.B) {
+	for _, count := range []int{500, 5000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			cluster := informertest.NewCluster(b)
+			for b.Loop() {
+				client := cluster.Client()
+				var all []*informer.Informer[configMap]
+				for n := range count {
+					all = append(all, informer.NewFiltered(client, filter{Namespace: fmt.Sprint("n", n)}))
+				}
+				stop := cluster.Run(client)
+				cluster.Settle()
+				for _, i := range all {
+					i.Close()
+				}
+				stop()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/informer")
+		})
+	}
 }

@@ -40,6 +40,5 @@ func (x *Index[T, K]) Lookup(k K) ([]T, error) {
 // Fetch is Lookup that subscribes, as Informer.Fetch does: the running key is
 // queued again when an object under k changes, arrives or leaves.
 func (x *Index[T, K]) Fetch(ctx context.Context, k K) ([]T, error) {
-	x.index.Subscribe(ctx, k)
-	return x.Lookup(k)
+	return allAs[T](x.index.Fetch(ctx, k))
 }

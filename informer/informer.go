@@ -79,7 +79,8 @@ func newInformer[T Object](w *Writer[T], f Filter[T], opts []Option) *Informer[T
 	}
 	config.Optional, config.KeepManagedFields = o.optional, o.keepManagedFields
 	config.Err = cmp.Or(w.err, config.Err)
-	return &Informer[T]{Writer: w, view: w.client.caches.Open(config), leavable: f.leavable(w.target)}
+	view := w.client.caches.Open(config)
+	return &Informer[T]{Writer: w, view: view, leavable: f.leavable(view)}
 }
 
 // Close ends the informer: its handlers are removed and are sent no deletes, its

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/cache"
 )
 
 // ListLive lists the server's latest objects, whatever the caches, their filters
@@ -31,12 +32,10 @@ func (w *Writer[T]) ListLive(ctx context.Context, namespace string, s labels.Sel
 }
 
 func (w *Writer[T]) listLive(ctx context.Context, namespace string, s labels.Selector) (objects []T, err error) {
-	requirements, selectable := s.Requirements()
-	for _, r := range requirements { // A server would read the value "a,b=c" as two requirements.
-		if _, err := labels.NewRequirement(r.Key(), r.Operator(), r.ValuesUnsorted()); err != nil {
-			return nil, api.Misusef("the selector: %w", err)
-		}
+	if err := cache.CheckPrintable(s); err != nil {
+		return nil, fmt.Errorf("the selector: %w", err)
 	}
+	_, selectable := s.Requirements()
 	switch {
 	case w.err != nil || !selectable:
 		return nil, w.err

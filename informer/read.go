@@ -29,19 +29,21 @@ func (i *Informer[T]) List(namespace string, s labels.Selector) ([]T, error) {
 
 // Fetch is Get that subscribes. When ctx is a reconcile's, its key is queued again
 // whenever the object changes, appears, vanishes or becomes available. With any
-// other context it is just Get.
+// other context it subscribes to nothing.
+//
+// Unlike Get, it is ErrUnavailable wherever no change could wake the key: once the Client has
+// stopped, in a namespace that WithNamespaces leaves out, and for a key that lacks the namespace
+// which its resource needs.
 //
 // A successful run replaces its key's subscriptions, and a failed one adds to
 // them. So Get the object being reconciled, and Fetch what it refers to: once it
 // is deleted, its last run fetches nothing and leaves nothing behind.
 func (i *Informer[T]) Fetch(ctx context.Context, key types.NamespacedName) (T, error) {
-	i.view.Subscribe(ctx, key)
-	return i.Get(key)
+	return as[T](i.view.Fetch(ctx, key))
 }
 
 // FetchList is List that subscribes, as Fetch does: the running key is queued
 // again when an object in the result changes, arrives or leaves.
 func (i *Informer[T]) FetchList(ctx context.Context, namespace string, s labels.Selector) ([]T, error) {
-	i.view.SubscribeList(ctx, namespace, orEverything(s))
-	return i.List(namespace, s)
+	return allAs[T](i.view.FetchList(ctx, namespace, orEverything(s)))
 }

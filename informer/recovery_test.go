@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
 )
@@ -207,5 +209,27 @@ func TestAResourceThatMayBeListedButNotWatchedIsPolled(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestOwnerSendsNoRequestToLearnAKindsScope(t *testing.T) {
+	for _, f := range []informer.Filter[*Widget]{{}, {Namespaces: informer.NewNamespaces()}} {
+		inOneMode(t, func(w *world) {
+			w.install(true)
+			child := newMap("child", "1")
+			child.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Widget", Name: "owner", UID: "u"}}
+			must(w.kube.CoreV1().ConfigMaps("ns").Create(w.Context(), child, metav1.CreateOptions{}))
+			w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
+				if bytes.Contains(debug.Stack(), []byte("reconq/handler.")) {
+					w.Errorf("a handler sent %v", req.URL)
+				}
+				return send()
+			})
+			q, runs := recordKeys()
+			watch(w, filter{}).AddEventHandler(handler.Owner(q, schema.GroupKind{Group: "example.com", Kind: "Widget"}))
+			watch(w, f)
+			w.start(q)
+			w.expect(runs, "ns/owner")
+		})
 	}
 }

@@ -54,6 +54,9 @@ func (v *View) applyLocked(b *batch) {
 		delta := v.deltaLocked(steps)
 		source.notices = append(source.notices, func() { v.follower(delta) })
 	}
+	if v.health.failing.Len() > 0 || v.health.overall.err != nil {
+		source.registry.troubles.Inc()
+	}
 	if len(b.health) > 0 || v.selection != nil {
 		source.registry.notifyProgress()
 	}
@@ -141,9 +144,9 @@ func (s step) replaces() bool {
 	return s.delivered != nil && s.cause.UID != "" && s.cause.UID != s.delivered.UID
 }
 
-// change tells a subscriber of the step. An object that leaves with its namespace has no
-// version of its own. One that comes with its namespace has an old one, so a queue must
-// have forgotten the key's own versions when it left.
+// change describes the step for a subscriber. When an object leaves the View with its namespace,
+// the Change has no version. When the object comes back, the Change has the object's old version,
+// so a queue must have forgotten the key's own versions when the object left.
 func (s step) change() run.Change {
 	c := run.Change{NamespacedName: s.cause.Key}
 	if s.was == nil || s.was.Version != s.cause.Version {
@@ -156,7 +159,7 @@ func (s step) change() run.Change {
 // that is a new one.
 func (v *View) announceLocked(steps []step, initial bool) {
 	was, now := syncState(v.state.Load()), v.health.state()
-	for _, m := range v.mailboxes {
+	for m := range v.mailboxes.all {
 		for _, s := range steps {
 			s.announce(m, initial)
 		}

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// Await calls done now, and again whenever a View may have synced, listed, failed or been
-// closed. It returns true once done does, and false once ctx has ended.
+// Await calls done now, and again whenever a View may have been discovered, synced, listed,
+// failed or been closed. It returns true once done does, and false once ctx has ended.
 func (r *Registry) Await(ctx context.Context, done func() bool) bool {
 	for {
 		progress := r.nextProgress()
@@ -32,16 +32,29 @@ func (r *Registry) nextProgress() <-chan struct{} {
 }
 
 // AwaitEach waits until check has said of each item that it is done, or has failed for any, or
-// ctx has ended. It returns the items that are not done.
+// ctx has ended. It returns the items that are not done. check may fail only after a View has.
 func AwaitEach[T any](ctx context.Context, r *Registry, items []T, check func(T) (done bool, fatal error)) (pending []T, err error) {
-	r.Await(ctx, func() bool {
-		items = slices.DeleteFunc(items, func(item T) bool {
-			done, fatal := check(item)
-			err = errors.Join(err, fatal)
-			return done
-		})
+	isDone := func(item T) bool {
+		done, fatal := check(item)
+		err = errors.Join(err, fatal)
+		return done
+	}
+	// Checking every item at each step of progress would cost the square of their number. So
+	// that is done only after a failure, and otherwise the first item that is not done is enough.
+	checkedAt := r.troubles.Load()
+	items = slices.DeleteFunc(items, isDone)
+	ended := err != nil || r.Await(ctx, func() bool {
+		if troubles := r.troubles.Load(); troubles != checkedAt {
+			items, checkedAt = slices.DeleteFunc(items, isDone), troubles
+		}
+		for err == nil && len(items) > 0 && isDone(items[0]) {
+			items = items[1:]
+		}
 		return err != nil || len(items) == 0
 	})
+	if !ended {
+		items = slices.DeleteFunc(items, isDone)
+	}
 	return items, err
 }
 

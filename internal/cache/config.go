@@ -1,6 +1,8 @@
 package cache
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -59,8 +61,8 @@ func (c Config) validate() error {
 		}
 	}
 	if c.SelectNamespaces != nil {
-		if err := checkPrintable(c.SelectNamespaces); err != nil {
-			return err
+		if err := CheckPrintable(c.SelectNamespaces); err != nil {
+			return fmt.Errorf("the selector of namespaces: %w", err)
 		}
 	}
 	_, err := parseSelectors(c.Spec)

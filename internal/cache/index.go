@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"context"
 	"fmt"
 	"reflect"
 	"slices"
@@ -75,13 +74,6 @@ func (x *Index) Lookup(key any) ([]api.Object, error) {
 			}
 		}
 	})
-}
-
-// Subscribe is View.Subscribe for the result of Lookup.
-func (x *Index) Subscribe(ctx context.Context, key any) {
-	if isUsableKey(key) {
-		x.topics.subscribe(ctx, "", key, nil)
-	}
 }
 
 // isUsableKey is false for a key that would panic a map, or that a map could never find

@@ -58,7 +58,7 @@ func (v *View) AddHandler(h clientcache.ResourceEventHandler, name string) *Mail
 			return
 		}
 		m.replayLocked(nil)
-		v.setMailboxesLocked(append(v.mailboxes, m))
+		v.changeMailboxesLocked(func() { v.mailboxes.add(m) })
 	})
 	return m
 }
@@ -83,18 +83,18 @@ func (m *Mailbox) Resync() {
 // RemoveHandlers removes every handler.
 func (v *View) RemoveHandlers() {
 	v.source.change(func() {
-		for _, m := range v.mailboxes {
+		for m := range v.mailboxes.all {
 			m.close()
 		}
-		v.setMailboxesLocked(nil)
+		v.changeMailboxesLocked(func() { v.mailboxes = orderedSet[Mailbox]{} })
 	})
 }
 
-// setMailboxesLocked needs Source.mu.
-func (v *View) setMailboxesLocked(mailboxes []*Mailbox) {
+// changeMailboxesLocked needs Source.mu.
+func (v *View) changeMailboxesLocked(change func()) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.mailboxes = mailboxes
+	change()
 	v.source.registry.notifyProgress()
 }
 
@@ -102,7 +102,9 @@ func (v *View) setMailboxesLocked(mailboxes []*Mailbox) {
 func (m *Mailbox) Remove() {
 	m.close()
 	v := m.view
-	v.source.change(func() { v.setMailboxesLocked(without(v.mailboxes, m)) })
+	v.source.change(func() {
+		v.changeMailboxesLocked(func() { v.mailboxes.remove(m) })
+	})
 }
 
 // HasSynced reports whether the handler has returned from the events of the first list.

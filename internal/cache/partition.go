@@ -17,7 +17,7 @@ import (
 type Partition struct {
 	source    *Source
 	namespace string
-	whole     bool // It is its Source's only one, so nothing is known while it is not ready.
+	whole     bool // The Source has no other Partition, so nothing is known while this one is not ready.
 	loop      listwatch.Loop
 
 	// The rest is guarded by Source.mu.
@@ -40,7 +40,7 @@ type sighting struct {
 // newPartition needs Source.mu.
 func newPartition(s *Source, namespace string) *Partition {
 	p := &Partition{source: s, namespace: namespace, whole: s.whole}
-	p.store = store.Store{Selective: s.selectors.canBeLeft(), Filtered: s.filter != nil, SameContents: sameContents}
+	p.store = store.Store{Selective: s.selectors.leavable != "", Filtered: s.filter != nil || s.selectors.canBeEntered(), SameContents: sameContents}
 	p.loop = listwatch.Loop{
 		Conn: s.registry.Conn, Target: s.spec.Target, Sink: p, Probe: s.registry.Group.Probe,
 		Query: api.Query{Form: s.spec.Type.Form, Namespace: namespace, LabelSelector: s.spec.LabelSelector, FieldSelector: s.spec.FieldSelector},
@@ -102,7 +102,9 @@ func (p *Partition) logger() klog.Logger { return klog.FromContext(p.source.regi
 // Resolved implements listwatch.Sink.
 func (p *Partition) Resolved(r *api.Resource) error {
 	s := p.source
-	s.resource.Store(r)
+	if s.resource.Swap(r) == nil {
+		s.registry.notifyProgress()
+	}
 	if s.spec.IfNamespaced {
 		p.change(func() { s.followScopeLocked(r) })
 	}

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"context"
 	"fmt"
 	"iter"
 
@@ -9,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
-	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/store"
 )
 
@@ -36,22 +34,17 @@ func (v *View) Get(key types.NamespacedName) (api.Object, error) {
 		obj, err = e.Body.Read()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s %v is %w: %w", v.source.name(), refOf(key), ErrUnavailable, err)
+		return nil, v.objectUnavailable(key, err)
 	}
 	return obj, nil
 }
 
-// Subscribe makes the key whose run ctx belongs to, if there is one, depend on an object.
-// It comes before the read, so that no change can fall between the two.
-func (v *View) Subscribe(ctx context.Context, key types.NamespacedName) {
-	v.topics.subscribe(ctx, v.scoped(key.Namespace), objectName(key.Name), nil)
+func (v *View) objectUnavailable(key types.NamespacedName, cause error) error {
+	return fmt.Errorf("%s %v is %w: %w", v.source.name(), refOf(key), ErrUnavailable, cause)
 }
 
-// SubscribeList is Subscribe for the result of List.
-func (v *View) SubscribeList(ctx context.Context, namespace string, s labels.Selector) {
-	if _, selectable := s.Requirements(); selectable && run.From(ctx) != nil {
-		v.topics.subscribe(ctx, v.scoped(namespace), fingerprint(s), s)
-	}
+func (v *View) listUnavailable(cause error) error {
+	return fmt.Errorf("%s are %w: %w", v.source.name(), ErrUnavailable, cause)
 }
 
 // List returns the objects in a namespace, or in all for "", that match s. They are in
@@ -98,7 +91,7 @@ func (v *View) collect(namespace string, found iter.Seq2[*store.Entry, error]) (
 	v.mu.RLock()
 	defer v.mu.RUnlock()
 	if err := v.health.unavailable(namespace); err != nil {
-		return nil, fmt.Errorf("%s are %w: %w", v.source.name(), ErrUnavailable, err)
+		return nil, v.listUnavailable(err)
 	}
 	var firstBad *store.Entry
 	var missing error

@@ -12,8 +12,8 @@ import (
 
 // A refresh is a Partition's wait for a list that was begun after a call of Refresh.
 type refresh struct {
-	begun   bool    // The last list to begin is such a list, and of the latest state.
-	trouble trouble // only the failures since the call
+	begun   bool    // The list in progress began after the call, and asks for the latest state.
+	trouble trouble // has only the failures since the call
 }
 
 // Refresh returns once no cache can show a state from before the call. Handlers may still
@@ -37,8 +37,8 @@ func (r *Registry) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// beginRefresh makes the Source's Partitions list, and returns them. One that opens later
-// is unavailable until its first list, which is late enough.
+// beginRefresh makes the Source's Partitions list, and returns them. A Partition that opens later
+// needs no refresh, because it is unavailable until its first list.
 func (s *Source) beginRefresh() (asked []*Partition) {
 	s.change(func() {
 		for _, p := range s.partitions.All() {
@@ -77,12 +77,12 @@ func (s *Source) flushNotices() {
 	s.change(func() { s.notices = append(s.notices, func() {}) })
 }
 
-// refreshFailedLocked notes a failure during a refresh. It returns whether the Partition
-// must drop its objects, which ends the refresh, or else the time left before Refresh
-// gives up, if that is limited.
+// refreshFailedLocked notes a failure during a refresh. If Refresh need not wait for this cache,
+// the refresh ends and the Partition must drop its objects. Otherwise the result is the time left
+// before Refresh gives up, or zero if there is no limit.
 //
-// To hide the objects would spare handlers their deletes, but a list of all namespaces
-// returns whatever is held, even beside an error.
+// Keeping the objects but calling them unavailable would spare handlers their deletes. But a list
+// of all namespaces returns whatever is held, even beside an error, so a new leader would act on them.
 func (p *Partition) refreshFailedLocked(err error, now time.Time) (drop bool, left time.Duration) {
 	registry, t := p.source.registry, &p.refresh.trouble
 	t.note(err, now, 0)
@@ -102,7 +102,7 @@ func (p *Partition) refreshFailedLocked(err error, now time.Time) (drop bool, le
 func (r *Registry) requires(s *Source) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !s.spec.Optional && slices.ContainsFunc(r.initial, func(v *View) bool {
+	return !s.spec.Optional && slices.ContainsFunc(slices.Collect(r.initial.all), func(v *View) bool {
 		return v.source == s || v.selection != nil && v.selection.namespaces.source == s
 	})
 }

@@ -6,12 +6,12 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"go.uber.org/atomic"
 	"k8s.io/utils/lru"
 
 	"github.com/reconq/reconq/internal/api"
-	"github.com/reconq/reconq/internal/event"
 	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/internal/shrink"
 )
 
 // A Registry is the caches of one client. Set its exported fields before use.
@@ -24,14 +24,19 @@ type Registry struct {
 	// IgnoreWrites says that every write is a dry run, which no cache may show.
 	IgnoreWrites bool
 
+	stopped  atomic.Bool
+	troubles atomic.Uint64 // counts the failures that Views have shown
+
 	mu       sync.Mutex
-	sources  []*Source     // in the order of their making; replaced, never changed
-	views    []*View       // likewise, of those that users made
-	initial  []*View       // those of views that were made before Begin
-	begun    bool          // Begin has been called.
-	trimmed  []shape       // never cleared, since trimmed objects outlive their informer
-	written  *lru.Cache    // from a writtenName to a run.Version; nil until the first write
-	progress chan struct{} // closed at the next notifyProgress; nil if nobody waits
+	sources  orderedSet[Source]
+	snapshot []*Source                 // of sources, for reading with no lock; nil if it is out of date
+	sharable shrink.Map[Spec, *Source] // the sources that have no Transform
+	views    orderedSet[View]          // those that users made
+	initial  orderedSet[View]          // those of views that were made before Begin
+	begun    bool                      // Begin has been called.
+	trimmed  []shape                   // never cleared, since trimmed objects outlive their informer
+	written  *lru.Cache                // from a writtenName to a run.Version; nil until the first write
+	progress chan struct{}             // closed at the next notifyProgress; nil if nobody waits
 }
 
 // A shape is a resource as one Go type holds it.
@@ -40,7 +45,7 @@ type shape struct {
 	target api.Target
 }
 
-// acquire returns an open Source for c, which it shares with an equal one if it can.
+// acquire returns an open Source for c. Views with equal Specs and no Transform get the same Source.
 func (r *Registry) acquire(c Config) *Source {
 	s := r.findOrAdd(c)
 	s.opening.Do(s.open)
@@ -50,16 +55,17 @@ func (r *Registry) acquire(c Config) *Source {
 func (r *Registry) findOrAdd(c Config) *Source {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, s := range r.sources {
-		if s.spec == c.Spec && s.transform == nil && c.Transform == nil {
-			s.users++
-			return s
-		}
+	if s := r.sharable.Get(c.Spec); s != nil && c.Transform == nil {
+		s.users++
+		return s
 	}
 	s := newSource(r, c)
 	s.users = 1
-	r.sources = append(r.sources, s)
-	if trimmed := (shape{typ: c.Type, target: c.Target}); c.Transform != nil && !slices.Contains(r.trimmed, trimmed) {
+	r.sources.add(s)
+	r.snapshot = nil
+	if c.Transform == nil {
+		r.sharable.Set(c.Spec, s)
+	} else if trimmed := (shape{typ: c.Type, target: c.Target}); !slices.Contains(r.trimmed, trimmed) {
 		r.trimmed = append(r.trimmed, trimmed)
 	}
 	return s
@@ -71,7 +77,11 @@ func (r *Registry) release(s *Source) {
 	s.users--
 	last := s.users == 0
 	if last {
-		r.sources = without(r.sources, s)
+		r.sources.remove(s)
+		r.snapshot = nil
+		if s.transform == nil {
+			r.sharable.Delete(s.spec)
+		}
 	}
 	r.mu.Unlock()
 	if last {
@@ -82,55 +92,33 @@ func (r *Registry) release(s *Source) {
 func (r *Registry) allSources() []*Source {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.sources
+	if r.snapshot == nil {
+		r.snapshot = slices.Collect(r.sources.all)
+	}
+	return r.snapshot
 }
 
 // Views returns the open Views, in the order of their making.
 func (r *Registry) Views() []*View {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.Clone(r.views)
+	return slices.Collect(r.views.all)
 }
 
 func (r *Registry) addView(v *View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.views = append(r.views, v)
+	r.views.add(v)
 	if !r.begun {
-		r.initial = append(r.initial, v)
+		r.initial.add(v)
 	}
 }
 
 func (r *Registry) removeView(v *View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.views, r.initial = without(r.views, v), without(r.initial, v)
-}
-
-// scopeOf says whether a kind has namespaces, if there is a cache of it. It asks the
-// server if that cache has yet to.
-func (r *Registry) scopeOf(kind schema.GroupKind) event.Scope {
-	scope := event.Namespaced
-	for _, s := range r.allSources() {
-		target := s.spec.Target
-		if target.Group != kind.Group || target.Kind != "" && target.Kind != kind.Kind {
-			continue
-		}
-		resource := s.resource.Load()
-		if resource == nil && s.failures.Load() == 0 && !s.absent.Load() {
-			resource, _ = r.Conn.Resolve(r.Group.Context(), target) // The cache reports any error.
-		}
-		switch {
-		case resource == nil && target.Kind != "":
-			scope = event.Undiscovered
-		case resource == nil || resource.Kind != kind.Kind:
-		case resource.Namespaced:
-			return event.Namespaced
-		default:
-			return event.ClusterScoped
-		}
-	}
-	return scope
+	r.views.remove(v)
+	r.initial.remove(v)
 }
 
 // restored makes every cache list again, because one has found that the server's
@@ -152,18 +140,18 @@ func (r *Registry) restored() {
 func (r *Registry) Begin(ctx context.Context) (initial []*View, ok bool) {
 	r.mu.Lock()
 	r.begun = true
-	initial = slices.Clone(r.initial)
+	initial = slices.Collect(r.initial.all)
 	r.mu.Unlock()
 	return initial, r.Group.Begin(ctx)
 }
 
-// Stop ends the client's goroutines, and reports whether all returned within the limit.
+// Stop ends the client's goroutines, and reports whether all returned within the limit. It wakes
+// the keys that have fetched anything, since nothing else ever will.
 func (r *Registry) Stop(limit time.Duration) bool {
+	r.stopped.Store(true)
+	for _, v := range r.Views() {
+		v.wakeAll()
+	}
 	defer r.notifyProgress()
 	return r.Group.Stop(limit)
-}
-
-// without returns a new slice, so that one being read is not disturbed.
-func without[E comparable](s []E, e E) []E {
-	return slices.DeleteFunc(slices.Clone(s), func(other E) bool { return other == e })
 }

@@ -18,6 +18,9 @@ import (
 type selectors struct {
 	labels labels.Selector
 	fields fields.Selector
+	// leavable names the selector that an object can stop matching and still exist, or is "". A watch
+	// reports an object that leaves exactly as it reports a deletion.
+	leavable string
 }
 
 func parseSelectors(spec Spec) (s selectors, err error) {
@@ -29,18 +32,31 @@ func parseSelectors(spec Spec) (s selectors, err error) {
 	if err != nil {
 		return s, api.Misusef("field selector %q: %w", spec.FieldSelector, err)
 	}
+	if !s.labels.Empty() {
+		s.leavable = "LabelSelector"
+	} else if slices.ContainsFunc(s.fields.Requirements(), func(r fields.Requirement) bool { return !isFixed(spec.Target, r) }) {
+		s.leavable = "FieldSelector"
+	}
 	return s, nil
 }
 
-// canBeLeft reports whether an object can stop matching and still exist. A watch
-// reports that exactly as it reports a deletion.
-func (s selectors) canBeLeft() bool {
-	for _, r := range s.fields.Requirements() {
-		if r.Field != "metadata.name" && r.Field != "metadata.namespace" {
-			return true
-		}
-	}
-	return !s.labels.Empty()
+// fixedFields are those that a FieldSelector can demand a value of, and that never change once
+// they have one.
+var fixedFields = map[string]string{"pods": "spec.nodeName", "secrets": "type", "certificatesigningrequests.certificates.k8s.io": "spec.signerName"}
+
+// isFixed reports whether an object that meets the requirement always will.
+func isFixed(t api.Target, r fields.Requirement) bool {
+	return isAboutName(r) || r.Field == fixedFields[t.String()] && r.Operator != selection.NotEquals && r.Value != ""
+}
+
+func isAboutName(r fields.Requirement) bool {
+	return r.Field == "metadata.name" || r.Field == "metadata.namespace"
+}
+
+// canBeEntered reports whether an object can start to match some time after its creation, although
+// it can never stop.
+func (s selectors) canBeEntered() bool {
+	return s.leavable == "" && slices.ContainsFunc(s.fields.Requirements(), func(r fields.Requirement) bool { return !isAboutName(r) })
 }
 
 // match judges obj as the server would. It is unsure of a field that is not a
@@ -79,12 +95,13 @@ func fingerprint(s labels.Selector) string {
 	return strings.Join(terms, ",")
 }
 
-// checkPrintable returns an error if a server would read s's text as another selector.
-func checkPrintable(s labels.Selector) error {
+// CheckPrintable returns an error if a server would read s's text as another selector, as it would
+// read the value "a,b=c" as two requirements.
+func CheckPrintable(s labels.Selector) error {
 	requirements, _ := s.Requirements()
 	for _, r := range requirements {
 		if _, err := labels.NewRequirement(r.Key(), r.Operator(), r.ValuesUnsorted()); err != nil {
-			return api.Misusef("the selector of namespaces: %w", err)
+			return api.Misusef("%w", err)
 		}
 	}
 	return nil

@@ -29,6 +29,7 @@ type Source struct {
 
 	resource atomic.Pointer[api.Resource] // nil until it is discovered
 	absent   atomic.Bool                  // An Optional resource has been found missing or forbidden.
+	closed   atomic.Bool
 	received atomic.Int64
 	failures atomic.Uint64
 
@@ -38,7 +39,7 @@ type Source struct {
 	partitions shrink.Map[string, *Partition] // by namespace, or one under ""
 	named      shrink.Map[string, struct{}]   // the members of spec.Namespaces, as last told
 	whole      bool                           // There is one Partition, and it stands for every namespace.
-	views      []*View
+	views      orderedSet[View]
 	notices    []func() // to be called once mu is released
 }
 
@@ -75,6 +76,7 @@ func (s *Source) open() {
 }
 
 func (s *Source) close() {
+	s.closed.Store(true)
 	if s.spec.Namespaces != nil {
 		s.spec.Namespaces.unfollow(s)
 	}
@@ -86,8 +88,8 @@ func (s *Source) close() {
 	})
 }
 
-// change calls do under mu. Afterwards it calls the notices that do left, and returns
-// when they have been called.
+// change calls do under mu. If do leaves notices, change calls them after it has released mu,
+// and returns when they have been called.
 func (s *Source) change(do func()) {
 	hasNotices := func() bool {
 		s.mu.Lock()
@@ -114,14 +116,14 @@ func (s *Source) change(do func()) {
 type batch struct {
 	changes []store.Change
 	health  []partitionHealth // of the Partitions that have changed
-	initial bool // Its adds are those of namespaces that have joined a selection.
+	initial bool              // Its adds are those of namespaces that have joined a selection.
 }
 
 func (s *Source) publishLocked(b *batch) {
 	if len(b.changes) == 0 && len(b.health) == 0 {
 		return
 	}
-	for _, v := range s.views {
+	for v := range s.views.all {
 		v.applyLocked(b)
 	}
 }

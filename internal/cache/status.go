@@ -43,7 +43,7 @@ func (v *View) Status() Status {
 			s.Objects--
 		}
 	}
-	for _, m := range v.mailboxes {
+	for m := range v.mailboxes.all {
 		events, calledAt := m.backlog()
 		s.Backlog += events
 		if age := time.Since(calledAt); !calledAt.IsZero() && age >= s.HandlerTime {
@@ -78,7 +78,7 @@ func (v *View) HasSynced() bool { return v.reached(synced) }
 func (v *View) reached(s syncState) bool {
 	v.mu.RLock()
 	defer v.mu.RUnlock()
-	for _, m := range v.mailboxes {
+	for m := range v.mailboxes.all {
 		if syncState(m.state.Load()) < s {
 			return false
 		}

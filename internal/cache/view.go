@@ -18,7 +18,7 @@ type View struct {
 	filter      func(api.Object) bool // nil if there is none, or the Source applies it
 	selection   *namespaceSelection   // nil unless it selects namespaces
 	follower    func(namespaceDelta)  // set only in the View of a namespaceSelection
-	joined      bool                  // It is one of its Source's views, and not a mistaken one.
+	joined      bool                  // The Source is open and feeds the View, which is not so after a mistake.
 	closing     sync.Once
 	state       atomic.Uint32 // the highest syncState that it has reached
 	topics      topics
@@ -29,7 +29,7 @@ type View struct {
 	unreadable store.Table // entries that hide those in objects
 	health     health
 	indexes    []*Index
-	mailboxes  []*Mailbox
+	mailboxes  orderedSet[Mailbox]
 	closed     bool
 
 	byLabel labelIndex // guarded by mu alone
@@ -63,6 +63,10 @@ func (r *Registry) newView(c Config, follower func(namespaceDelta)) *View {
 	return v
 }
 
+// Leavable names the part of the View's server-side selectors that an object can stop matching,
+// or returns "".
+func (v *View) Leavable() string { return v.source.selectors.leavable }
+
 // mistake is the condition of a View that can never work.
 func (v *View) mistake(cause error) condition {
 	err := cause
@@ -79,7 +83,7 @@ func (v *View) join(s *Source) {
 		for _, p := range s.partitions.All() {
 			b.health = append(b.health, p.healthLocked())
 		}
-		s.views = append(s.views, v)
+		s.views.add(v)
 		v.applyLocked(&b)
 	})
 }
@@ -104,21 +108,20 @@ func (v *View) Close() {
 // closeLocked needs Source.mu.
 func (v *View) closeLocked() {
 	s := v.source
-	s.views = without(s.views, v)
+	s.views.remove(v)
 	wake := wakeups{kind: s.kindName()}
-	v.topics.markAll(&wake)
 
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for _, m := range v.mailboxes {
+	v.markAllLocked(&wake)
+	for m := range v.mailboxes.all {
 		m.close()
 	}
 	for _, x := range v.indexes {
-		x.topics.markAll(&wake)
 		x.contents = indexContents{}
 	}
 	v.objects, v.unreadable, v.byLabel = store.Table{}, store.Table{}, labelIndex{}
 	v.health = health{overall: v.mistake(errClosed)}
-	v.indexes, v.mailboxes, v.closed = nil, nil, true
+	v.indexes, v.mailboxes, v.closed = nil, orderedSet[Mailbox]{}, true
 	s.notices = append(s.notices, wake.deliver)
 }

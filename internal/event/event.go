@@ -45,7 +45,8 @@ type Event struct {
 	Merged  bool   // It stands for several updates, so it bypasses predicates and is nobody's own write.
 	Partial bool   // It has come through a handler that passes on only some objects.
 
-	// ScopeOf is nil in an event from one of client-go's informers. It may block.
+	// ScopeOf is nil in an event from one of client-go's informers. It sends no request,
+	// but may wait for a cache that has just started.
 	ScopeOf func(schema.GroupKind) Scope
 	Origin  Origin // It is nil there too.
 }

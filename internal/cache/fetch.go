@@ -1,0 +1,95 @@
+package cache
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/run"
+)
+
+// A fetch is a read that subscribes. It subscribes first, so that no change can fall between the
+// two. Unlike a plain read, it fails wherever no change could ever wake the key.
+
+var errNeedsNamespace = api.Misusef("the resource has namespaces, and the key names none")
+
+// Subscribe makes the key whose run ctx belongs to, if there is one, depend on an object.
+func (v *View) Subscribe(ctx context.Context, key types.NamespacedName) {
+	v.topics.subscribe(ctx, v.scoped(key.Namespace), objectName(key.Name), nil)
+}
+
+// Fetch is Get that subscribes.
+func (v *View) Fetch(ctx context.Context, key types.NamespacedName) (api.Object, error) {
+	v.Subscribe(ctx, key)
+	if err := v.checkFetchObject(key); err != nil {
+		return nil, v.objectUnavailable(key, err)
+	}
+	return v.Get(key)
+}
+
+// FetchList is List that subscribes.
+func (v *View) FetchList(ctx context.Context, namespace string, s labels.Selector) ([]api.Object, error) {
+	if _, selectable := s.Requirements(); selectable && run.From(ctx) != nil {
+		v.topics.subscribe(ctx, v.scoped(namespace), fingerprint(s), s)
+	}
+	if err := v.checkFetch(namespace); err != nil {
+		return nil, v.listUnavailable(err)
+	}
+	return v.List(namespace, s)
+}
+
+// Fetch is Lookup that subscribes.
+func (x *Index) Fetch(ctx context.Context, key any) ([]api.Object, error) {
+	if isUsableKey(key) {
+		x.topics.subscribe(ctx, "", key, nil)
+	}
+	if err := x.view.checkFetch(""); err != nil {
+		return nil, x.view.listUnavailable(err)
+	}
+	return x.Lookup(key)
+}
+
+// checkFetch returns why the View will never hear of a change in a namespace, or in any for "".
+func (v *View) checkFetch(namespace string) error {
+	s := v.source
+	if s.registry.stopped.Load() {
+		return errStopped
+	}
+	if s.spec.IfNamespaced && namespace != "" && s.isNamespaced() && !s.spec.Namespaces.Has(namespace) {
+		return api.Misusef("WithNamespaces leaves out the namespace %s", namespace)
+	}
+	return nil
+}
+
+func (v *View) checkFetchObject(key types.NamespacedName) error {
+	if key.Namespace == "" && v.source.isNamespaced() {
+		return errNeedsNamespace
+	}
+	return v.checkFetch(key.Namespace)
+}
+
+// isNamespaced is false until the resource has been discovered.
+func (s *Source) isNamespaced() bool {
+	r := s.resource.Load()
+	return r != nil && r.Namespaced
+}
+
+// wakeAll wakes every key that has fetched from the View. It does not take Source.mu, which a
+// user's function may be holding.
+func (v *View) wakeAll() {
+	wake := wakeups{kind: v.kindName()}
+	v.mu.RLock()
+	v.markAllLocked(&wake)
+	v.mu.RUnlock()
+	wake.deliver()
+}
+
+// markAllLocked needs View.mu.
+func (v *View) markAllLocked(wake *wakeups) {
+	v.topics.markAll(wake)
+	for _, x := range v.indexes {
+		x.topics.markAll(wake)
+	}
+}
