@@ -43,6 +43,7 @@ test: ## Run the unit tests under the race detector
 # e2e module the newest.
 latest: ## Run the unit tests on the newest client-go and controller-runtime
 	go -C $(E2E) test $(LIBRARY) $(addprefix github.com/reconq/reconq/,$(BRIDGE) $(CEL))
+	go -C $(E2E) test -tags fieldsv1string github.com/reconq/reconq/internal/flat
 
 lint: $(GOLANGCI_LINT) ## Build, vet and lint every module
 	@set -ex; for module in $(MODULES); do \
