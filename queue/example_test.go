@@ -140,12 +140,11 @@ func ExampleTask() {
 		return nil
 	}))
 	q.Add("orders")
-	if err := q.Run(ctx); err != nil {
-		log.Fatal(err)
-	}
+	fmt.Println("Run returned", q.Run(ctx))
 	// Output:
 	// the task "backup" has not finished
 	// backed up to s3://backups/orders
+	// Run returned <nil>
 }
 
 func ExampleQueue_AddWithPriority() {

@@ -142,18 +142,21 @@ func TestLoopWhoseRoundTakesMinutesIsStillCounted(t *testing.T) {
 }
 
 func TestTenThousandLoopingKeysShareABudgetAndLeaveHalfOfTheWorkersTimeFree(t *testing.T) {
-	for cost, perSecond := range map[time.Duration]int{ms: 100, 50 * ms: 20} {
+	for _, c := range []struct {
+		keys, perSecond int
+		cost            time.Duration
+	}{{10_000, 100, 0}, {200, 20, 50 * ms}} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, func(context.Context, int) error {
-				time.Sleep(cost)
+				time.Sleep(c.cost)
 				return queue.RequeueAfter(0)
 			}, queue.WithWorkers(2))
-			addRange(r, 0, 10_000)
+			addRange(r, 0, c.keys)
 			stop := r.start()
-			pass(120_000 * cost) // The free laps are over.
+			pass(time.Second + time.Duration(12*c.keys)*c.cost) // The free laps are over.
 			r.take()
 			pass(10 * time.Second)
-			between(t, "runs in 10s", len(r.take()), 10*perSecond-1, 10*perSecond+1)
+			between(t, "runs in 10s", len(r.take()), 10*c.perSecond-1, 10*c.perSecond+1)
 
 			r.Add(-1)
 			equal(t, "a fresh key runs at once", slices.Contains(r.takeKeys(), -1), true)

@@ -42,7 +42,7 @@ func Task[I comparable, R any](ctx context.Context, name string, inputs I, f fun
 		return none, errOutsideRun(name)
 	case f == nil:
 		return none, fmt.Errorf("queue.Task(%q): the function is nil", name)
-	case !reflect.ValueOf(&inputs).Elem().Comparable() || inputs != inputs: //nolint:gocritic,staticcheck // NaN is not equal to itself.
+	case !reflect.ValueOf(&inputs).Elem().Comparable() || inputs != inputs: //nolint:gocritic // NaN is not equal to itself.
 		return none, fmt.Errorf("queue.Task(%q): the inputs cannot be compared, because they hold a slice, a map, a function or NaN", name)
 	}
 	if shadow := run.ShadowOf(ctx); shadow != nil {
