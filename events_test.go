@@ -1,19 +1,29 @@
 package reconq_test
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"net/http"
+	goruntime "runtime"
+	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/events"
 
 	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer"
@@ -78,4 +88,140 @@ func TestEventsHoldUpTheStopForTwoSecondsAtMost(t *testing.T) {
 			}
 		})
 	}
+}
+
+// recording starts a program, and returns its recorder.
+func recording(cluster *informertest.Cluster, cfg *rest.Config, log *logbook) (recorder events.EventRecorder) {
+	setUp := make(chan struct{})
+	cluster.Start(func(ctx context.Context) error {
+		return reconq.Run(log.in(ctx), cfg, "test", func(app *reconq.App) error {
+			recorder = app.Events
+			close(setUp)
+			return nil
+		})
+	})
+	<-setUp
+	return recorder
+}
+
+// expectEvents compares the Events, in the order in which they were last seen, as "action note xcount".
+func expectEvents(t *testing.T, cluster *informertest.Cluster, want ...string) {
+	t.Helper()
+	cluster.Settle()
+	list, err := kubernetes.NewForConfigOrDie(cluster.Config()).EventsV1().Events("").List(t.Context(), metav1.ListOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	seriesOf := func(e eventsv1.Event) *eventsv1.EventSeries {
+		return cmp.Or(e.Series, &eventsv1.EventSeries{Count: 1, LastObservedTime: e.EventTime})
+	}
+	slices.SortFunc(list.Items, func(a, b eventsv1.Event) int {
+		return seriesOf(a).LastObservedTime.Compare(seriesOf(b).LastObservedTime.Time)
+	})
+	var got []string
+	for _, e := range list.Items {
+		got = append(got, fmt.Sprintf("%s %s x%d", e.Action, e.Note, seriesOf(e).Count))
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the Events are %q, want %q", got, want)
+	}
+}
+
+func warn(recorder events.EventRecorder, name string, notes ...string) {
+	for _, note := range notes {
+		recorder.Eventf(configMap("default", name), nil, corev1.EventTypeWarning, "NotDeployed", "Deploy", "%s", note)
+	}
+}
+
+func TestEventsShowTheLatestCause(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		recorder := recording(cluster, cluster.Config(), new(logbook))
+		warn(recorder, "a", "quota", "webhook", "taken")
+		expectEvents(t, cluster, "Deploy quota x1", "Deploy webhook x1", "Deploy taken x1")
+		warn(recorder, "a", "quota", "taken")
+		cluster.Settle()
+		warn(recorder, "a", "quota")
+		expectEvents(t, cluster, "Deploy webhook x1", "Deploy taken x2", "Deploy quota x3")
+	})
+}
+
+func TestARepeatedEventCostsFewRequests(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		recorder := recording(cluster, cluster.Config(), new(logbook))
+		for range 100 {
+			warn(recorder, "a", "quota")
+			time.Sleep(time.Second)
+		}
+		if writes := cluster.TakeWrites(); len(writes) != 7 {
+			t.Errorf("100 repeats made the writes %q", writes)
+		}
+		time.Sleep(5 * time.Minute)
+		err := kubernetes.NewForConfigOrDie(cluster.Config()).EventsV1().Events("default").DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{})
+		if err != nil { // A real server lets an Event expire.
+			t.Fatal(err)
+		}
+		warn(recorder, "a", "quota")
+		expectEvents(t, cluster, "Deploy quota x101")
+	})
+}
+
+// This test is on real time, where only Settle's count of work can wait for an Event.
+func TestSettleWaitsForAnEventThatIsMadeValid(t *testing.T) {
+	cluster := informertest.NewCluster(t)
+	recorder := recording(cluster, slowed(cluster.Config(), 20*time.Millisecond), new(logbook))
+	recorder.Eventf(configMap("", "system:no/name"), nil, corev1.EventTypeNormal, "Made", "", "bad %s", "\xff")
+	expectEvents(t, cluster, "Made bad \uFFFD x1")
+}
+
+func TestAnEventOutlastsAnOutage(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		lift := cluster.Fail(informertest.Fault{Verb: "create", Resource: "events", Err: apierrors.NewServiceUnavailable("down")})
+		warn(recording(cluster, cluster.Config(), new(logbook)), "a", "quota")
+		time.Sleep(time.Minute)
+		lift()
+		expectEvents(t, cluster, "Deploy quota x1")
+	})
+}
+
+func TestAFloodOfEventsHasABoundedBacklogThatKeepsTheNewest(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		var sent, newest atomic.Int64
+		cfg, log := cluster.Config(), new(logbook)
+		cfg.Wrap(func(http.RoundTripper) http.RoundTripper { // It spares the cluster the work of storing them.
+			return roundTripper(func(r *http.Request) (*http.Response, error) {
+				time.Sleep(time.Second)
+				body, err := io.ReadAll(r.Body)
+				sent.Inc()
+				newest.Add(int64(bytes.Count(body, []byte("the newest"))))
+				return &http.Response{StatusCode: http.StatusCreated, Header: http.Header{"Content-Type": r.Header["Content-Type"]}, Body: io.NopCloser(bytes.NewReader(body))}, err
+			})
+		})
+		recorder := recording(cluster, cfg, log)
+		before := goruntime.NumGoroutine()
+		for _, name := range numbered("map", 12_000) {
+			warn(recorder, name, "quota")
+		}
+		warn(recorder, "last", "the newest")
+		synctest.Wait()
+		goroutines := goruntime.NumGoroutine() - before
+		cluster.Settle()
+		if goroutines > 200 || sent.Load() < 10_000 || sent.Load() > 10_064 || newest.Load() != 1 || len(log.errors()) != 3 {
+			t.Errorf("%d goroutines sent %d Events, the newest %d times, and logged %q", goroutines, sent.Load(), newest.Load(), log.errors())
+		}
+	})
+}
+
+func TestRefusedEventsMakeFewLogLines(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		cluster.Fail(informertest.Fault{Verb: "create", Resource: "events", Err: apierrors.NewForbidden(schema.GroupResource{Resource: "events"}, "", errBroken)})
+		log := new(logbook)
+		recorder := recording(cluster, cluster.Config(), log)
+		for _, name := range numbered("map", 1000) {
+			warn(recorder, name, "a secret")
+		}
+		expectEvents(t, cluster)
+		if got := log.errors(); len(got) != 3 || !strings.Contains(got[0], "forbidden") || strings.Contains(got[0], "a secret") {
+			t.Errorf("the log has %q", got)
+		}
+	})
 }

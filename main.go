@@ -2,7 +2,10 @@ package reconq
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"os"
+	"time"
 
 	"k8s.io/klog/v2"
 
@@ -12,7 +15,7 @@ import (
 
 // Main is a controller's whole main function. It parses the command line, finds the
 // cluster, and then does as [Run] until SIGTERM or an interrupt. A second signal ends the
-// process at once.
+// process at once, and the first does if setup has not returned 2 seconds later.
 //
 // Declare your own flags with package flag before the call, and leave the parsing to Main.
 // It adds these, but uses any flag of the same name that is declared already:
@@ -20,18 +23,22 @@ import (
 //	-kubeconfig FILE            default: $KUBECONFIG, then ~/.kube/config, then the Pod's ServiceAccount
 //	-namespaces A,B             as informer.WithNamespaces; default: the whole cluster
 //	-leader-elect               run what is given to App.Add only while holding App.Lease
+//	-leader-elect-id NAME       the Lease's name; needs -leader-elect; default: the program's
 //	-leader-elect-namespace NS  needs -leader-elect; default: the kubeconfig context's, or the Pod's
-//	-listen ADDRESS             serve package monitor's metrics, probes and page; default: nowhere
+//	-listen ADDRESS             serve package monitor's routes; default: nowhere
+//	-log-format text|json       default: text
 //	-shadow                     change nothing, and say what would change
 //	-v LEVEL                    log more
+//
+// A program that declares -leader-elect-id or -log-format itself must also act on it itself.
 //
 // Main returns after a clean stop. Otherwise it prints the error and exits, with 2 if the
 // command line is at fault and with 1 if anything else is.
 //
-// With -shadow the Client is made [informer.WithShadow]. Once every key has been tried, Main
-// prints what would have changed and which keys failed, and exits with 3 if there is either.
-// Runners that are not queues have 10 seconds to add their keys. Since no write lands, only
-// each key's first step is seen.
+// With -shadow the Client is a shadow, as with [informer.WithShadow]. Once every key has been tried, Main
+// prints what would have changed, which keys failed and what it could not try, and exits with 3 if
+// there is any of those. Runners that are not queues have 10 seconds to add their keys. Since no write
+// lands, only each key's first step is seen.
 func Main(name string, setup func(*App) error, opts ...informer.ClientOption) {
 	launch.Finish(name, runCommand(name, setup, opts))
 }
@@ -50,10 +57,34 @@ func runCommand(name string, setup func(*App) error, opts []informer.ClientOptio
 		return err
 	}
 	flags.LeaseNamespace = cmp.Or(flags.LeaseNamespace, namespace)
-	ctx := launch.WithSettings(launch.SignalContext(), flags.Settings)
+	ctx := launch.SignalContext()
+	if setup != nil {
+		setup = exitIfStuck(ctx, name, setup)
+	}
+	setup, opts = launch.Apply(flags.Settings, setup, opts)
 	klog.FromContext(ctx).Info("Starting", "controller", name, "server", cfg.Host)
 	if flags.Shadow {
 		return runShadow(ctx, os.Stdout, cfg, name, setup, opts)
 	}
 	return Run(ctx, cfg, name, setup, opts...)
+}
+
+// setupGrace is how long setup may go on after a signal.
+const setupGrace = 2 * time.Second
+
+// exitIfStuck returns a setup function that ends the process if it outlasts ctx by the grace period.
+// setup has no context, so nothing else can stop it.
+func exitIfStuck(ctx context.Context, name string, setup func(*App) error) func(*App) error {
+	return func(app *App) error {
+		returned := make(chan struct{})
+		defer close(returned)
+		defer context.AfterFunc(ctx, func() {
+			select {
+			case <-returned:
+			case <-time.After(setupGrace):
+				launch.Finish(name, fmt.Errorf("setup has not returned %v after the signal to stop", setupGrace))
+			}
+		})()
+		return setup(app)
+	}
 }

@@ -3,6 +3,8 @@ package reconq_test
 import (
 	"bufio"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -50,6 +52,17 @@ var programs = map[string]func(){
 		reconq.Main("free", func(app *reconq.App) error {
 			app.Lease.Name = ""
 			return nil
+		})
+	},
+	"lister with a log format of its own": func() {
+		flag.String("log-format", "console", "")
+		flag.String("leader-elect-id", "own", "")
+		reconq.Main("lister", listAndEnd)
+	},
+	"stuck": func() {
+		reconq.Main("stuck", func(*reconq.App) error {
+			fmt.Println("setting up")
+			select {}
 		})
 	},
 	"obedient":     func() { reconq.Main("obedient", obeyNames) },
@@ -106,6 +119,12 @@ func expectExit(t *testing.T, cmd *exec.Cmd, code int, text string) {
 
 // serve puts the cluster on a loopback port, and returns its URL.
 func serve(t *testing.T, cluster *informertest.Cluster) string {
+	server := httptest.NewServer(proxyTo(t, cluster))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func proxyTo(t *testing.T, cluster *informertest.Cluster) http.Handler {
 	cfg := cluster.Config()
 	target, err := url.Parse(cfg.Host)
 	if err != nil {
@@ -113,9 +132,7 @@ func serve(t *testing.T, cluster *informertest.Cluster) string {
 	}
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.Transport, proxy.FlushInterval = cfg.Transport, -1
-	server := httptest.NewServer(proxy)
-	t.Cleanup(server.Close)
-	return server.URL
+	return proxy
 }
 
 func writeFile(t *testing.T, text string) string {
@@ -145,6 +162,8 @@ func TestMainExitsWithACodeAndTheCause(t *testing.T) {
 		{"lister", []string{good}, 0, "3 ConfigMaps, and the Lease default/lister"},
 		{"lister", []string{good, "-namespaces=a, b", "-leader-elect", "-leader-elect-namespace=a"}, 0, "2 ConfigMaps, and the Lease a/lister"},
 		{"lister with flags of the same names", []string{good, "-leader-elect=true", "-v=1"}, 0, "acquired lease"},
+		{"lister", []string{good, "-leader-elect", "-leader-elect-id=second"}, 0, "the Lease default/second"},
+		{"lister with a log format of its own", []string{good, "-log-format=logfmt"}, 0, "the Lease default/lister"},
 		{"lister", []string{"-help"}, 0, "-namespaces"},
 
 		{"lister", []string{"-nonsense"}, 2, "-nonsense"},
@@ -153,6 +172,11 @@ func TestMainExitsWithACodeAndTheCause(t *testing.T) {
 		{"lister", []string{"-listen=8080"}, 2, "-listen: address 8080: missing port"},
 		{"lister", []string{"-listen=127.0.0.1:80800"}, 2, "-listen: address 80800: invalid port"},
 		{"lister", []string{"-namespaces=a,,b"}, 2, `-namespaces: "" is not`},
+		{"lister", []string{good, "-namespaces="}, 2, "-namespaces is empty"},
+		{"lister", []string{good, "-leader-elect", "-leader-elect-namespace="}, 2, "-leader-elect-namespace is empty"},
+		{"lister", []string{good, "-leader-elect", "-leader-elect-id="}, 2, `invalid value "" for flag -leader-elect-id`},
+		{"lister", []string{"-leader-elect-id=a"}, 2, "-leader-elect-id needs -leader-elect"},
+		{"lister", []string{"-log-format=xml"}, 2, "text or json"},
 		{"lister", []string{"-leader-elect-namespace=a"}, 2, "-leader-elect-namespace needs -leader-elect"},
 		{"lister", []string{"-leader-elect", "-leader-elect-namespace=A_B"}, 2, `-leader-elect-namespace: "A_B"`},
 		{"lister with flags of the same names", []string{"-leader-elect=maybe"}, 2, `-leader-elect: "maybe"`},
@@ -183,6 +207,61 @@ func TestTheKubeconfigFlagComesBeforeTheEnvironment(t *testing.T) {
 		cmd := command(t, "lister", "-kubeconfig="+c.flag)
 		cmd.Env = append(cmd.Env, "KUBECONFIG="+c.variable)
 		expectExit(t, cmd, c.code, c.want)
+	}
+}
+
+func TestAKubeconfigMayUseTheOIDCProvider(t *testing.T) {
+	token := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 99999999999}`)) + ".signature"
+	proxy := proxyTo(t, informertest.NewCluster(t))
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got := r.Header.Get("Authorization"); got != "Bearer "+token {
+			t.Errorf("a request has the authorization %q", got)
+		}
+		r.Header.Del("Authorization")
+		proxy.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	config := writeFile(t, fmt.Sprintf(`
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: %[1]q, insecure-skip-tls-verify: true}}]
+users: [{name: u, user: {auth-provider: {name: oidc, config: {idp-issuer-url: %[1]q, client-id: c, id-token: %q}}}}]`, server.URL, token))
+	expectExit(t, command(t, "lister", "-kubeconfig", config), 0, "0 ConfigMaps")
+}
+
+func TestEveryLineOfAJSONLogIsJSON(t *testing.T) {
+	config := kubeconfig(t, serve(t, informertest.NewCluster(t)), "default")
+	lines := map[string]int{}
+	for program, level := range map[string]string{"lister": "8", "own flag": "0"} {
+		cmd := command(t, program, "-kubeconfig", config, "-log-format=json", "-v="+level)
+		var log strings.Builder
+		cmd.Stderr = &log
+		_ = cmd.Run() // The second program fails.
+		for line := range strings.Lines(log.String()) {
+			var entry struct{ Level, Msg, Err string }
+			if err := json.Unmarshal([]byte(line), &entry); err != nil {
+				t.Errorf("%q: %v", line, err)
+			}
+			lines[entry.Msg+entry.Err]++
+			lines[program+" "+entry.Level[:4]]++
+		}
+	}
+	if lines["Starting"] != 2 || lines["Exitingcheck: -node is required"] != 1 || lines["lister DEBU"] == 0 || lines["own flag DEBU"] > 0 {
+		t.Errorf("the logs have %v", lines)
+	}
+}
+
+func TestASignalEndsAProgramWhoseSetupIsBlocked(t *testing.T) {
+	t.Parallel()
+	cmd := command(t, "stuck", "-kubeconfig", kubeconfig(t, serve(t, informertest.NewCluster(t)), "default"))
+	await := startCommand(t, cmd)
+	await("setting up")
+	if err := cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	await("setup has not returned")
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 1 {
+		t.Errorf("it ended with %v", err)
 	}
 }
 

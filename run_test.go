@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"k8s.io/klog/v2/textlogger"
 
 	"github.com/reconq/reconq"
 	"github.com/reconq/reconq/informer"
@@ -29,11 +32,20 @@ func inCluster(t *testing.T, test func(*testing.T, *informertest.Cluster), opts 
 	synctest.Test(t, func(t *testing.T) { test(t, informertest.NewCluster(t, opts...)) })
 }
 
-// start runs a program named "test" until it can do no more. stop returns its error.
-func start(ctx context.Context, cfg *rest.Config, setup func(*reconq.App) error) (stop func() error) {
+// electing are the settings of -leader-elect.
+var electing = launch.Settings{LeaderElect: true, LeaseNamespace: "default"}
+
+// runWith runs a program named "test" as if Main had been given flags.
+func runWith(ctx context.Context, flags launch.Settings, cfg *rest.Config, setup func(*reconq.App) error) error {
+	setup, opts := launch.Apply(flags, setup, nil)
+	return reconq.Run(ctx, cfg, "test", setup, opts...)
+}
+
+// start runs a program until it can do no more. stop returns its error.
+func start(ctx context.Context, flags launch.Settings, cfg *rest.Config, setup func(*reconq.App) error) (stop func() error) {
 	ctx, cancel := context.WithCancel(ctx)
 	ended := make(chan error, 1)
-	go func() { ended <- reconq.Run(ctx, cfg, "test", setup) }()
+	go func() { ended <- runWith(ctx, flags, cfg, setup) }()
 	synctest.Wait()
 	return func() error {
 		cancel()
@@ -41,8 +53,29 @@ func start(ctx context.Context, cfg *rest.Config, setup func(*reconq.App) error)
 	}
 }
 
-func electing(ctx context.Context) context.Context {
-	return launch.WithSettings(ctx, launch.Settings{LeaderElect: true, LeaseNamespace: "default"})
+// A logbook keeps the errors that are logged.
+type logbook struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (l *logbook) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if line[0] == 'E' {
+		l.lines = append(l.lines, string(line))
+	}
+	return len(line), nil
+}
+
+func (l *logbook) in(ctx context.Context) context.Context {
+	return klog.NewContext(ctx, textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(l))))
+}
+
+func (l *logbook) errors() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.lines)
 }
 
 func returning(err error) informer.RunnerFunc { return func(context.Context) error { return err } }
@@ -98,7 +131,7 @@ func slowed(cfg *rest.Config, delay time.Duration) *rest.Config {
 func TestServersRunFromBeforeTheCachesUntilAfterTheWorkers(t *testing.T) {
 	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
 		d := make(diary, 10)
-		stop := start(t.Context(), slowed(cluster.Config(), time.Second), func(app *reconq.App) error {
+		stop := start(t.Context(), launch.Settings{}, slowed(cluster.Config(), time.Second), func(app *reconq.App) error {
 			informer.New[*corev1.ConfigMap](app.Client)
 			app.Add(d.runner("worker", time.Second))
 			app.Serve(d.runner("server", 0))
@@ -118,7 +151,7 @@ func TestEveryReplicaServesAndOnlyTheLeaderWorks(t *testing.T) {
 	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
 		workers, servers := make(diary, 10), make(diary, 10)
 		replica := func(name string) func() error {
-			return start(electing(t.Context()), cluster.Config(), func(app *reconq.App) error {
+			return start(t.Context(), electing, cluster.Config(), func(app *reconq.App) error {
 				app.Lease.Name += ".node-1"
 				app.Add(workers.runner(name, 0))
 				app.Serve(servers.runner(name, 0))
@@ -139,6 +172,56 @@ func TestEveryReplicaServesAndOnlyTheLeaderWorks(t *testing.T) {
 	})
 }
 
+func TestAddEverywhereRunsOnAStandbyOnceItsCachesHaveSynced(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		d := make(diary, 10)
+		stopLeader := start(t.Context(), electing, cluster.Config(), func(*reconq.App) error { return nil })
+		stopStandby := start(t.Context(), electing, slowed(cluster.Config(), time.Second), func(app *reconq.App) error {
+			informer.New[*corev1.ConfigMap](app.Client)
+			app.Add(d.runner("worker", 0))
+			app.AddEverywhere(d.runner("publisher", 0))
+			return nil
+		})
+		d.expect(t)
+		time.Sleep(time.Minute)
+		d.expect(t, "publisher starts")
+		if err := errors.Join(stopStandby(), stopLeader()); err != nil {
+			t.Error(err)
+		}
+		d.expect(t, "publisher stops")
+	})
+}
+
+func TestTwoDeploymentsCannotShareALeaseUnnoticed(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		serving := func(namespaces ...string) launch.Settings {
+			flags := electing
+			flags.Namespaces = namespaces
+			return flags
+		}
+		idle, quiet, log := func(*reconq.App) error { return nil }, new(logbook), new(logbook)
+		stopFirst := start(quiet.in(t.Context()), serving("a", "c"), cluster.Config(), idle)
+		stopReplica := start(quiet.in(t.Context()), serving("c", "a", "a"), cluster.Config(), idle)
+		apart := serving("b")
+		apart.LeaseName = "second"
+		stopApart := start(quiet.in(t.Context()), apart, cluster.Config(), idle)
+
+		began := time.Now()
+		time.AfterFunc(time.Second, func() {
+			if got := log.errors(); len(got) != 1 || !strings.Contains(got[0], "-leader-elect-id") {
+				t.Errorf("after a second the log has %q", got)
+			}
+		})
+		err := runWith(log.in(t.Context()), serving("b"), cluster.Config(), idle)
+		if took := time.Since(began); !strings.Contains(fmt.Sprint(err), `"namespaces a,c"`) || took.Truncate(time.Minute) != 15*time.Minute {
+			t.Errorf("the second deployment ended after %v with %v", took, err)
+		}
+		if err := errors.Join(stopReplica(), stopFirst(), stopApart()); err != nil || len(quiet.errors()) > 0 || len(log.errors()) != 1 {
+			t.Errorf("got %v, the others' log %q and the second's %q", err, quiet.errors(), log.errors())
+		}
+	})
+}
+
 func TestARunnersResultDecidesTheProgramsOwn(t *testing.T) {
 	for _, c := range []struct{ returned, want error }{
 		{reconq.ErrDone, nil},
@@ -146,10 +229,10 @@ func TestARunnersResultDecidesTheProgramsOwn(t *testing.T) {
 		{errBroken, errBroken},
 		{errors.Join(reconq.ErrDone, errBroken), errBroken},
 	} {
-		for name, add := range map[string]func(*reconq.App, ...informer.Runner){"Add": (*reconq.App).Add, "Serve": (*reconq.App).Serve} {
+		for name, add := range map[string]func(*reconq.App, ...informer.Runner){"Add": (*reconq.App).Add, "AddEverywhere": (*reconq.App).AddEverywhere, "Serve": (*reconq.App).Serve} {
 			inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
-				for _, ctx := range []context.Context{t.Context(), electing(t.Context())} {
-					err := reconq.Run(ctx, cluster.Config(), "test", func(app *reconq.App) error {
+				for _, flags := range []launch.Settings{{}, electing} {
+					err := runWith(t.Context(), flags, cluster.Config(), func(app *reconq.App) error {
 						d := make(diary, 10)
 						app.Add(d.runner("worker", 0), returning(nil))
 						app.Serve(d.runner("server", 0), returning(nil))
@@ -204,7 +287,7 @@ func TestTheNameIsTheFieldManager(t *testing.T) {
 func TestARunInsideARunnerHoldsNoElection(t *testing.T) {
 	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
 		d := make(diary, 10)
-		stop := start(electing(t.Context()), cluster.Config(), func(app *reconq.App) error {
+		stop := start(t.Context(), electing, cluster.Config(), func(app *reconq.App) error {
 			app.Add(informer.RunnerFunc(func(ctx context.Context) error {
 				return reconq.Run(ctx, cluster.Config(), "test", func(app *reconq.App) error {
 					app.Add(d.runner("inner", 0))
@@ -247,7 +330,7 @@ func TestARunnerThatCouldNeverRunIsRefused(t *testing.T) {
 	}
 	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
 		var kept *reconq.App
-		stop := start(t.Context(), cluster.Config(), func(app *reconq.App) error {
+		stop := start(t.Context(), launch.Settings{}, cluster.Config(), func(app *reconq.App) error {
 			kept = app
 			if got := panicOf(func() { app.Serve(returning(nil), nil) }); !strings.Contains(got, "Serve: runner 1 is nil") {
 				t.Errorf("a nil runner gives %s", got)

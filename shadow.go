@@ -3,11 +3,9 @@ package reconq
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
@@ -22,64 +20,48 @@ import (
 const (
 	restInterval = time.Second      // between looks at the queues
 	feedTime     = 10 * time.Second // for runners other than queues to add their keys
-	restLimit    = 5 * time.Minute  // for the keys that arrive after the start
+	restLimit    = 5 * time.Minute  // for one run, and for the keys that arrive after the start
 )
 
-// runShadow is Main's -shadow. It runs the program on a shadow Client until every key has
-// been tried, and writes to out what it found.
+// runShadow is Main's -shadow. It runs the program in a shadow until every key has been tried, and
+// writes to out what it found.
 func runShadow(ctx context.Context, out io.Writer, cfg *rest.Config, name string, setup func(*App) error, opts []informer.ClientOption) error {
 	report := newShadowReport()
-	queues := new(startedQueues)
-	err := Run(run.WithListener(ctx, queues.add), cfg, name, func(app *App) error {
+	shadow := &run.Shadow{OnQueue: report.addQueue, OnWrite: report.addWrite, OnKey: report.addKey, OnTask: report.addTask}
+	err := Run(run.WithShadow(ctx, shadow), cfg, name, func(app *App) error {
 		if err := setup(app); err != nil {
 			return err
 		}
-		hasFeeders := len(queuesAmong(app.added)) < len(app.added)
-		app.Add(informer.RunnerFunc(func(ctx context.Context) error { return awaitRest(ctx, queues, hasFeeders) }))
+		hasFeeders := slices.ContainsFunc(slices.Concat(app.added, app.everywhere), func(r informer.Runner) bool {
+			_, isQueue := r.(monitor.Queue)
+			return !isQueue
+		})
+		app.Add(informer.RunnerFunc(func(ctx context.Context) error {
+			awaitRest(ctx, report.startedQueues, hasFeeders)
+			report.addInformers(app.Client.Snapshot()) // Once the Client has stopped, they all have an error.
+			return ErrDone
+		}))
 		return nil
-	}, append(slices.Clip(opts), informer.WithShadow(report.addChange))...)
+	}, opts...)
 	if err == nil && ctx.Err() != nil {
 		err = errors.New("-shadow: interrupted before every key was tried")
 	}
 
-	for _, q := range queues.all() {
-		report.addQueue(q)
-	}
-	found := report.hasFindings()
-	if err != nil && !found {
-		return err // An empty report would read as a clean one.
-	}
-	_, writeErr := io.WriteString(out, report.String())
-	if err := errors.Join(err, writeErr); err != nil || !found {
+	text, isClean := report.finish()
+	if err != nil && isClean {
 		return err
 	}
-	return launch.WithExitCode(3, errors.New("-shadow found changes, or keys that failed"))
-}
-
-// startedQueues are those that have run, also inside a runner of the user's.
-type startedQueues struct {
-	mu     sync.Mutex
-	queues []monitor.Queue
-}
-
-func (s *startedQueues) add(r run.Runner) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if q, ok := r.(monitor.Queue); ok && !slices.Contains(s.queues, q) {
-		s.queues = append(s.queues, q)
+	_, writeErr := io.WriteString(out, text)
+	if err := errors.Join(err, writeErr); err != nil || isClean {
+		return err
 	}
+	return launch.WithExitCode(3, errors.New("-shadow found changes, keys that failed, or something that it could not try"))
 }
 
-func (s *startedQueues) all() []monitor.Queue {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.queues)
-}
-
-// awaitRest returns ErrDone once the queues have tried the keys that they started with, and
-// two looks in a row have found no other waiting for its try. One look would miss a key that
-// is on its way from one queue to another.
-func awaitRest(ctx context.Context, queues *startedQueues, hasFeeders bool) error {
+// awaitRest returns once the queues have tried the keys that they started with, and two looks in a
+// row have found no other waiting for its try. One look would miss a key that is on its way from one
+// queue to another. It gives up at the limit, and the queues then report the keys that are left.
+func awaitRest(ctx context.Context, queues func() []monitor.Queue, hasFeeders bool) {
 	earliest := time.Now()
 	if hasFeeders {
 		earliest = earliest.Add(feedTime)
@@ -87,26 +69,29 @@ func awaitRest(ctx context.Context, queues *startedQueues, hasFeeders bool) erro
 	ticker := time.NewTicker(restInterval)
 	defer ticker.Stop()
 	deadline := time.Now().Add(restLimit)
-	for quiet := 0; quiet < 2 || time.Now().Before(earliest); quiet++ {
+	for quiet := 0; (quiet < 2 || time.Now().Before(earliest)) && time.Now().Before(deadline); quiet++ {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-ticker.C:
 		}
-		for _, q := range queues.all() {
-			s := q.Search("", math.MaxInt)
-			switch {
+		for _, q := range queues() {
+			switch s := q.Search("", math.MaxInt); {
+			case !s.Active:
+			case slices.ContainsFunc(s.Keys, isStuck):
+				return
 			case !s.Synced:
 				quiet, deadline = -1, time.Now().Add(restLimit)
-			case untried(s) == 0:
-			case time.Now().After(deadline):
-				return fmt.Errorf("-shadow: the queue %q still has keys to try, %v after those of the start", s.Name, restLimit)
-			default:
+			case untried(s) > 0:
 				quiet = -1
 			}
 		}
 	}
-	return ErrDone
+}
+
+// isStuck reports whether a run has passed the limit, as one does that waits to see its own write.
+func isStuck(k queue.KeyStatus) bool {
+	return k.State == queue.Running && time.Since(k.Started) >= restLimit
 }
 
 // untried counts the keys that are running or about to, but for those that only go round again

@@ -6,93 +6,154 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/internal/meter"
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue/monitor"
 )
 
 const (
-	objectsShown  = 5  // for each field
+	namesShown    = 5  // on one line
 	failuresShown = 50 // for each queue
 )
 
-// A shadowReport is what a shadow run found. It needs no lock, since a Client reports one change
-// at a time, and the rest is done after it has stopped.
+// A shadowReport is what a shadow run found. It is safe for concurrent use.
 type shadowReport struct {
-	changes  map[string]map[string]sets.Set[string] // objects, by resource and then by verb and field
-	failures []string
-	runs     uint64
+	mu      sync.Mutex
+	queues  []monitor.Queue    // that have started
+	changes map[string]section // by resource
+	untried section
+}
+
+// A section has a line for each label, such as "patch spec.replicas", with the names that it applies to.
+type section map[string]sets.Set[string]
+
+func (s section) add(label, name string) {
+	if s[label] == nil {
+		s[label] = sets.New[string]()
+	}
+	s[label].Insert(name)
+}
+
+func (s section) lines() (lines []string) {
+	for _, label := range slices.Sorted(maps.Keys(s)) {
+		names := sets.List(s[label])
+		line := label + ": " + strings.Join(names[:min(len(names), namesShown)], ", ")
+		if len(names) > namesShown {
+			line += fmt.Sprintf(" and %d more", len(names)-namesShown)
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 func newShadowReport() *shadowReport {
-	return &shadowReport{changes: map[string]map[string]sets.Set[string]{}}
+	return &shadowReport{changes: map[string]section{}, untried: section{}}
 }
 
-func (r *shadowReport) addChange(c informer.Change) {
-	if r.changes[c.Resource] == nil {
-		r.changes[c.Resource] = map[string]sets.Set[string]{}
+func (r *shadowReport) addQueue(runner run.Runner) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if q, ok := runner.(monitor.Queue); ok && !slices.Contains(r.queues, q) {
+		meter.Read(q) // This turns on the count of its runs.
+		r.queues = append(r.queues, q)
 	}
-	objects, fields := r.changes[c.Resource], c.Fields
-	if len(fields) == 0 {
-		fields = []string{""}
+}
+
+func (r *shadowReport) startedQueues() []monitor.Queue {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.queues)
+}
+
+func (r *shadowReport) addWrite(w run.SkippedWrite) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.changes[w.Resource] == nil {
+		r.changes[w.Resource] = section{}
 	}
-	for _, field := range fields {
-		what := strings.TrimSpace(c.Verb + " " + field)
-		if objects[what] == nil {
-			objects[what] = sets.New[string]()
+	objects, name := r.changes[w.Resource], cache.NamespacedNameAsObjectName(w.Key).String()
+	if len(w.Fields) == 0 {
+		objects.add(w.Verb, name)
+	}
+	for _, field := range w.Fields {
+		objects.add(w.Verb+" "+field, name)
+	}
+}
+
+func (r *shadowReport) addKey(k run.SkippedKey) { r.addUntried("keys of "+k.Queue, k.Key) }
+
+func (r *shadowReport) addTask(t run.SkippedTask) {
+	r.addUntried("the task "+t.Name+" of "+t.Queue, t.Key)
+}
+
+// addInformers notes the objects that no reconciler could see.
+func (r *shadowReport) addInformers(informers []informer.Status) {
+	for _, s := range informers {
+		switch label := "objects of " + s.Resource; {
+		case s.Unreadable > 0:
+			r.addUntried(label, fmt.Sprintf("%d that cannot be read, which the log names", s.Unreadable))
+		case !s.Synced && !s.Absent:
+			r.addUntried(label, "all, because they have not been listed")
 		}
-		objects[what].Insert(cache.NamespacedNameAsObjectName(c.Key).String())
 	}
 }
 
-// addQueue notes the keys whose last run failed.
-func (r *shadowReport) addQueue(q monitor.Queue) {
-	runs := meter.Read(q).Runs
-	for i := range runs {
-		r.runs += runs[i].Count
+func (r *shadowReport) addUntried(label, name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.untried.add(label, strings.TrimPrefix(name, "/"))
+}
+
+// finish returns the report's text, once the queues have stopped.
+func (r *shadowReport) finish() (text string, isClean bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var b strings.Builder
+	write := func(title string, lines []string) {
+		if len(lines) > 0 {
+			fmt.Fprintf(&b, "%s\n  %s\n", title, strings.Join(lines, "\n  "))
+		}
 	}
-	s := q.Search("", math.MaxInt)
+	for _, resource := range slices.Sorted(maps.Keys(r.changes)) {
+		write(resource, r.changes[resource].lines())
+	}
 	var failures []string
+	var runs uint64
+	for _, q := range r.queues {
+		failures = append(failures, failuresOf(q)...)
+		for _, byOutcome := range meter.Read(q).Runs {
+			runs += byOutcome.Count
+		}
+	}
+	write("keys that failed", failures)
+	write("not tried", r.untried.lines())
+	if b.Len() == 0 {
+		return fmt.Sprintf("Nothing would change, and no key failed. Reconciles: %d\n", runs), true
+	}
+	return b.String(), false
+}
+
+// failuresOf describes the keys whose last run failed.
+func failuresOf(q monitor.Queue) (lines []string) {
+	s := q.Search("", math.MaxInt)
 	for _, k := range s.Keys {
 		if k.LastError != "" {
-			failures = append(failures, fmt.Sprintf("%s %s: %s", s.Name, strings.TrimPrefix(k.Key, "/"), strings.ReplaceAll(k.LastError, "\n", "; ")))
+			lines = append(lines, fmt.Sprintf("%s %s: %s", s.Name, strings.TrimPrefix(k.Key, "/"), strings.ReplaceAll(k.LastError, "\n", "; ")))
 		}
 	}
-	slices.Sort(failures)
-	shown := min(len(failures), failuresShown)
-	r.failures = append(r.failures, failures[:shown]...)
+	slices.Sort(lines)
 
 	// A snapshot holds only so many keys, and a queue soon forgets those that it gave up on.
-	total := max(len(failures), s.Retrying+int(runs[meter.GaveUp].Count+runs[meter.Permanent].Count))
-	if total > shown {
-		r.failures = append(r.failures, fmt.Sprintf("%s: %d more", s.Name, total-shown))
+	runs := meter.Read(q).Runs
+	total := max(len(lines), s.Retrying+int(runs[meter.GaveUp].Count+runs[meter.Permanent].Count))
+	if lines = lines[:min(len(lines), failuresShown)]; total > len(lines) {
+		lines = append(lines, fmt.Sprintf("%s: %d more", s.Name, total-len(lines)))
 	}
-}
-
-func (r *shadowReport) hasFindings() bool { return len(r.changes)+len(r.failures) > 0 }
-
-func (r *shadowReport) String() string {
-	if !r.hasFindings() {
-		return fmt.Sprintf("Nothing would change, and no key failed. Reconciles: %d\n", r.runs)
-	}
-	var b strings.Builder
-	for _, resource := range slices.Sorted(maps.Keys(r.changes)) {
-		fmt.Fprintln(&b, resource)
-		for _, what := range slices.Sorted(maps.Keys(r.changes[resource])) {
-			objects := sets.List(r.changes[resource][what])
-			fmt.Fprintf(&b, "  %s: %s", what, strings.Join(objects[:min(len(objects), objectsShown)], ", "))
-			if len(objects) > objectsShown {
-				fmt.Fprintf(&b, " and %d more", len(objects)-objectsShown)
-			}
-			fmt.Fprintln(&b)
-		}
-	}
-	if len(r.failures) > 0 {
-		fmt.Fprintf(&b, "keys that failed\n  %s\n", strings.Join(r.failures, "\n  "))
-	}
-	return b.String()
+	return lines
 }

@@ -1,7 +1,6 @@
 package informer
 
 import (
-	"cmp"
 	"net/http"
 	"net/url"
 
@@ -55,9 +54,7 @@ func (o *clientOptions) connect(cfg *rest.Config, server *url.URL) (*api.Conn, *
 	if o.shadow {
 		own = &run.Shadow{OnWrite: func(w run.SkippedWrite) { o.report(Change(w)) }}
 	}
-	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		return &shadow.Transport{Next: next, Server: server, Shadow: cmp.Or(own, shadow.Within(next))}
-	})
+	shadow.Wrap(cfg, server, own)
 
 	var found *run.Shadow
 	searched := rest.CopyConfig(cfg)

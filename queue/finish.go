@@ -17,6 +17,7 @@ const (
 func (q *Queue[K]) finish(w *worker[K], now moment) {
 	r, m := q.record(w.record), &w.duringRun
 	q.meterRun(w.result.outcome, now.sub(r.since))
+	q.noteTried(w)
 	q.leave(w.record)
 	if r.detail == nil && w.result.err == nil && w.result.outcome == meter.Success && !m.added && len(m.wrote) == 0 && q.minInterval == 0 {
 		q.leaveBacklog(r) // Most runs leave nothing to remember.

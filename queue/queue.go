@@ -63,6 +63,8 @@ type Queue[K comparable] struct {
 
 	totals       *meter.Totals // nil unless metered
 	meteredSince moment
+
+	tried map[K]bool // the keys that have finished a run; nil except in a shadow
 }
 
 // A Reconciler is the function that a queue runs. Make one with [WithReconciler].

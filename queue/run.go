@@ -86,7 +86,10 @@ func (q *Queue[K]) Run(ctx context.Context) error {
 	if !q.activate() {
 		return fmt.Errorf("queue %q is already running", q.name)
 	}
-	run.Announce(ctx, q)
+	if shadow := run.ShadowOf(ctx); shadow != nil {
+		shadow.StartQueue(q)
+		defer q.beginShadow(shadow)()
+	}
 	q.replay(ctx)
 	q.begin(t, alarm)
 	for !t.over() {

@@ -14,28 +14,6 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// Settings are what reconq.Run does beyond its arguments. The zero value is a plain Run.
-type Settings struct {
-	Listen         string // where to serve the monitor, if anywhere
-	LeaderElect    bool
-	LeaseNamespace string
-	Namespaces     []string
-}
-
-type settingsKey struct{}
-
-// WithSettings returns a context under which reconq.Run follows s.
-func WithSettings(ctx context.Context, s Settings) context.Context {
-	return context.WithValue(ctx, settingsKey{}, s)
-}
-
-// TakeSettings returns ctx's settings, and a context without them, so that a Run which a
-// runner starts for another cluster is a plain one.
-func TakeSettings(ctx context.Context) (Settings, context.Context) {
-	s, _ := ctx.Value(settingsKey{}).(Settings)
-	return s, WithSettings(ctx, Settings{})
-}
-
 // An exitError ends the program with a code other than 1.
 type exitError struct {
 	error
@@ -67,10 +45,14 @@ func SignalContext() context.Context {
 // Finish flushes the log. If there is an error, it then prints it and ends the process.
 func Finish(name string, err error) {
 	klog.Flush()
-	if err == nil {
+	switch {
+	case err == nil:
 		return
+	case logsJSON():
+		klog.Background().Error(err, "Exiting", "controller", name)
+	default:
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 	}
-	fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
 	exit, ok := errors.AsType[exitError](err)
 	if ok {
 		os.Exit(exit.code)

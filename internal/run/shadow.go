@@ -10,7 +10,9 @@ import (
 // A Shadow is told of what a shadow run leaves undone. Under a context that has one, every write is a
 // dry run, no task starts, no finalizer is cleaned up and no Lease is taken.
 type Shadow struct {
-	// OnWrite and OnTask are called one call at a time. Either may be nil.
+	// These are called one call at a time. Any may be nil.
+	OnQueue func(Runner)
+	OnKey   func(SkippedKey)
 	OnWrite func(SkippedWrite)
 	OnTask  func(SkippedTask)
 
@@ -24,8 +26,17 @@ type SkippedWrite struct {
 	Fields         []string
 }
 
+// A SkippedKey is a key that had not finished a run when its queue stopped.
+type SkippedKey struct{ Queue, Key string }
+
 // A SkippedTask is a task that a run asked for in a shadow.
 type SkippedTask struct{ Queue, Key, Name string }
+
+// StartQueue reports a queue that has started, however deep inside another runner it lies.
+func (s *Shadow) StartQueue(queue Runner) { report(&s.mu, s.OnQueue, queue) }
+
+// SkipKey reports a key that was not tried.
+func (s *Shadow) SkipKey(k SkippedKey) { report(&s.mu, s.OnKey, k) }
 
 // SkipWrite reports what a dry run would have changed.
 func (s *Shadow) SkipWrite(w SkippedWrite) { report(&s.mu, s.OnWrite, w) }

@@ -3,6 +3,7 @@
 package shadow
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/run"
@@ -26,6 +28,13 @@ type Transport struct {
 	Next   http.RoundTripper
 	Server *url.URL
 	Shadow *run.Shadow
+}
+
+// Wrap puts a Transport in cfg. If s is nil, the Transport has the Shadow of any that it wraps.
+func Wrap(cfg *rest.Config, server *url.URL, s *run.Shadow) {
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return &Transport{Next: next, Server: server, Shadow: cmp.Or(s, Within(next))}
+	})
 }
 
 // Within returns the Shadow of a Transport that rt is or wraps, or nil.

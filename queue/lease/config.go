@@ -32,6 +32,12 @@ type Config struct {
 	// and a random suffix. Two replicas with one identity both lead.
 	Identity string
 
+	// Scope says what this replica serves, such as "namespaces a,b". The holder notes it on the
+	// Lease, in two annotations. A standby with another Scope would never be allowed to serve it. That
+	// standby may be part of a rollout, so it stays ready and logs an error, and its Run fails if the
+	// two still differ after 15 minutes. The default, "", differs from no other.
+	Scope string
+
 	// LeaseDuration is how long standbys wait for this replica if it leads and falls
 	// silent, in whole seconds. The default is 15s.
 	LeaseDuration time.Duration

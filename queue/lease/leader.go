@@ -84,7 +84,8 @@ func NewLeader(cfg *rest.Config, c Config, runners ...Runner) (*Leader, error) {
 // date, the replica makes no claim for two LeaseDurations, so that a healthy one
 // can win.
 //
-// Trouble with the API server never ends Run: see [Leader.Err].
+// Trouble with the API server never ends Run: see [Leader.Err]. A holder with
+// another [Config.Scope] does, after 15 minutes.
 //
 // In a shadow, Run leaves the Lease alone, and only runs the runners.
 func (l *Leader) Run(ctx context.Context) error {
@@ -98,13 +99,12 @@ func (l *Leader) Run(ctx context.Context) error {
 	}
 
 	for ctx.Err() == nil {
-		won := l.stand(ctx)
+		won, err := l.stand(ctx)
 		if won == nil {
 			l.release(ctx) // A claim that was not answered may have landed.
-			break
+			return err
 		}
-		err := l.lead(ctx, *won)
-		if err != nil {
+		if err := l.lead(ctx, *won); err != nil {
 			return err
 		}
 	}

@@ -84,6 +84,7 @@ func (k *lock) renewed() *coordinationv1.Lease {
 			transitions++
 		}
 	}
+	k.config.noteScope(lease)
 	lease.Spec = coordinationv1.LeaseSpec{
 		HolderIdentity:       new(k.config.Identity),
 		LeaseDurationSeconds: new(int32(k.config.LeaseDuration / time.Second)),

@@ -21,35 +21,36 @@ type win struct {
 type standby struct {
 	leader     *Leader
 	nextDryRun time.Time
+	clashBegan time.Time // It is zero unless the holder has another scope.
 }
 
-// stand returns once this replica has won the Lease, or with nil once ctx has ended.
-func (l *Leader) stand(ctx context.Context) *win {
+// stand returns once this replica has won the Lease, or with no win once ctx has ended. It fails if
+// the Lease is another deployment's.
+func (l *Leader) stand(ctx context.Context) (*win, error) {
 	klog.FromContext(ctx).Info("Attempting to acquire leader lease", "lease", l.Lease(), "identity", l.config.Identity)
 	s := &standby{leader: l}
 	for ctx.Err() == nil {
 		began := time.Now()
-		won := s.look(ctx)
-		if won != nil {
-			return won
+		switch {
+		case l.lock.read(ctx) != nil:
+		case time.Now().Before(s.claimAt()):
+			s.checkRights(ctx)
+			if err := s.checkScope(ctx); err != nil {
+				return nil, err
+			}
+		default:
+			if won := s.claim(ctx); won != nil {
+				return won, nil
+			}
 		}
 		sleep(ctx, s.untilNextLook(began))
 	}
-	return nil
+	return nil, nil
 }
 
-// look reads the Lease, and claims it if it is free. It returns nil unless it wins.
-func (s *standby) look(ctx context.Context) *win {
+// claim claims a Lease that is free. It returns nil unless it wins.
+func (s *standby) claim(ctx context.Context) *win {
 	l := s.leader
-	err := l.lock.read(ctx)
-	if err != nil {
-		return nil
-	}
-	if time.Now().Before(s.claimAt()) {
-		s.checkRights(ctx)
-		return nil
-	}
-
 	first := !l.lock.seen.existed
 	sent, err := l.lock.claim(ctx)
 	if err == nil {

@@ -3,14 +3,28 @@ package monitor
 import (
 	"net/http"
 	"net/netip"
+	"slices"
 )
 
-// fromLoopback is the default of Config.AllowPage. It reads no header, since the peer
-// chooses those.
+// proxyHeaders are those by which a proxy says that it passes on someone else's request.
+var proxyHeaders = []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip", "Via"}
+
+// fromLoopback is the default of Config.AllowPage. The peer chooses the headers, so a header can only
+// count against a request.
 func fromLoopback(r *http.Request) bool {
 	peer, err := netip.ParseAddrPort(r.RemoteAddr)
-	return err == nil && peer.Addr().Unmap().IsLoopback()
+	isForwarded := slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Values(name) != nil })
+	return err == nil && peer.Addr().Unmap().IsLoopback() && !isForwarded
 }
 
-const pageRefusal = "forbidden: monitor.Config.AllowPage does not admit this request. " +
-	"By default it admits only loopback peers, such as kubectl port-forward."
+// restricted returns a handler that serves only those who may see the page.
+func (m *Monitor) restricted(serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !m.config.AllowPage(r) {
+			http.Error(w, "forbidden: monitor.Config.AllowPage does not admit this request. By default it admits "+
+				"only loopback peers, such as kubectl port-forward, and nothing that a proxy has forwarded.", http.StatusForbidden)
+			return
+		}
+		serve(w, r)
+	}
+}

@@ -14,11 +14,10 @@ import (
 
 const stranger = "192.0.2.1:50000"
 
-// from shows h each request as if a peer had sent it, with headers that claim loopback.
+// from shows h each request as if a peer had sent it.
 func from(peer string, h http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr, r.Host = peer, "localhost"
-		r.Header.Set("X-Forwarded-For", "127.0.0.1")
 		h.ServeHTTP(w, r)
 	})
 }
@@ -36,6 +35,42 @@ func TestThePageAnswersOnlyLoopbackPeersAndTheRestAnswersAnyone(t *testing.T) {
 			want(t, from(peer, m), route, http.StatusOK)
 		}
 	}
+}
+
+func TestThePageRefusesWhatAProxyHasForwarded(t *testing.T) {
+	m := monitorOf(idleQueue("web"))
+	for _, header := range [][2]string{{"X-Forwarded-For", "127.0.0.1"}, {"X-Forwarded-For", ""}, {"Forwarded", "for=192.0.2.1"}, {"X-Real-IP", "192.0.2.1"}} {
+		proxy := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.Header.Set(header[0], header[1])
+			m.ServeHTTP(w, r)
+		})
+		for _, peer := range []string{"127.0.0.1:1", stranger} {
+			want(t, from(peer, proxy), "/debug/queues", http.StatusForbidden, "proxy")
+			want(t, from(peer, proxy), "/metrics", http.StatusOK)
+		}
+	}
+}
+
+func TestProfilesAreForThoseWhoMaySeeThePage(t *testing.T) {
+	m := monitor.New(monitor.Config{})
+	const gzip = "\x1f\x8b"
+	for route, c := range map[string]struct {
+		code int
+		text string
+	}{
+		"":                  {http.StatusOK, "\nheap\n"},
+		"heap":              {http.StatusOK, gzip},
+		"goroutine?debug=1": {http.StatusOK, "TestProfilesAreFor"},
+		"profile?seconds=1": {http.StatusOK, gzip},
+		"profile?seconds=0": {http.StatusBadRequest, "from 1 to 600"},
+		"heap?seconds=5":    {http.StatusBadRequest, "-base"},
+		"heap?debug=x":      {http.StatusBadRequest, "debug must"},
+		"nothing":           {http.StatusNotFound, "no such profile"},
+	} {
+		want(t, m, "/debug/pprof/"+route, c.code, c.text)
+		want(t, from(stranger, m), "/debug/pprof/"+route, http.StatusForbidden, "AllowPage")
+	}
+	want(t, http.DefaultServeMux, "/debug/pprof/", http.StatusNotFound)
 }
 
 func TestAllowPageReplacesTheDefaultForThePageAndTheProbesDetails(t *testing.T) {

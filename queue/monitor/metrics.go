@@ -60,11 +60,16 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 // library's workqueue or rest_client series refuses these: register the Monitor
 // there through [prometheus.WrapRegistererWithPrefix].
 func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
+	m.own.Describe(out)
+	out <- leading
+}
+
+func (*cluster) Describe(out chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{
 		depth, adds, retries, waited, worked, unfinished, longest,
 		reconciles, lasted, keys, workers,
 		objects, unreadable, synced, healthy, backlog, handling, watchErrors,
-		leading, requests, requested,
+		requests, requested,
 	} {
 		out <- d
 	}
@@ -73,10 +78,17 @@ func (m *Monitor) Describe(out chan<- *prometheus.Desc) {
 // Collect implements [prometheus.Collector]. Its cost does not grow with the
 // number of keys.
 func (m *Monitor) Collect(out chan<- prometheus.Metric) {
-	for _, q := range m.queues.all() {
+	m.own.Collect(out)
+	if l := m.config.Leader; l != nil {
+		out <- flag(leading, l.IsLeader(), path.Base(l.Lease()))
+	}
+}
+
+func (c *cluster) Collect(out chan<- prometheus.Metric) {
+	for _, q := range c.queues.all() {
 		collectQueue(out, q)
 	}
-	for name, r := range m.watchErrors.resources(m.informers) {
+	for name, r := range c.watchErrors.resources(c.informers) {
 		out <- gauge(objects, r.objects, name)
 		out <- gauge(unreadable, r.unreadable, name)
 		out <- flag(synced, !r.syncing, name)
@@ -85,11 +97,8 @@ func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 		out <- gauge(handling, r.handlerTime.Seconds(), name)
 		out <- counter(watchErrors, r.errorsEver, name)
 	}
-	if l := m.config.Leader; l != nil {
-		out <- flag(leading, l.IsLeader(), path.Base(l.Lease()))
-	}
-	if c := m.config.Client; c != nil {
-		collectRequests(out, meter.ReadRequests(c))
+	if c.client != nil {
+		collectRequests(out, meter.ReadRequests(c.client))
 	}
 }
 

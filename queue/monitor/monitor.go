@@ -11,12 +11,13 @@
 //	/healthz       200 for as long as the process can answer
 //	/readyz        200 once the caches have synced and the replica could lead; else 503 and why
 //	/debug/queues  a page that says why each key runs or waits
+//	/debug/pprof/  the Go runtime's profiles, for go tool pprof
 //
 // The page takes ?key=TEXT to search, ?limit=N for up to 1,000 keys a queue in
 // place of 100, and ?format=json.
 //
-// The page shows keys and errors' text, so it answers only loopback peers unless
-// Config.AllowPage says otherwise. The probes and the metrics answer anyone.
+// The page shows keys and errors' text, so it and the profiles answer only loopback
+// peers unless Config.AllowPage says otherwise. The probes and the metrics answer anyone.
 package monitor
 
 import (
@@ -55,11 +56,12 @@ type Config struct {
 	// called, concurrently, for each request for /readyz or the page, and must not block.
 	Ready func() error
 
-	// AllowPage says who may see /debug/queues, and the details after the first line of
-	// /readyz. Others get a 403 for the page. It is called concurrently.
+	// AllowPage says who may see /debug/queues, /debug/pprof/ and the details after the first
+	// line of /readyz. Others get a 403 for the first two. It is called concurrently.
 	//
-	// The default admits loopback peers, such as kubectl port-forward, judged by RemoteAddr
-	// alone. Behind a proxy in the same Pod, everyone may be such a peer.
+	// The default admits loopback peers, such as kubectl port-forward, unless a header such as
+	// Forwarded or X-Forwarded-For says that the peer is a proxy. Behind a proxy in the same Pod
+	// that adds no such header, everyone is admitted.
 	AllowPage func(*http.Request) bool
 }
 
@@ -84,11 +86,11 @@ type Leader interface {
 // A Monitor is an [http.Handler], and a [prometheus.Collector] for those who have
 // a registry of their own. It starts nothing and registers nothing globally.
 type Monitor struct {
-	config      Config // without its Queues and Collectors
-	queues      queueList
-	routes      http.ServeMux
-	searching   chan struct{} // holds a token during a search, which reads every key
-	watchErrors tally
+	config    Config // without its Queues and Collectors
+	own       *cluster
+	others    clusterSet
+	routes    http.ServeMux
+	searching chan struct{} // holds a token during a search, which reads every key
 }
 
 // New returns a Monitor, and turns on the queues' measurements: call it before
@@ -101,16 +103,17 @@ func New(c Config) *Monitor {
 	if c.AllowPage == nil {
 		c.AllowPage = fromLoopback
 	}
-	m := &Monitor{config: c, searching: make(chan struct{}, 1)}
+	m := &Monitor{config: c, own: newCluster("", Cluster{Client: c.Client, Queues: c.Queues}), searching: make(chan struct{}, 1)}
 	m.config.Queues, m.config.Collectors = nil, nil
-	for i, q := range c.Queues {
-		m.queues.add(q, fmt.Sprintf("Config.Queues[%d]", i))
-	}
+	m.others.byName = map[string]*cluster{}
 
 	m.routes.Handle("GET /metrics", m.metricsHandler(c.Collectors))
 	m.routes.HandleFunc("GET /healthz", serveLiveness)
 	m.routes.HandleFunc("GET /readyz", m.serveReadiness)
-	m.routes.HandleFunc("GET /debug/queues", m.servePage)
+	m.routes.HandleFunc("GET /debug/queues", m.restricted(m.servePage))
+	m.routes.HandleFunc("GET /debug/pprof/{$}", m.restricted(serveProfileList))
+	m.routes.HandleFunc("GET /debug/pprof/profile", m.restricted(serveCPUProfile))
+	m.routes.HandleFunc("GET /debug/pprof/{name}", m.restricted(serveProfile))
 	m.routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Location", "debug/queues") // relative, so that it survives a path prefix
 		w.WriteHeader(http.StatusFound)
@@ -118,10 +121,16 @@ func New(c Config) *Monitor {
 	return m
 }
 
-func (m *Monitor) metricsHandler(others []prometheus.Collector) http.Handler {
+func (m *Monitor) metricsHandler(users []prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	for i, c := range others {
+	registry.MustRegister(m, &m.others, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mustRegister(registry, users)
+	// By default, one collector's error would replace all the series with its text.
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: klog.NewStandardLogger("WARNING")})
+}
+
+func mustRegister(registry *prometheus.Registry, users []prometheus.Collector) {
+	for i, c := range users {
 		if isNil(c) {
 			panic(fmt.Sprintf("monitor: Config.Collectors[%d] is nil", i))
 		}
@@ -129,8 +138,6 @@ func (m *Monitor) metricsHandler(others []prometheus.Collector) http.Handler {
 			panic(fmt.Sprintf("monitor: Config.Collectors[%d]: %v", i, err))
 		}
 	}
-	// By default, one collector's error would replace all the series with its text.
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, ErrorLog: klog.NewStandardLogger("WARNING")})
 }
 
 // isNil reports whether v is nil, or holds a nil pointer.
@@ -144,11 +151,4 @@ func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	m.routes.ServeHTTP(w, r)
-}
-
-func (m *Monitor) informers() []informer.Status {
-	if m.config.Client == nil {
-		return nil
-	}
-	return m.config.Client.Snapshot()
 }

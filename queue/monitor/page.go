@@ -46,10 +46,6 @@ const slowRun = time.Minute
 const pagePolicy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'"
 
 func (m *Monitor) servePage(w http.ResponseWriter, r *http.Request) {
-	if !m.config.AllowPage(r) {
-		http.Error(w, pageRefusal, http.StatusForbidden)
-		return
-	}
 	q, err := parseQuery(r.URL.RawQuery)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)

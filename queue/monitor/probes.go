@@ -14,10 +14,6 @@ func serveLiveness(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-func (m *Monitor) synced() bool {
-	return m.config.Client == nil || m.config.Client.HasSynced()
-}
-
 // whyNotReady returns an empty reason if the replica is ready. The reason is a fixed text
 // that anyone may read. The error, if there is one, is only for those who may see the page.
 func (m *Monitor) whyNotReady(synced bool) (reason string, err error) {
@@ -41,7 +37,7 @@ func (m *Monitor) whyNotReady(synced bool) (reason string, err error) {
 // serveReadiness gives everyone the verdict and its reason. The details hold errors' text,
 // namespaces and selectors, so they go only to those who may see the page.
 func (m *Monitor) serveReadiness(w http.ResponseWriter, r *http.Request) {
-	synced := m.synced()
+	synced := m.own.synced()
 	reason, err := m.whyNotReady(synced)
 	code, lines := http.StatusOK, []string{"ok"}
 	if reason != "" {
@@ -64,7 +60,7 @@ func (m *Monitor) serveReadiness(w http.ResponseWriter, r *http.Request) {
 // start. A stuck handler does not make a replica unready, since its successor would stick
 // at the same object.
 func (m *Monitor) holdups(starting bool) (lines []string) {
-	for _, i := range describeInformers(m.informers()) {
+	for _, i := range describeInformers(m.own) {
 		cause := i.SlowHandler
 		if starting && !i.Synced && (!i.Optional || i.Error == "") {
 			cause = cmp.Or(i.Error, cause, "waiting for its first list")

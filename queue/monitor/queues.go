@@ -16,7 +16,7 @@ import (
 // remove drops q from the page and the metrics, and frees its name. It does not stop q,
 // and later calls do nothing. Both functions are safe for concurrent use.
 func (m *Monitor) AddQueue(q Queue) (remove func()) {
-	return m.queues.add(q, "the queue given to AddQueue")
+	return m.own.queues.add(q, "the queue given to AddQueue")
 }
 
 // A queueList holds queues with different names, in the order of their arrival.

@@ -26,11 +26,17 @@ type report struct {
 	NotReady       string           `json:"notReady,omitempty"` // why
 	Synced         bool             `json:"synced"`             // the caches
 	Leader         *leaderStatus    `json:"leader,omitempty"`
-	Queues         []queue.Snapshot `json:"queues"`
+	Queues         []queueStatus    `json:"queues"`
 	Informers      []informerStatus `json:"informers"`
 	TotalInformers int              `json:"totalInformers"`
 	Search         string           `json:"search,omitempty"`
 	Limit          int              `json:"limit"`
+}
+
+type queueStatus struct {
+	Cluster string `json:"cluster,omitempty"`
+	queue.Snapshot
+	CachesSynced bool `json:"-"` // those of its cluster
 }
 
 type leaderStatus struct {
@@ -40,6 +46,7 @@ type leaderStatus struct {
 }
 
 type informerStatus struct {
+	Cluster     string `json:"cluster,omitempty"`
 	Resource    string `json:"resource"`
 	Filter      string `json:"filter,omitempty"`
 	Optional    bool   `json:"optional"`
@@ -66,11 +73,11 @@ func (m *Monitor) report(ctx context.Context, search string, limit int) (report,
 			return report{}, fmt.Errorf("waiting for another search: %w", ctx.Err())
 		}
 	}
-	informers := describeInformers(m.informers())
-	queues := m.queues.all()
+	clusters := append([]*cluster{m.own}, m.others.all()...)
+	informers := describeInformers(clusters...)
 	r := report{
-		Synced:         m.synced(),
-		Queues:         make([]queue.Snapshot, len(queues)),
+		Synced:         m.own.synced(),
+		Queues:         []queueStatus{},
 		Informers:      informers[:min(limit, len(informers))],
 		TotalInformers: len(informers),
 		Search:         search,
@@ -84,35 +91,45 @@ func (m *Monitor) report(ctx context.Context, search string, limit int) (report,
 	if l := m.config.Leader; l != nil {
 		r.Leader = &leaderStatus{Lease: l.Lease(), Leading: l.IsLeader(), Error: errorText(l.Err())}
 	}
-	for i, q := range queues {
-		r.Queues[i] = clipSnapshot(q.Search(search, limit))
+	for _, c := range clusters {
+		for _, q := range c.queues.all() {
+			r.Queues = append(r.Queues, queueStatus{Cluster: clip(c.name), Snapshot: clipSnapshot(q.Search(search, limit)), CachesSynced: c.synced()})
+		}
 	}
 	r.Time = time.Now()
 	return r, nil
 }
 
 // describeInformers puts those in trouble first, so that a limit keeps them.
-func describeInformers(all []informer.Status) []informerStatus {
-	described := make([]informerStatus, len(all))
-	for i, s := range all {
-		described[i] = informerStatus{
-			Resource: s.Resource, Filter: clip(s.Filter), Optional: s.Optional, Synced: s.Synced,
-			Objects: s.Objects, Unreadable: s.Unreadable, WatchErrors: s.WatchErrors, Error: errorText(s.Err),
-			Backlog: s.Backlog,
-		}
-		if s.HandlerTime >= slowHandler {
-			described[i].SlowHandler = fmt.Sprintf("the handler added at %s has not returned for %v, and %d events wait",
-				s.Handler, s.HandlerTime.Round(time.Second), s.Backlog)
+func describeInformers(clusters ...*cluster) []informerStatus {
+	described := []informerStatus{}
+	for _, c := range clusters {
+		for _, s := range c.informers() {
+			described = append(described, describeInformer(c.name, s))
 		}
 	}
 	order := []string{"failing", "syncing", "unavailable", "synced"}
 	slices.SortStableFunc(described, func(a, b informerStatus) int {
 		return cmp.Or(
 			cmp.Compare(slices.Index(order, a.State()), slices.Index(order, b.State())),
+			cmp.Compare(a.Cluster, b.Cluster),
 			cmp.Compare(a.Resource, b.Resource),
 			cmp.Compare(a.Filter, b.Filter),
 		)
 	})
+	return described
+}
+
+func describeInformer(cluster string, s informer.Status) informerStatus {
+	described := informerStatus{
+		Cluster: clip(cluster), Resource: s.Resource, Filter: clip(s.Filter), Optional: s.Optional, Synced: s.Synced,
+		Objects: s.Objects, Unreadable: s.Unreadable, WatchErrors: s.WatchErrors, Error: errorText(s.Err),
+		Backlog: s.Backlog,
+	}
+	if s.HandlerTime >= slowHandler {
+		described.SlowHandler = fmt.Sprintf("the handler added at %s has not returned for %v, and %d events wait",
+			s.Handler, s.HandlerTime.Round(time.Second), s.Backlog)
+	}
 	return described
 }
 

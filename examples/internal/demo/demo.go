@@ -124,13 +124,14 @@ func (d *Demo) Start(ctx context.Context) error {
 	setUp, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		err := reconq.Run(launch.WithSettings(ctx, d.settings), d.Config, d.name, func(app *reconq.App) error {
-			err := d.setup(app)
+		setup, options := launch.Apply(d.settings, d.setup, d.options)
+		err := reconq.Run(ctx, d.Config, d.name, func(app *reconq.App) error {
+			err := setup(app)
 			if err == nil {
 				close(setUp)
 			}
 			return err
-		}, d.options...)
+		}, options...)
 		if err != nil {
 			d.fail(err)
 		}
