@@ -137,6 +137,9 @@ func (q *Queue[K]) applyResult(w *worker[K], r *record, now moment) state {
 
 	default:
 		d.attempts, d.failures, d.lastError = w.attempt.count(), w.failures, res.text
+		if res.uncounted == res.failures {
+			d.attempts--
+		}
 		d.waitEnds = now.add(res.delay)
 		r.flags |= byRetry
 		q.meterRetry()

@@ -77,6 +77,7 @@ type verdict struct {
 	failures   int
 	permanent  int           // how many of the failures are permanent
 	conflicts  int           // how many of the failures are conflicts
+	uncounted  int           // how many of the failures cost no attempt
 	backoff    bool          // A branch names no positive delay.
 	again      bool          // A branch is a RequeueAfter that is not positive.
 	delay      time.Duration // the shortest positive delay, or noDelay
@@ -103,6 +104,9 @@ func (v *verdict) add(err error) {
 	case *run.WaitingError:
 		v.waitReason = cmp.Or(v.waitReason, e.Reason)
 		return
+	case *run.UncountedError:
+		v.uncounted++
+		v.backoff = true
 	case *permanentError:
 		v.permanent++
 	case *retryError:

@@ -2,13 +2,18 @@ package queue_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/reconq/reconq/internal/meter"
+	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -162,5 +167,19 @@ func TestRateLimiterReplacesTheBackoffAndIsToldToForget(t *testing.T) {
 		r.expect("a#1@20s")
 		r.Cancel("a")
 		equal(t, "failures remembered after Cancel", limiter.NumRequeues("a"), 0)
+	})
+}
+
+func TestUncountedConflictBacksOffButUsesNoAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		free := fmt.Errorf("ensure: %w", run.Uncounted(apierrors.NewConflict(schema.GroupResource{}, "a", errFailed)))
+		r := newRig(t, results(free, errFailed, free, free, errors.Join(free, errFailed)), queue.WithMaxAttempts(2), retryEvery(time.Second))
+		meter.Read(r)
+		r.Add("a")
+		r.start()
+		pass(time.Minute)
+		r.expect("a#1@0s", "a#1@1s", "a#2@2s", "a#2@3s", "a#2@4s")
+		runs := meter.Read(r).Runs
+		equal(t, "conflicts and give-ups", []uint64{runs[meter.Conflict].Count, runs[meter.GaveUp].Count}, []uint64{3, 1})
 	})
 }

@@ -121,7 +121,7 @@ func (w *worker[K]) decide() {
 	case w.cancelled():
 	case res.permanent == res.failures:
 		w.giveUp(meter.Permanent)
-	case q.maxAttempts > 0 && int(w.attempt.count()) >= q.maxAttempts:
+	case q.maxAttempts > 0 && int(w.attempt.count()) >= q.maxAttempts && res.uncounted < res.failures:
 		res.delay, res.again = noDelay, false
 		w.giveUp(meter.GaveUp)
 	default:
