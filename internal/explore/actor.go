@@ -120,7 +120,7 @@ func (c *controller) runOnce(ctx context.Context) (crashed bool) {
 	defer crash()
 	c.locked(c.noteActivity)
 	t := &transport{run: c.run, role: controllerRequest, life: ctx, crash: crash}
-	c.run.controller.Store(t)
+	c.process.Store(t)
 	err := c.call(ctx, "Controller", c.Controller, t)
 	if ctx.Err() != nil {
 		return true

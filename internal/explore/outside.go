@@ -28,7 +28,7 @@ func callerOf(ctx context.Context) *transport {
 		return t
 	}
 	if r := runOfBubble(); r != nil && !r.checking.Load() {
-		return r.controller.Load()
+		return r.process.Load()
 	}
 	return nil
 }

@@ -84,7 +84,7 @@ func (s *search) runClean() error {
 		}
 		if out.err != nil {
 			s.report(nil, out)
-			return nil
+			return nil //nolint:nilerr // The failure is a finding, and no fault of the scenario.
 		}
 		runs[i] = out
 		if i == 0 {
