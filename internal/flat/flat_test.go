@@ -207,7 +207,7 @@ func TestWhatCannotBePackedIsRefused(t *testing.T) {
 	for name, v := range map[string]any{
 		"func": new(func() {}), "channel": new(make(chan int)), "unsafe": new(unsafe.Pointer(loop)), "func in any": new(any(t.Name)),
 		"cycle": loop, "cycle of lists": &list, "cycle of maps": &object, "pointer keys": &map[*tree]int{nil: 1},
-		"private pointer": new(netip.MustParseAddr("10.0.0.1")), "private interface": &struct{ v []any }{v: []any{1}}, "type": new(reflect.TypeOf(0)),
+		"private pointer": new(netip.MustParseAddr("10.0.0.1")), "private interface": &struct{ v []any }{v: []any{1}}, "type": new(reflect.TypeFor[int]()),
 	} {
 		if out, ok := Append([]byte("kept"), v); ok || string(out) != "kept" {
 			t.Errorf("%s: packed: %v, into %d bytes", name, ok, len(out))
