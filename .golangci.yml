@@ -61,6 +61,7 @@ linters:
           allow:
             - github.com/reconq/reconq/internal/api$
             - github.com/reconq/reconq/internal/event
+            - github.com/reconq/reconq/internal/flat
             - github.com/reconq/reconq/internal/listwatch
             - github.com/reconq/reconq/internal/pack
             - github.com/reconq/reconq/internal/ratelog
@@ -77,6 +78,7 @@ linters:
             - github.com/reconq/reconq/internal/mergepatch
             - github.com/reconq/reconq/internal/flat
             - github.com/reconq/reconq/internal/run
+            - github.com/reconq/reconq/internal/store
             - github.com/reconq/reconq/internal/write
         write:
           files: ["**/internal/write/*.go", "!$test"]
@@ -93,7 +95,7 @@ linters:
           files: ["**/internal/listwatch/*.go", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
-          allow: [github.com/reconq/reconq/internal/api$, github.com/reconq/reconq/internal/probe]
+          allow: [github.com/reconq/reconq/internal/api$, github.com/reconq/reconq/internal/probe, github.com/reconq/reconq/internal/store]
         store:
           files: ["**/internal/store/*.go", "!$test"]
           list-mode: lax
@@ -108,19 +110,19 @@ linters:
           files: ["**/internal/api/*.go", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
-          allow: [github.com/reconq/reconq/internal/mergepatch, github.com/reconq/reconq/internal/meter, github.com/reconq/reconq/internal/run]
+          allow: [github.com/reconq/reconq/internal/flat, github.com/reconq/reconq/internal/mergepatch, github.com/reconq/reconq/internal/meter, github.com/reconq/reconq/internal/run]
         shadow:
           files: ["**/internal/shadow/*.go", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
-          allow: [github.com/reconq/reconq/internal/api$, github.com/reconq/reconq/internal/mergepatch]
+          allow: [github.com/reconq/reconq/internal/api$, github.com/reconq/reconq/internal/mergepatch, github.com/reconq/reconq/internal/run]
         event:
           files: ["**/internal/event/*.go", "!$test"]
           list-mode: lax
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
           allow: [github.com/reconq/reconq/internal/run]
         leaves:
-          files: ["**/internal/{mergepatch,meter,pack,probe,randomedit,ratelog,shrink}/*.go", "!$test"]
+          files: ["**/internal/{flat,mergepatch,meter,pack,probe,randomedit,ratelog,shrink}/*.go", "!$test"]
           deny: [{ pkg: github.com/reconq/reconq, desc: see docs/architecture.md }]
     govet:
       enable: [nilness, unusedwrite]

@@ -280,3 +280,20 @@ func TestADeletedCollectionLeavesTheCacheAtOnce(t *testing.T) {
 		w.equal(must(maps.Get(key("held"))).DeletionTimestamp != nil, true)
 	})
 }
+
+func TestOfTwoResourcesOfOneKindTheOneThatCanBeListedIsUsed(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.answer(isDiscovery, jsonText(`{"groupVersion": "v1", "resources": [
+			{"name": "processedmaps", "kind": "ConfigMap", "namespaced": true, "verbs": ["create"]},
+			{"name": "configmaps", "kind": "ConfigMap", "namespaced": true, "verbs": ["create", "get", "list", "watch"]}]}`))
+		maps := watch(w, filter{})
+		w.start()
+		must(maps.Create(w.Context(), newMap("a", "1")))
+		w.equal([]string{show(w.liveMap("a"), nil), show(maps.Get(key("a")))}, []string{"a=1", "a=1"})
+
+		processed := informer.NewDynamicWriter(w.client, corev1.SchemeGroupVersion.WithResource("processedmaps"))
+		w.requests.take()
+		_, _ = processed.Create(w.Context(), parse("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: ns, name: b}}"))
+		w.says(w.requests.text(), "POST /api/v1/namespaces/ns/processedmaps")
+	})
+}

@@ -1,6 +1,7 @@
 package informer_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -10,14 +11,17 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
@@ -165,5 +169,92 @@ func TestWebhooksReasonDoesNotLeakASecret(t *testing.T) {
 		_, err := informer.NewWriter[*corev1.Secret](w.client).Create(w.Context(), &corev1.Secret{ObjectMeta: newMap("s", "").ObjectMeta})
 		w.equal(apierrors.IsForbidden(err), true)
 		w.equal(strings.Contains(fmt.Sprint(err, apierrors.ReasonForError(err)), "hunter2"), false)
+	})
+}
+
+// markedTemplate returns a Pod template whose environment holds the mark, among characters that end a value.
+func markedTemplate(random *rand.Rand) corev1.PodTemplateSpec {
+	noise := func() string { return []string{"", `"`, `\`, ": ", "}", `"]: `, "\n", "("}[random.IntN(8)] }
+	env := []corev1.EnvVar{{Name: "PASSWORD", Value: noise() + noise() + mark + noise()}}
+	return corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "a", Image: "a", Env: env}}}}
+}
+
+// quotingRefusal is the server's refusal of a template, in one of the forms in which a server quotes it.
+func quotingRefusal(random *rand.Rand, template corev1.PodTemplateSpec) error {
+	const reason = "field is immutable"
+	path, value := field.NewPath("spec", "template"), template.Spec.Containers[0].Env[0].Value
+	causes := field.ErrorList{
+		field.Invalid(path, template, reason),
+		field.Invalid(path, value, reason),
+		field.Forbidden(path, reason+"\n-\t"+value),
+		field.Invalid(path, field.OmitValueType{}, fmt.Sprintf("%#v: %s", template, reason)), // as before Kubernetes 1.34
+	}
+	causes = field.ErrorList{causes[random.IntN(len(causes))], field.Duplicate(path, value), field.NotSupported(path, value, []string{"a"})}
+	return apierrors.NewInvalid(schema.GroupKind{Kind: "Kind"}, "a", causes[:1+random.IntN(len(causes))])
+}
+
+// writesOf returns each way of storing a new object, or a change to a stored one. edit makes the change.
+func writesOf[T informer.Object](w *world, owner informer.Object, blank T, edit func(T)) []func(context.Context) error {
+	writer, children := informer.NewWriter[T](w.client), informer.NewChildren[T](w.client, "tests")
+	blank.SetNamespace("ns")
+	blank.SetName("a")
+	stored := must(writer.Create(w.Context(), blank))
+	edited := func(obj T, name string) T {
+		obj = obj.DeepCopyObject().(T)
+		obj.SetName(name)
+		edit(obj)
+		return obj
+	}
+	return []func(context.Context) error{
+		func(ctx context.Context) error { return errorOf(writer.Create(ctx, edited(blank, "b"))) },
+		func(ctx context.Context) error { return errorOf(writer.Update(ctx, edited(stored, "a"))) },
+		func(ctx context.Context) error { return errorOf(writer.Modify(ctx, stored, edit)) },
+		func(ctx context.Context) error { return errorOf(children.Ensure(ctx, owner, edited(blank, "b"))) },
+	}
+}
+
+func TestNoRefusalOfAnyKindQuotesAValueOrHidesTheReason(t *testing.T) {
+	const rounds = 10
+	inOneMode(t, func(w *world) {
+		w.install(true)
+		owner, told := w.put("owner", ""), new(journal)
+		var template corev1.PodTemplateSpec
+		value := func() string { return template.Spec.Containers[0].Env[0].Value }
+		writes := slices.Concat(
+			writesOf(w, owner, new(batchv1.Job), func(j *batchv1.Job) { j.Spec.Template = template }),
+			writesOf(w, owner, new(corev1.Pod), func(p *corev1.Pod) { p.Spec = template.Spec }),
+			writesOf(w, owner, new(corev1.ConfigMap), func(cm configMap) { cm.Data = map[string]string{"k": value()} }),
+			writesOf(w, owner, new(Widget), func(x *Widget) { x.Spec.Parts = []Part{{Name: value()}} }),
+		)
+		jobs := w.clientset("").BatchV1().Jobs("ns")
+		writes = append(writes, func(ctx context.Context) error {
+			return errorOf(jobs.Create(ctx, &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "b"}, Spec: batchv1.JobSpec{Template: template}}, metav1.CreateOptions{}))
+		})
+		q := queue.New("q", queue.WithReconciler(func(ctx context.Context, n int) error {
+			time.Sleep(time.Second) // The log has room for one line a second.
+			random := rand.New(rand.NewPCG(uint64(n), 1))
+			template = markedTemplate(random)
+			status := quotingRefusal(random, template).(*apierrors.StatusError).ErrStatus //nolint:errorlint // It is not wrapped.
+			status.APIVersion, status.Kind = "v1", "Status"
+			w.answer(isWrite, func(*http.Request) (*http.Response, error) {
+				return respond(http.StatusUnprocessableEntity, "application/json", bytes.NewReader(must(json.Marshal(status))))
+			})
+			err := writes[n%len(writes)](ctx)
+			w.says(err, "spec.template", "field is immutable")
+			refusal, _ := errors.AsType[*apierrors.StatusError](err)
+			told.add("%+v %s", err, must(json.Marshal(refusal)))
+			return err
+		}), queue.WithMaxAttempts(1), queue.WithWorkers(1))
+		for n := range rounds * len(writes) {
+			q.Add(n)
+		}
+		w.start(q)
+		w.ok(q.WaitIdle(w.Context()))
+		for name, text := range map[string]string{"errors": told.text(), "log": w.log.text()} {
+			if at := strings.Index(text, mark); at >= 0 {
+				w.Errorf("the %s: %s", name, text[max(at-300, 0):at+len(mark)])
+			}
+			w.says(text, "field is immutable")
+		}
 	})
 }

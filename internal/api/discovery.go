@@ -52,16 +52,18 @@ func (c *catalog) of(gv schema.GroupVersion) *groupVersion {
 	return c.versions[gv]
 }
 
-func (d *Discovery) lookup(t Target) *Resource {
+// lookup prefers a resource that can be listed. OpenShift's kind Template, for one, is also that of
+// processedtemplates, which answer a create and store nothing.
+func (d *Discovery) lookup(t Target) (found *Resource) {
 	if d == nil {
 		return nil
 	}
 	for _, r := range d.resources {
-		if t.Names(r) {
-			return r
+		if t.Names(r) && (found == nil || !found.Allows("list") && r.Allows("list")) {
+			found = r
 		}
 	}
-	return nil
+	return found
 }
 
 // Find returns the resource, or why the request failed, or ErrNotServed.

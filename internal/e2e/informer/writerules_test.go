@@ -181,9 +181,9 @@ func TestPatchSparesAnObjectThatHasTakenTheName(t *testing.T) {
 	r.putWidget("a", "{}")
 	r.put(r.configMap("a"))
 
-	message := fmt.Sprintf(`{"apiVersion":%q,"kind":"Widget","metadata":{"name":"a"},"status":{"message":"m"}}`, r.widgets().GroupVersion())
+	message := fmt.Sprintf(`{"apiVersion":%q,"kind":"Widget","metadata":{"name":"a"},"spec":{"size":1},"status":{"message":"m"}}`, r.widgets().GroupVersion())
 	for pt, patch := range map[types.PatchType]string{
-		types.MergePatchType: message, types.ApplyPatchType: message, types.JSONPatchType: `[{"op":"add","path":"/status","value":{"message":"m"}}]`,
+		types.MergePatchType: message, types.ApplyPatchType: message, types.JSONPatchType: `[{"op":"add","path":"/spec","value":{"size":1}},{"op":"add","path":"/status","value":{"message":"m"}}]`,
 	} {
 		for _, subresource := range []string{"", "status"} {
 			if _, err := widgets.Patch(r.ctx, oldWidget, pt, []byte(patch), informer.Subresource(subresource), informer.FieldManager("me")); !apierrors.IsConflict(err) {
