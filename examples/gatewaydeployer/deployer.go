@@ -56,7 +56,10 @@ func (d *deployer) deploy(ctx context.Context, gw *Gateway) error {
 	if apierrors.IsConflict(err) {
 		return err // A cache is behind, which is no news for the user.
 	}
-	_, statusErr := d.gateways.ModifyStatus(ctx, gw, func(gw *Gateway) { gw.setStatus(deployment, err) })
+	if err == nil {
+		err = awaitRollout(deployment)
+	}
+	_, statusErr := d.gateways.ModifyStatus(ctx, gw, func(gw *Gateway) { gw.setStatus(err) })
 	return errors.Join(err, statusErr)
 }
 
@@ -86,7 +89,7 @@ func (d *deployer) tearDown(ctx context.Context, gw *Gateway) error {
 	}
 	// A load balancer's finalizer may hold the Service, whose going wakes the key.
 	if left, err := d.services.Fetch(ctx, gw); len(left) > 0 || err != nil {
-		return errors.Join(err, queue.RequeueAfter(30*time.Second))
+		return errors.Join(err, queue.Waiting("ServiceRemains", "the Service has not gone"))
 	}
 	return errors.Join(d.deployments.Prune(ctx, gw), d.accounts.Prune(ctx, gw))
 }

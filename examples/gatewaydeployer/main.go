@@ -24,7 +24,7 @@
 // With -shard NAME it serves only the Gateways that have the label reconq.example.com/shard=NAME,
 // under the Lease gatewaydeployer.NAME. See docs/sharding.md.
 //
-// The example shows Go types for a CRD, Children, conditions and Finalize. Try
+// The example shows Go types for a CRD, Children, SetReady, Waiting and Finalize. Try
 // gatewaydeployer -demo.
 package main
 

@@ -1,43 +1,38 @@
 package main
 
 import (
-	"fmt"
-
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/reconq/reconq"
+	"github.com/reconq/reconq/queue"
 )
 
-// The types of condition.
+// The types of condition. SetReady sets the second.
 const (
 	applied = "Applied"
 	ready   = "Ready"
 )
 
-// setStatus records how applying went. The deployment is needed only if err is nil.
-// An unchanged outcome leaves g as it was, so that nothing is written.
-func (g *Gateway) setStatus(deployment *appsv1.Deployment, err error) {
+// setStatus records a run's result. The same result leaves g as it was, so that nothing is written.
+func (g *Gateway) setStatus(result error) {
 	g.Status.ObservedGeneration = g.Generation
-	set := func(kind string, status metav1.ConditionStatus, reason, message string) {
-		meta.SetStatusCondition(&g.Status.Conditions, metav1.Condition{
-			Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: g.Generation,
-		})
+	c := metav1.Condition{Type: applied, Status: metav1.ConditionTrue, Reason: "Applied", Message: "The objects match the spec", ObservedGeneration: g.Generation}
+	if queue.Failed(result) {
+		c.Status, c.Reason, c.Message = metav1.ConditionFalse, "ApplyFailed", result.Error()
 	}
-	if err != nil {
-		set(applied, metav1.ConditionFalse, "ApplyFailed", err.Error())
-		set(ready, metav1.ConditionUnknown, "ApplyFailed", "The objects do not match the spec")
-		return
-	}
-	set(applied, metav1.ConditionTrue, "Applied", "The objects match the spec")
+	meta.SetStatusCondition(&g.Status.Conditions, c)
+	reconq.SetReady(&g.Status.Conditions, g.Generation, result)
+}
 
-	want, s := int32(1), deployment.Status
-	if deployment.Spec.Replicas != nil {
-		want = *deployment.Spec.Replicas
-	}
+// awaitRollout returns nil once all the Pods are new and available.
+func awaitRollout(d *appsv1.Deployment) error {
+	want, s := ptr.Deref(d.Spec.Replicas, 1), d.Status
 	// Until the Deployment's own controller has seen a change, its counts are of the old Pods.
-	if s.ObservedGeneration < deployment.Generation || s.Replicas != want || s.UpdatedReplicas != want || s.AvailableReplicas != want {
-		set(ready, metav1.ConditionFalse, "RollingOut", "The Deployment has not rolled out")
-		return
+	if s.ObservedGeneration < d.Generation || s.Replicas != want || s.UpdatedReplicas != want || s.AvailableReplicas != want {
+		return queue.Waiting("RollingOut", "The Deployment has not rolled out")
 	}
-	set(ready, metav1.ConditionTrue, "RolledOut", fmt.Sprintf("Pods available: %d", want))
+	return nil
 }

@@ -28,7 +28,7 @@ func TestGatewaydeployerDeploysRepairsPrunesAndTearsDown(t *testing.T) {
 	u.kubectl("create", "service", "clusterip", "edge", "--tcp=22")
 	u.apply(`{apiVersion: reconq.example.com/v1alpha1, kind: Gateway, metadata: {name: edge},
   spec: {image: "proxy:1", replicas: 2, ports: [80, 443], serviceType: NodePort}}`)
-	u.await("gateway/edge", status, "1 Applied=False Ready=Unknown")
+	u.await("gateway/edge", status, "1 Applied=False Ready=False")
 	u.await("service/edge", ports, "ClusterIP 22")
 	u.kubectl("delete", "service", "edge", "--wait=false")
 	u.await("gateway/edge", status, "1 Applied=True Ready=False")
@@ -36,6 +36,7 @@ func TestGatewaydeployerDeploysRepairsPrunesAndTearsDown(t *testing.T) {
 
 	// The server's defaults must not make each apply a change.
 	u.setStatus("deployment/edge", "{observedGeneration: 1, replicas: 2, updatedReplicas: 2, readyReplicas: 2, availableReplicas: 2}")
+	u.kubectl("wait", "--for=condition=Ready", "gateway/edge")
 	u.await("gateway/edge", status, "1 Applied=True Ready=True")
 
 	const addresses = `{.spec.clusterIP} {.spec.ports[?(@.name=="tcp-443")].nodePort}`

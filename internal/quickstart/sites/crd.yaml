@@ -29,3 +29,5 @@ spec:
               type: object
               properties:
                 ready: {type: integer, format: int32}
+                observedGeneration: {type: integer, format: int64}
+                conditions: {type: array, items: {type: object, x-kubernetes-preserve-unknown-fields: true}}

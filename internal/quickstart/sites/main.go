@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,15 +27,29 @@ func setup(app *reconq.App) error {
 			return err // nil if it was deleted: the garbage collector takes its Deployment
 		}
 		d, err := deployments.Ensure(ctx, site, deploymentFor(site)) // creates, repairs and subscribes
+		ready := site.Status.Ready
 		if err != nil {
 			app.Events.Eventf(site, nil, corev1.EventTypeWarning, "NotDeployed", "Deploy", "%v", err)
-			return err
+		} else {
+			ready, err = d.Status.ReadyReplicas, awaitRollout(d)
 		}
-		_, err = sites.ModifyStatus(ctx, site, func(s *Site) { s.Status.Ready = d.Status.ReadyReplicas })
-		return err
+		_, statusErr := sites.ModifyStatus(ctx, site, func(s *Site) {
+			s.Status.Ready, s.Status.ObservedGeneration = ready, s.Generation
+			reconq.SetReady(&s.Status.Conditions, s.Generation, err)
+		})
+		return errors.Join(err, statusErr)
 	}))
 	sites.AddEventHandler(handler.ObjectHandler(q.AddObject))
 	app.Add(q)
+	return nil
+}
+
+// awaitRollout returns nil once all the Pods are new and available. A change to the Deployment runs the key again.
+func awaitRollout(d *appsv1.Deployment) error {
+	want, s := *d.Spec.Replicas, d.Status
+	if s.ObservedGeneration < d.Generation || s.Replicas != want || s.UpdatedReplicas != want || s.AvailableReplicas != want {
+		return queue.Waiting("RollingOut", "the Deployment has not rolled out")
+	}
 	return nil
 }
 

@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -78,7 +80,6 @@ func TestAStrangersDeploymentIsReportedInAnEvent(t *testing.T) {
 		stranger := &appsv1.Deployment{ObjectMeta: newSite().ObjectMeta, Spec: deploymentFor(newSite()).Spec}
 		cluster := start(t, informertest.WithObjects(stranger))
 		failures := cluster.SettleFailing()
-		synctest.Wait()
 		events, err := kubernetes.NewForConfigOrDie(cluster.Config()).EventsV1().Events("default").List(t.Context(), metav1.ListOptions{})
 		if err != nil || len(failures) != 1 || len(events.Items) == 0 {
 			t.Fatalf("got the failures %v, the Events %v and %v", failures, events, err)
@@ -87,6 +88,49 @@ func TestAStrangersDeploymentIsReportedInAnEvent(t *testing.T) {
 			t.Errorf("the Event is about a %s, and says %q", e.Regarding.Kind, e.Note)
 		}
 	})
+}
+
+func TestASiteIsReadyOnceItHasRolledOutAndAnOutageCausesNoLoop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := informertest.NewCluster(t, informertest.WithScheme(newScheme()), informertest.WithFiles("crd.yaml"), informertest.WithObjects(newSite()),
+			informertest.WithValidation(failDeploymentsUntil(time.Now().Add(time.Minute))))
+		cluster.Start(func(ctx context.Context) error {
+			return reconq.Run(ctx, cluster.Config(), "sites", setup, informer.WithScheme(newScheme()))
+		})
+		expect := func(want string) {
+			t.Helper()
+			site, err := informer.NewWriter[*Site](cluster.Client()).GetLive(t.Context(), blog)
+			if err != nil || len(site.Status.Conditions) != 1 {
+				t.Fatalf("got %v and %v", site, err)
+			}
+			if c := site.Status.Conditions[0]; c.Type+"="+string(c.Status)+" "+c.Reason != want {
+				t.Errorf("the condition is %+v, want %s", c, want)
+			}
+		}
+		time.Sleep(50 * time.Second)
+		expect("Ready=False Failed")
+		if writes := cluster.TakeWrites(); len(writes) > 60 { // The backoff allows 14 attempts.
+			t.Errorf("the outage caused %d writes", len(writes))
+		}
+		cluster.Settle()
+		expect("Ready=False RollingOut")
+		_, err := kubernetes.NewForConfigOrDie(cluster.Config()).AppsV1().Deployments("default").Patch(t.Context(), "blog", types.MergePatchType,
+			[]byte(`{"status":{"observedGeneration":1,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2}}`), metav1.PatchOptions{}, "status")
+		if cluster.Settle(); err != nil {
+			t.Fatal(err)
+		}
+		expect("Ready=True Succeeded")
+	})
+}
+
+// failDeploymentsUntil is a webhook that is down, and whose every error has another text.
+func failDeploymentsUntil(end time.Time) func(informertest.Admission) error {
+	return func(a informertest.Admission) error {
+		if a.Resource.Resource == "deployments" && time.Now().Before(end) {
+			return errors.New("request " + rand.Text() + " has failed")
+		}
+		return nil
+	}
 }
 
 func TestNoFaultChangesTheOutcome(t *testing.T) {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,7 +18,9 @@ type Site struct {
 		Replicas int32  `json:"replicas"`
 	} `json:"spec"`
 	Status struct {
-		Ready int32 `json:"ready,omitempty"`
+		Ready              int32              `json:"ready,omitempty"`
+		ObservedGeneration int64              `json:"observedGeneration,omitempty"`
+		Conditions         []metav1.Condition `json:"conditions,omitempty"`
 	} `json:"status,omitzero"`
 }
 
@@ -24,6 +28,7 @@ type Site struct {
 func (s *Site) DeepCopyObject() runtime.Object {
 	out := *s
 	s.DeepCopyInto(&out.ObjectMeta)
+	out.Status.Conditions = slices.Clone(s.Status.Conditions)
 	return &out
 }
 
