@@ -34,17 +34,28 @@ type Children[T Object] struct {
 	byOwner *Index[T, types.UID]
 }
 
+// A childrenID is what no two Children of one Client may share.
+type childrenID struct {
+	kind    schema.GroupKind
+	manager string
+}
+
 // NewChildren returns the children that bear the label reconq.github.io/managed-by=manager, and
-// caches only those. manager is also their field manager, and must be a label's value. Controllers
-// that give one owner children of the same type each need their own.
+// caches only those. manager is also their field manager, and must be a label's value.
 //
-// A mistake here is reported by Run and by every method.
+// A second call with the same kind and manager on one Client is a mistake, because each result would
+// prune what the other ensures. Share the first result, or use another manager. A mistake here is
+// reported by Run and by every method.
 func NewChildren[T Object](c *Client, manager string, opts ...Option) *Children[T] {
 	w := NewWriter[T](c)
-	if w.typ.Form.IsGeneric() {
+	_, isTaken := c.children.LoadOrStore(childrenID{kind: w.target.WithKind(w.target.Kind).GroupKind(), manager: manager}, nil)
+	switch {
+	case w.typ.Form.IsGeneric():
 		w.err = api.Misusef("Children need a struct type, not %v", w.typ.Go)
-	} else if manager == "" || len(validation.IsValidLabelValue(manager)) > 0 {
+	case manager == "" || len(validation.IsValidLabelValue(manager)) > 0:
 		w.err = api.Misusef("the manager %q of Children is not a label's value, such as \"sites\"", manager)
+	case isTaken && w.err == nil:
+		w.err = api.Misusef("this Client already has Children of that kind with the manager %q: share them, or use another manager", manager)
 	}
 	all := newInformer(w, Filter[T]{LabelSelector: children.ManagerLabel + "=" + manager}, append(slices.Clip(opts), KeepManagedFields()))
 	return &Children[T]{manager: manager, all: all, byOwner: NewIndex(all, func(obj T) []types.UID {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"go.uber.org/atomic"
@@ -31,6 +32,7 @@ type Client struct {
 	caches     *cache.Registry
 	writes     *write.Client
 	namespaces *cache.NamespaceSet // from WithNamespaces, or nil
+	children   sync.Map            // has a childrenID for each NewChildren
 	synced     atomic.Bool
 }
 

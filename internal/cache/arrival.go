@@ -4,6 +4,8 @@ import (
 	"errors"
 	"reflect"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"
 )
@@ -90,7 +92,7 @@ func (s *Source) readUndecodable(raw api.Raw, problem error) (*store.Entry, erro
 		return nil, errNoName
 	}
 	s.logUndecodable(problem, e.Key)
-	e.Body = unreadableBody{cause: problem, labels: internLabels(m.Labels)}
+	e.Body = unreadableBody{cause: problem, labels: internLabels(m.Labels), controller: metav1.GetControllerOf(m)}
 	return e, nil
 }
 

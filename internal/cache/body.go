@@ -46,8 +46,9 @@ func (b decodedBody) Metadata() metav1.Object {
 
 // An unreadableBody stands for an object that exists but cannot be shown.
 type unreadableBody struct {
-	cause  error
-	labels store.Labels
+	controller *metav1.OwnerReference // nil if there is none, or the metadata was not read
+	cause      error
+	labels     store.Labels
 }
 
 func (b unreadableBody) Read() (api.Object, error) { return nil, b.cause }

@@ -13,8 +13,12 @@ import (
 
 // An Index finds a View's objects by the keys that a function gives for each.
 type Index struct {
-	view     *View
-	keys     func(api.Object) []any
+	view *View
+
+	// One of these two functions gives an object's keys.
+	keys         func(api.Object) []any
+	metadataKeys func(*store.Entry) []any
+
 	topics   topics
 	prepared []indexStep   // guarded by Source.mu
 	contents indexContents // guarded like View.objects
@@ -44,7 +48,11 @@ type indexStep struct {
 
 // NewIndex indexes the View's objects, present and future.
 func (v *View) NewIndex(keys func(api.Object) []any) *Index {
-	x := &Index{view: v, keys: keys, topics: topics{source: v}}
+	return v.addIndex(&Index{keys: keys})
+}
+
+func (v *View) addIndex(x *Index) *Index {
+	x.view, x.topics.source = v, v
 	v.source.change(func() {
 		for e := range v.objects.In("") {
 			if v.unreadable.Get(e.Key) == nil {
@@ -67,13 +75,22 @@ func (x *Index) Lookup(key any) ([]api.Object, error) {
 	if !isUsableKey(key) {
 		return nil, fmt.Errorf("an index key of type %T cannot be compared", key)
 	}
-	return x.view.query("", func(yield func(*store.Entry, error) bool) {
+	return x.view.ReadAll(x.Entries("", key))
+}
+
+// Entries is Lookup in one namespace, or in all for "", without decoding the objects.
+func (x *Index) Entries(namespace string, key any) ([]*store.Entry, error) {
+	entries, err := x.view.collect(namespace, func(yield func(*store.Entry, error) bool) {
 		for _, key := range [...]any{key, anyKey{}} {
 			if bucket := x.contents.buckets.Get(key); bucket != nil {
-				bucket.entries.All()(func(e *store.Entry, _ struct{}) bool { return yield(e, x.contents.failures.Get(e)) })
+				bucket.entries.All()(func(e *store.Entry, _ struct{}) bool {
+					return namespace != "" && e.Key.Namespace != namespace || yield(e, x.contents.failures.Get(e))
+				})
 			}
 		}
 	})
+	store.Sort(entries)
+	return entries, err
 }
 
 // isUsableKey is false for a key that would panic a map, or that a map could never find
@@ -92,7 +109,7 @@ func (x *Index) prepareLocked(s step) {
 	if s.is != nil {
 		prepared.keys, prepared.failure = x.keysOf(s.is)
 	}
-	if prepared.failure != nil {
+	if prepared.failure != nil && x.metadataKeys == nil {
 		prepared.keys = []any{anyKey{}}
 		if s.was != nil && s.was.UID == s.is.UID {
 			prepared.keys = nil
@@ -105,6 +122,9 @@ func (x *Index) prepareLocked(s step) {
 }
 
 func (x *Index) keysOf(e *store.Entry) (keys []any, err error) {
+	if x.metadataKeys != nil {
+		return x.metadataKeys(e), e.Body.Err()
+	}
 	source := x.view.source
 	err = source.callWith(e, "an index function", func(obj api.Object) { keys = x.keys(obj) })
 	keys = slices.DeleteFunc(keys, func(key any) bool {

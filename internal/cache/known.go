@@ -14,6 +14,8 @@ import (
 type Known struct {
 	// Held has the object as each cache of the given Go type and no Transform holds it.
 	Held []Held
+	// UIDs has the UID of the object in each cache that holds it, of any Go type.
+	UIDs []types.UID
 	// Covered is true if any cache, of any Go type, would hold an object of the name.
 	Covered bool
 	// Versioned is true if a cache has found that the server gives these objects versions, and
@@ -53,8 +55,9 @@ func (r *Registry) Known(t api.Type, resource *api.Resource, key types.Namespace
 			if p.store.Ready() {
 				k.Versioned, k.Unversioned = p.store.Newest() != "", p.store.Newest() == ""
 			}
-			if e := p.store.Objects().Get(key); e != nil && isWhole {
-				if _, ok := e.Body.(wholeBody); ok {
+			if e := p.store.Objects().Get(key); e != nil {
+				k.UIDs = append(k.UIDs, e.UID)
+				if _, ok := e.Body.(wholeBody); ok && isWhole {
 					k.Held = append(k.Held, Held{Entry: e})
 				}
 			}

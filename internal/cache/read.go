@@ -21,6 +21,12 @@ func (v *View) scoped(namespace string) string {
 
 // Get returns the object, or nil and no error if it is absent or filtered out.
 func (v *View) Get(key types.NamespacedName) (api.Object, error) {
+	_, obj, err := v.GetEntry(key)
+	return obj, err
+}
+
+// GetEntry is Get that also returns the entry from which the object was read.
+func (v *View) GetEntry(key types.NamespacedName) (*store.Entry, api.Object, error) {
 	key.Namespace = v.scoped(key.Namespace)
 	v.mu.RLock()
 	e, err := v.objects.Get(key), v.health.unavailable(key.Namespace)
@@ -34,9 +40,16 @@ func (v *View) Get(key types.NamespacedName) (api.Object, error) {
 		obj, err = e.Body.Read()
 	}
 	if err != nil {
-		return nil, v.objectUnavailable(key, err)
+		return nil, nil, v.objectUnavailable(key, err)
 	}
-	return obj, nil
+	return e, obj, nil
+}
+
+// Len returns the number of objects that the View holds.
+func (v *View) Len() int {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	return v.objects.Len()
 }
 
 func (v *View) objectUnavailable(key types.NamespacedName, cause error) error {
@@ -72,6 +85,12 @@ func (v *View) List(namespace string, s labels.Selector) ([]api.Object, error) {
 func (v *View) query(namespace string, found iter.Seq2[*store.Entry, error]) ([]api.Object, error) {
 	entries, err := v.collect(namespace, found)
 	store.Sort(entries)
+	return v.ReadAll(entries, err)
+}
+
+// ReadAll returns the objects of the entries that can be read. Its error is err or, if that is nil,
+// names an entry that cannot be read.
+func (v *View) ReadAll(entries []*store.Entry, err error) ([]api.Object, error) {
 	objects := make([]api.Object, 0, len(entries))
 	for _, e := range entries {
 		if obj, problem := e.Body.Read(); problem == nil {

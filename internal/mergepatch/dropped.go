@@ -51,8 +51,8 @@ func (d *dropFinder) object(path string, s *Schema, before, after, stored Docume
 			items, _ := kept.([]any)
 			d.list(place, f, old, value, items)
 		}
-		isOmittedFalse := after[name] == nil && before[name] == true && f.known && !f.pointer
-		isSet := !IsEmpty(after[name]) || f.pointer && after[name] != nil && !isContainer(after[name])
+		isOmittedFalse := after[name] == nil && before[name] == true && f.known && !f.Pointer
+		isSet := !IsEmpty(after[name]) || f.Pointer && after[name] != nil && !isContainer(after[name])
 		// Protobuf leaves out the kind of an embedded object, such as a claim template.
 		isKind := (name == "apiVersion" || name == "kind") && s.Member("metadata").known
 		switch {

@@ -58,7 +58,7 @@ func (s *Schema) IsEmptyAt(doc Document, path string) bool {
 func (f Field) isEmpty(v any) bool {
 	object, ok := v.(Document)
 	if !ok {
-		return IsEmpty(v) && (v == nil || isContainer(v) || f.known && !f.pointer)
+		return IsEmpty(v) && (v == nil || isContainer(v) || f.known && !f.Pointer)
 	}
 	for name, value := range object {
 		if !f.Schema.Member(name).isEmpty(value) {

@@ -28,9 +28,10 @@ type Schema struct {
 type Field struct {
 	Schema    *Schema
 	Optional  bool   // It is tagged omitempty or omitzero.
-	omitsZero bool   // A JSON value of false, 0, "", [] or {} in it is decoded, and then not encoded again.
+	OmitsZero bool   // A JSON value of false, 0, "", [] or {} in it is decoded, and then not encoded again.
 	known     bool   // The Go type has room for it.
-	pointer   bool   // Its zero value is not its absence.
+	Merges    bool   // It is a list that declares that its items merge.
+	Pointer   bool   // Its zero value is not its absence.
 	MergeKey  string // of its items, if it is a list that declares one
 	Index     []int  // for reflect, in a struct
 }
@@ -43,7 +44,7 @@ func (s *Schema) Member(name string) Field {
 	case s.Fields != nil:
 		return s.Fields[name]
 	}
-	return Field{Schema: s.Element, known: true, pointer: true}
+	return Field{Schema: s.Element, known: true, Pointer: true}
 }
 
 // Item returns the Schema of a list's items.
@@ -56,10 +57,13 @@ func (s *Schema) Item() *Schema {
 
 // IsZeroStruct reports whether the member, when it is left out, is a struct that has become
 // zero. Unlike a nil pointer or a deleted map entry, that has not been removed.
-func (f Field) IsZeroStruct() bool { return !f.pointer && f.Schema != nil && f.Schema.Fields != nil }
+func (f Field) IsZeroStruct() bool { return !f.Pointer && f.Schema != nil && f.Schema.Fields != nil }
 
-// isZeroArray is the same for an array.
-func (f Field) isZeroArray() bool { return !f.pointer && f.Schema != nil && f.Schema.isArray }
+// IsPointerStruct reports whether the member is a struct that can be absent.
+func (f Field) IsPointerStruct() bool { return f.Pointer && f.Schema != nil && f.Schema.Fields != nil }
+
+// isZeroArray is IsZeroStruct for an array.
+func (f Field) isZeroArray() bool { return !f.Pointer && f.Schema != nil && f.Schema.isArray }
 
 var schemas sync.Map // from reflect.Type to *Schema
 
@@ -150,10 +154,10 @@ func (b *builder) fields(t reflect.Type) map[string]Field {
 				}
 			case !fields[cmp.Or(name, f.Name)].known:
 				fields[cmp.Or(name, f.Name)] = Field{
-					Schema: b.schema(f.Type), known: true, pointer: in.pointer || pointer, MergeKey: f.Tag.Get("patchMergeKey"), Index: index,
-					Optional: strings.Contains(options, "omit"), omitsZero: omitsZero(f.Type, options),
+					Schema: b.schema(f.Type), known: true, Pointer: in.pointer || pointer, MergeKey: f.Tag.Get("patchMergeKey"), Index: index,
+					Merges: strings.Contains(f.Tag.Get("patchStrategy"), "merge"), Optional: strings.Contains(options, "omit"), OmitsZero: omitsZero(f.Type, options),
 				}
-				if fields[cmp.Or(name, f.Name)].omitsZero {
+				if fields[cmp.Or(name, f.Name)].OmitsZero {
 					b.omittedNames[cmp.Or(name, f.Name)] = true
 				}
 			}

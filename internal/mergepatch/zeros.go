@@ -76,7 +76,7 @@ func (s *Schema) omitsZeroIn(d *jsontext.Decoder) bool {
 			}
 			f = s.Member(name.String())
 		}
-		if f.omitsZero && startsWithZero(d.UnreadBuffer()) || f.Schema.omitsZeroIn(d) {
+		if f.OmitsZero && startsWithZero(d.UnreadBuffer()) || f.Schema.omitsZeroIn(d) {
 			return true
 		}
 	}
@@ -84,7 +84,7 @@ func (s *Schema) omitsZeroIn(d *jsontext.Decoder) bool {
 	return err != nil
 }
 
-// omitsZero is Field.omitsZero for a struct's field of this type, whose JSON tag has these options.
+// omitsZero is Field.OmitsZero for a struct's field of this type, whose JSON tag has these options.
 func omitsZero(t reflect.Type, options string) bool {
 	switch t.Kind() {
 	case reflect.Pointer, reflect.Interface, reflect.Struct, reflect.Array:

@@ -11,7 +11,7 @@ type Options struct {
 	Subresource, Manager       string
 	DryRun, Force, IfUnchanged bool
 	OnLatest, AllowUnknown     bool
-	Propagation                *metav1.DeletionPropagation
+	Propagation, Recreate      *metav1.DeletionPropagation
 	GracePeriod                *int64
 }
 
@@ -34,16 +34,19 @@ const (
 // check refuses an option that the verb would ignore.
 func (o *Options) check(v Verb) error {
 	deletes := v == Deleting || v == Evicting
+	isPlain := !deletes && v != Ensuring // Children choose where and as whom they write.
 	for _, rule := range []struct {
 		name           string
 		given, applies bool
 	}{
-		{"Subresource", o.Subresource != "", !deletes},
-		{"FieldManager", o.Manager != "", !deletes},
+		{"Subresource", o.Subresource != "", isPlain},
+		{"FieldManager", o.Manager != "", isPlain},
+		{"DryRun", o.DryRun, v != Ensuring},
+		{"Recreate", o.Recreate != nil, v == Ensuring},
 		{"Force", o.Force, v == Applying},
 		{"Propagation", o.Propagation != nil, deletes},
 		{"GracePeriod", o.GracePeriod != nil, deletes},
-		{"IfUnchanged", o.IfUnchanged, v != Creating && v != Applying && !o.OnLatest},
+		{"IfUnchanged", o.IfUnchanged, v != Creating && v != Applying && v != Ensuring && !o.OnLatest},
 		{"OnLatest", o.OnLatest, v == Modifying},
 		{"AllowUnknown", o.AllowUnknown, v != Applying && !deletes},
 	} {

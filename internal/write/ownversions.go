@@ -28,7 +28,7 @@ func (c *Call) noteStep(record run.Record, base string, made run.Version) {
 
 // ownBaseline returns the newest version of obj, if only the current run has changed it since it was read.
 func (c *Call) ownBaseline(ctx context.Context, obj api.Object) (b baseline, ok bool) {
-	version := c.ownSuccessor(ctx, obj)
+	version := c.OwnSuccessor(ctx, obj)
 	if version == obj.GetResourceVersion() {
 		return b, false
 	}
@@ -39,9 +39,9 @@ func (c *Call) ownBaseline(ctx context.Context, obj api.Object) (b baseline, ok 
 	return b, err == nil
 }
 
-// ownSuccessor returns the newest version that the current run has made from obj with nobody else's change
+// OwnSuccessor returns the newest version that the current run has made from obj with nobody else's change
 // in between. It returns obj's own version if there is none.
-func (c *Call) ownSuccessor(ctx context.Context, obj api.Object) string {
+func (c *Call) OwnSuccessor(ctx context.Context, obj api.Object) string {
 	version, record := obj.GetResourceVersion(), run.From(ctx)
 	if record == nil || !c.hasOverwritten(obj) {
 		return version

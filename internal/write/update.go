@@ -3,6 +3,7 @@ package write
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 
@@ -26,6 +27,15 @@ func (c *Call) Create(ctx context.Context, obj api.Object) (_ api.Object, err er
 	stored, err := c.sendWhole(ctx, http.MethodPost, obj)
 	if stored == nil && err == nil { // A create of a Binding, for one, is answered with a Status.
 		return c.Type.Copy(obj)
+	}
+	return stored, err
+}
+
+// CreateObject is Create for an object's JSON.
+func (c *Call) CreateObject(ctx context.Context, object mergepatch.Document) (api.Object, error) {
+	stored, err := c.sendDocument(ctx, http.MethodPost, object, "")
+	if stored == nil && err == nil {
+		return nil, errors.New("the server created the object, but did not show it")
 	}
 	return stored, err
 }
