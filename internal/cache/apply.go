@@ -16,8 +16,8 @@ type step struct {
 	cause     store.Change
 	was, is   *store.Entry // what reads find under the name, readable or not; nil if nothing
 	delivered *store.Entry // what handlers were last given
-	// silent is true if a Transform has removed the whole change but the version. Handlers
-	// are told of such a step, and subscribers are not.
+	// Handlers are told of a silent step, and subscribers are not. A step is silent if its batch is,
+	// or if a Transform has removed the whole change but the version.
 	silent bool
 }
 
@@ -30,7 +30,7 @@ func (v *View) applyLocked(b *batch) {
 		if s.was == s.is {
 			continue
 		}
-		s.silent = v.source.transform != nil && differsOnlyInVersion(s.was, s.is)
+		s.silent = b.silent || v.source.transform != nil && differsOnlyInVersion(s.was, s.is)
 		steps = append(steps, s)
 		for _, x := range v.indexes {
 			x.prepareLocked(s)

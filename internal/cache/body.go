@@ -55,7 +55,7 @@ func (b unreadableBody) Read() (api.Object, error) { return nil, b.cause }
 func (b unreadableBody) Labels() store.Labels      { return b.labels }
 func (b unreadableBody) Err() error                { return b.cause }
 
-// A noBody stands for an object of which only the name is wanted.
+// A noBody stands for an object of which only the name is wanted, or which has yet to be read.
 type noBody struct{}
 
 func (noBody) Read() (api.Object, error) { return nil, nil }

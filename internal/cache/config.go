@@ -37,6 +37,9 @@ type Spec struct {
 	// IfNamespaced makes a cluster-scoped resource ignore Namespaces, and not fail.
 	IfNamespaced bool
 
+	// OnDemand holds only the objects that keys subscribe to. It excludes selectors and filters.
+	OnDemand bool
+
 	Optional, KeepManagedFields bool
 	Holding                     Holding
 }

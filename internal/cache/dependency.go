@@ -13,14 +13,19 @@ type topicSource interface {
 	kindName() string
 	// isAbsent reports whether the object is known not to be in the cache.
 	isAbsent(types.NamespacedName) bool
+	// unwanted is called when the last subscriber to an object has left.
+	unwanted(types.NamespacedName)
 }
 
 func (v *View) kindName() string { return v.source.kindName() }
 
 func (v *View) isAbsent(key types.NamespacedName) bool {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	return v.objects.Get(key) == nil && v.unreadable.Get(key) == nil && v.health.unavailable(key.Namespace) == nil
+	e, err := v.lookup(key)
+	isKnown := !v.source.spec.OnDemand
+	if !isKnown {
+		v.source.change(func() { isKnown = v.source.isCurrentLocked(key) })
+	}
+	return isKnown && e == nil && err == nil
 }
 
 // object returns the key of the object that t is about, if t is about one object.

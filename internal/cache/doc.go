@@ -9,7 +9,8 @@
 //	Mailbox    gives it to one handler
 //	topics     wake the keys that fetched it
 //
-// A [Registry] has a client's Sources, and shows each write in all of them.
+// A [Registry] has a client's Sources, and shows each write in all of them. An on-demand Source
+// holds only the objects that have topics; demand.go tells how.
 //
 // # Locks
 //

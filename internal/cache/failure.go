@@ -93,6 +93,7 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 		if outdated || p.mustDropLocked(now) {
 			changes, recovery.Relist = p.store.Empty(event.Unavailable), true
 			t.marks = 0
+			p.demands.Clear()
 		}
 		if recovery.Relist || !apierrors.IsTooManyRequests(err) {
 			p.store.AbandonList()

@@ -47,7 +47,7 @@ func (h Held) IsShared() bool {
 
 // Known returns what the caches know of a name.
 func (r *Registry) Known(t api.Type, resource *api.Resource, key types.NamespacedName) (k Known) {
-	for _, p := range r.partitionsOf(resource, key.Namespace) {
+	for _, p := range r.partitionsOf(resource, key) {
 		s := p.source
 		isWhole := s.spec.Type == t && s.spec.Target.Version == resource.Version && s.transform == nil
 		k.Covered = true
@@ -111,15 +111,15 @@ func (r *Registry) forgetWritten() {
 	r.written = nil
 }
 
-// partitionsOf returns the partitions that cover a namespace, in any Go type and API version. A
+// partitionsOf returns the partitions that cover a name, in any Go type and API version. A
 // Source that has yet to discover its resource has yet to list, and holds nothing.
-func (r *Registry) partitionsOf(resource *api.Resource, namespace string) (found []*Partition) {
+func (r *Registry) partitionsOf(resource *api.Resource, key types.NamespacedName) (found []*Partition) {
 	for _, s := range r.allSources() {
 		if own := s.resource.Load(); own == nil || own.GroupResource() != resource.GroupResource() {
 			continue
 		}
 		s.change(func() {
-			if p := s.partitionOfLocked(namespace); p != nil {
+			if p := s.partitionOfLocked(key.Namespace); p != nil && p.coversLocked(key) {
 				found = append(found, p)
 			}
 		})

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/listwatch"
+	"github.com/reconq/reconq/internal/shrink"
 	"github.com/reconq/reconq/internal/store"
 )
 
@@ -29,6 +31,10 @@ type Partition struct {
 	cancelRun context.CancelFunc // nil until the Loop runs
 	closed    bool
 	stopped   bool // The client has stopped.
+
+	// These are empty unless the Source is on demand.
+	demands     shrink.Map[types.NamespacedName, *demand]
+	recheckedAt string // the server's version when the last recheck began
 }
 
 // A sighting is a version, and the time at which it was first seen.
@@ -44,6 +50,9 @@ func newPartition(s *Source, namespace string) *Partition {
 	p.loop = listwatch.Loop{
 		Conn: s.registry.Conn, Target: s.spec.Target, Sink: p, Probe: s.registry.Group.Probe,
 		Query: api.Query{Form: s.spec.Type.Form, Namespace: namespace, LabelSelector: s.spec.LabelSelector, FieldSelector: s.spec.FieldSelector},
+	}
+	if s.spec.OnDemand {
+		p.store.Filtered, p.loop.Query.Form, p.loop.Recheck = true, api.Metadata, p.recheck
 	}
 	if !p.whole {
 		if err := ValidateNamespace(namespace); err != nil {
@@ -118,6 +127,7 @@ func (p *Partition) Resolved(r *api.Resource) error {
 func (p *Partition) BeginList(latest bool) {
 	p.change(func() {
 		p.store.BeginList(latest)
+		p.recheckedAt = ""
 		if p.refresh != nil {
 			p.refresh.begun = latest
 		}
@@ -138,6 +148,9 @@ func (p *Partition) Item(raw api.Raw) error {
 // EndList implements listwatch.Sink.
 func (p *Partition) EndList(version string) {
 	p.change(func() {
+		if p.source.spec.OnDemand {
+			p.store.ListHeld()
+		}
 		changes := p.store.EndList(version)
 		if p.refresh != nil && p.refresh.begun {
 			p.refresh = nil
@@ -168,14 +181,14 @@ func (p *Partition) publishLocked(changes []store.Change) {
 // Event implements listwatch.Sink.
 func (p *Partition) Event(raw api.Raw, deleted bool) (version string, err error) {
 	read := p.source.entryOf
-	if deleted {
+	if deleted || p.source.spec.OnDemand {
 		read = readName
 	}
 	e, err := read(raw)
 	if err != nil {
 		return "", err
 	}
-	p.change(func() { p.source.publishLocked(&batch{changes: p.store.Observe(e, deleted)}) })
+	p.change(func() { p.source.publishLocked(&batch{changes: p.observeLocked(e, deleted)}) })
 	return e.Version, nil
 }
 

@@ -19,6 +19,19 @@ func (v *View) scoped(namespace string) string {
 	return namespace
 }
 
+// lookup returns a name's entry, or why reads cannot show the name.
+func (v *View) lookup(key types.NamespacedName) (*store.Entry, error) {
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if err := v.health.unavailable(key.Namespace); err != nil {
+		return nil, err
+	}
+	if bad := v.unreadable.Get(key); bad != nil {
+		return nil, bad.Body.Err()
+	}
+	return v.objects.Get(key), nil
+}
+
 // Get returns the object, or nil and no error if it is absent or filtered out.
 func (v *View) Get(key types.NamespacedName) (api.Object, error) {
 	_, obj, err := v.GetEntry(key)
@@ -28,13 +41,7 @@ func (v *View) Get(key types.NamespacedName) (api.Object, error) {
 // GetEntry is Get that also returns the entry from which the object was read.
 func (v *View) GetEntry(key types.NamespacedName) (*store.Entry, api.Object, error) {
 	key.Namespace = v.scoped(key.Namespace)
-	v.mu.RLock()
-	e, err := v.objects.Get(key), v.health.unavailable(key.Namespace)
-	if bad := v.unreadable.Get(key); err == nil && bad != nil {
-		err = bad.Body.Err()
-	}
-	v.mu.RUnlock()
-
+	e, err := v.lookup(key)
 	var obj api.Object
 	if err == nil && e != nil {
 		obj, err = e.Body.Read()

@@ -145,6 +145,13 @@ func (r *Registry) Begin(ctx context.Context) (initial []*View, ok bool) {
 	return initial, r.Group.Begin(ctx)
 }
 
+// isRunning is true from Begin until Stop.
+func (r *Registry) isRunning() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.begun && !r.stopped.Load()
+}
+
 // Stop ends the client's goroutines, and reports whether all returned within the limit. It wakes
 // the keys that have fetched anything, since nothing else ever will.
 func (r *Registry) Stop(limit time.Duration) bool {

@@ -116,6 +116,7 @@ func (s *Source) change(do func()) {
 type batch struct {
 	changes []store.Change
 	health  []partitionHealth // of the Partitions that have changed
+	silent  bool              // No subscriber is to be woken.
 	initial bool              // Its adds are those of namespaces that have joined a selection.
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/flat"
 	"github.com/reconq/reconq/internal/run"
@@ -20,9 +21,9 @@ type topics struct {
 	mu sync.Mutex
 	// A query is an objectName, a selector's fingerprint or an index's key.
 	byQuery shrink.Groups[string, any, *topic] // by namespace
-	// Each list is also filed under buckets that hold all that it can match, so that a
-	// change is tested only against those of its own labels. A list that demands no label's
-	// value is under the bucket that has only its namespace.
+	// Each list's topic is also filed under the label values that its selector demands, so that a
+	// changed object is tested only against the selectors that demand one of its labels. A selector
+	// that demands no value is filed under a bucket that has only the namespace.
 	byLabel shrink.Groups[labelBucket, *topic, struct{}]
 	serial  uint64 // counts subscriptions, which gives them an order
 }
@@ -52,7 +53,7 @@ type subscription struct {
 }
 
 // subscribe makes the running key, if there is one, depend on a query. selector is nil
-// unless that is a list.
+// unless the query is a list.
 func (ts *topics) subscribe(ctx context.Context, namespace string, query any, selector labels.Selector) {
 	record := run.From(ctx)
 	if record == nil {
@@ -95,6 +96,14 @@ func (ts *topics) addLocked(t *topic, selector labels.Selector) {
 
 // Unsubscribe implements run.Topic.
 func (t *topic) Unsubscribe(s run.Subscriber) {
+	wasLast := t.remove(s)
+	if key, ok := t.object(); ok && wasLast {
+		t.owner.source.unwanted(key)
+	}
+}
+
+// remove ends a subscription, and the topic too if no other is left.
+func (t *topic) remove(s run.Subscriber) (wasLast bool) {
 	ts := t.owner
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -103,7 +112,7 @@ func (t *topic) Unsubscribe(s run.Subscriber) {
 		t.first = subscription{}
 	}
 	if t.first.subscriber != nil || t.others.Len() > 0 || ts.byQuery.Group(t.namespace).Get(t.query) != t {
-		return
+		return false
 	}
 	ts.byQuery.Delete(t.namespace, t.query)
 	if t.list != nil {
@@ -111,6 +120,14 @@ func (t *topic) Unsubscribe(s run.Subscriber) {
 			ts.byLabel.Delete(b, t)
 		}
 	}
+	return true
+}
+
+// has reports whether any key subscribes to an object.
+func (ts *topics) has(key types.NamespacedName) bool {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	return ts.byQuery.Group(key.Namespace).Get(objectName(key.Name)) != nil
 }
 
 func (t *topic) subscriptions() (all []subscription) {

@@ -33,7 +33,7 @@ func (w *Write) partitions() []*Partition {
 	if w.registry.IgnoreWrites {
 		return nil
 	}
-	return w.registry.partitionsOf(w.resource, w.key.Namespace)
+	return w.registry.partitionsOf(w.resource, w.key)
 }
 
 // A State says what became of the object that a write was for.
@@ -120,7 +120,7 @@ func (w *Write) show(result Result) {
 			if !sure && p.store.Objects().Get(e.Key) == nil {
 				return nil
 			}
-			return p.store.Wrote(e)
+			return p.wroteLocked(e)
 		})
 	}
 }
@@ -128,7 +128,12 @@ func (w *Write) show(result Result) {
 // remove takes an object out of every cache, and with it the objects that the tokens hold.
 func (w *Write) remove(v run.Version, tokens map[*Partition]store.WriteToken) {
 	for _, p := range w.partitions() {
-		p.changeByWrite(func() []store.Change { return p.store.Deleted(tokens[p], w.key, v.UID, v.ResourceVersion) })
+		p.changeByWrite(func() []store.Change {
+			if !p.hearLocked(w.key) {
+				return nil
+			}
+			return p.store.Deleted(tokens[p], w.key, v.UID, v.ResourceVersion)
+		})
 	}
 }
 

@@ -48,9 +48,13 @@ func (l *Loop) wait(ctx context.Context, failure error) state {
 			failure = cannotWatch(failure)
 		}
 	}
-	if ctx.Err() == nil {
-		l.backOff(ctx, failure)
+	if ctx.Err() != nil {
+		return state{phase: discovering}
 	}
+	if l.watches.isPolling() && failure != nil && !errors.Is(failure, ErrCannotWatch) && !apierrors.IsTooManyRequests(failure) {
+		l.watches.failures = 0 // The list has failed too, so this is an outage, after which the watch may resume.
+	}
+	l.backOff(ctx, failure)
 	return state{phase: discovering}
 }
 

@@ -6,7 +6,7 @@
 //	              ┌─► streaming ──────────────┐
 //	              │       ▼ the server cannot ▼
 //	discovering ──┼─► listing ─► opening ─► watching ─► discovering
-//	     ▲        │                           ▲
+//	     ▲        ├─► rechecking ───┘         ▲
 //	     │        └─► resuming ───────────────┘
 //	     └─── waiting ◄─── any phase that fails
 //

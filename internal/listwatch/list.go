@@ -82,6 +82,23 @@ func (l *Loop) listFailed(err error, opts metav1.ListOptions) state {
 	return failed(err)
 }
 
+func (l *Loop) recheck(ctx context.Context) state {
+	l.beginList(true)
+	version, restored, err := l.latestVersion(ctx)
+	if restored {
+		l.Sink.Restored()
+		return state{phase: waiting}
+	}
+	if err == nil {
+		err = l.Recheck(ctx, version)
+	}
+	if err != nil {
+		return failed(err)
+	}
+	l.listed(version)
+	return state{phase: opening}
+}
+
 func (l *Loop) beginList(latest bool) {
 	l.backoff.recent = false
 	l.Sink.BeginList(latest)

@@ -18,6 +18,10 @@ type Loop struct {
 	Sink   Sink
 	Probe  *probe.Probe // may be nil
 
+	// Recheck, unless it is nil, takes the place of a list's items. The Loop then asks the server only
+	// for its latest version, and calls Recheck with that between BeginList and EndList.
+	Recheck func(ctx context.Context, version string) error
+
 	// These are shared with Relist and Reconnect.
 	relist    atomic.Bool
 	interrupt atomic.Pointer[context.CancelFunc]
@@ -36,6 +40,7 @@ const (
 	discovering phase = iota // Find the resource, and choose between a list and a resumed watch.
 	streaming                // Read a list from the start of a watch.
 	listing                  // Read a plain list.
+	rechecking               // Call Recheck in place of a list.
 	opening                  // Open a watch from the list that has just been read, and end that list.
 	resuming                 // Open a watch from where the last one ended, and check for a restore.
 	watching                 // Pass on the events of an open watch, until it ends.
@@ -61,6 +66,8 @@ func (l *Loop) step(ctx context.Context, s state) state {
 		return l.stream(ctx)
 	case listing:
 		return l.list(ctx)
+	case rechecking:
+		return l.recheck(ctx)
 	case opening:
 		return l.openAfterList(ctx)
 	case resuming:
@@ -116,8 +123,10 @@ func (l *Loop) discover(ctx context.Context) state {
 		l.cursor = ""
 	}
 	switch {
-	case l.cursor != "":
+	case l.cursor != "" && !l.watches.isPolling():
 		return state{phase: resuming}
+	case l.Recheck != nil:
+		return state{phase: rechecking}
 	case l.mayStream():
 		return state{phase: streaming}
 	}

@@ -1,6 +1,8 @@
 package listwatch_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -248,5 +250,29 @@ func TestRelistAndReconnectInterruptAWatch(t *testing.T) {
 		r.expect(0, "watch 5, check, OK")
 		r.loop.Relist()
 		r.expect(0, "list, watch 5, LISTED 5, OK")
+	})
+}
+
+func TestAWatchIsTriedAgainIfTheListInItsPlaceFailsToo(t *testing.T) {
+	withPlainLists(t, func(r *rig) {
+		r.on("watch", refuse(502), refuse(502), refuse(502), refuse(502), refuse(502), open())
+		r.on("list", list("5"), refuse(502))
+		r.start()
+		r.expect(minute, "list, watch 5, LISTED 5, FAILED, "+strings.Repeat("watch 5, FAILED, ", 3)+"watch 5, POLLING, list 5, FAILED, watch 5, check, OK")
+	})
+}
+
+func TestRecheckTakesThePlaceOfEachList(t *testing.T) {
+	withStreamedLists(t, func(r *rig) {
+		failure := errors.New("not yet")
+		r.loop.Recheck = func(_ context.Context, version string) (err error) {
+			r.note("RECHECK", version)
+			err, failure = failure, nil
+			return err
+		}
+		r.on("watch", refuse(410), open())
+		r.start()
+		const round = "check, RECHECK 100, watch 100, LISTED 100, "
+		r.expect(minute, "check, RECHECK 100, FAILED, "+round+round+"OK")
 	})
 }

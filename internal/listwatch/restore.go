@@ -49,27 +49,35 @@ func (l *Loop) isOutdated(listed string, known knownVersion) bool {
 // checkForRestore asks whether the server has reached the Sink's newest version. The error is
 // nil unless the question went unanswered for a reason that may pass.
 func (l *Loop) checkForRestore(ctx context.Context) (restored bool, err error) {
-	version, learnt := l.Sink.Newest()
-	if version == "" {
+	if version, _ := l.Sink.Newest(); version == "" {
 		return false, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
+	_, restored, err = l.latestVersion(ctx)
+	if apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		return false, nil
+	}
+	return restored, err
+}
+
+// latestVersion returns the server's latest version, once that is no older than the Sink's newest.
+// If the server stays behind for longer than it could lag, it has been restored.
+func (l *Loop) latestVersion(ctx context.Context) (latest string, restored bool, err error) {
+	known, learnt := l.Sink.Newest()
 	for {
 		settled := time.Since(learnt) >= maxLag
-		latest, err := l.Conn.CurrentVersion(ctx, l.Query)
-		switch {
-		case apierrors.IsForbidden(err), apierrors.IsBadRequest(err):
-			return false, nil
-		case err != nil || !store.After(version, latest):
-			return false, err
-		case settled:
-			return true, nil
+		latest, err = l.Conn.CurrentVersion(ctx, l.Query)
+		if err != nil {
+			return "", false, err
+		}
+		if isBehind := store.After(known, latest); !isBehind || settled {
+			return latest, isBehind, nil
 		}
 		select {
 		case <-time.After(lagInterval):
 		case <-ctx.Done():
-			return false, ctx.Err()
+			return "", false, ctx.Err()
 		}
 	}
 }

@@ -40,6 +40,7 @@ type watchHistory struct {
 	unchecked  bool // The last check for a restore failed.
 }
 
+// isPolling reports whether each watch is to be preceded by a list.
 func (h *watchHistory) isPolling() bool { return h.failures >= maxFruitless }
 
 // watchWorks notes that the open watch has proved itself.
@@ -118,7 +119,7 @@ func (l *Loop) watchClosed(w *openWatch) state {
 // afterWatch follows a watch that has failed, expired or closed at once.
 func (l *Loop) afterWatch(cause error) state {
 	isExpired, isEOF := api.IsExpired(cause), errors.Is(cause, io.EOF)
-	if isExpired || l.watches.isPolling() {
+	if isExpired {
 		l.cursor = ""
 	}
 	switch {

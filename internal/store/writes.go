@@ -16,7 +16,7 @@ import (
 // A pendingWrite is a name's state, which the watch has yet to reach.
 type pendingWrite struct {
 	entry *Entry
-	list  int // Store.latestLists when the write returned. Any later such list includes it.
+	list  int // Store.latestLists when the write returned. A list with a higher number includes the write.
 }
 
 // A tombstone is an object that we know to be gone. The server gives no version for a
@@ -27,25 +27,25 @@ type tombstone struct {
 	swept       time.Time // when Sweep first found it awaiting no event
 }
 
-// An identity has the name too, since a caller may give a UID that is another's.
+// An identity has the name beside the UID, because a caller may pass the UID of a different object.
 type identity struct {
 	key types.NamespacedName
 	uid types.UID
 }
 
-// tombstoneMemory is how long a tombstone that awaits no event is kept, while the watch
-// makes progress. It covers an object that enters the selector just before its end.
+// tombstoneMemory is how long a tombstone that awaits no event is kept while the watch makes
+// progress. The watch may still report the object, if that entered the selector just before its deletion.
 const tombstoneMemory = time.Minute
 
-// A WriteToken is what a Store knew before a write was sent. The zero value is that of
-// one which knew nothing.
+// A WriteToken is what a Store knew before a write was sent. The zero value says that the
+// Store knew nothing.
 type WriteToken struct {
 	// Held is the name's latest entry, or nil if it had none.
 	Held *Entry
 
 	// These are empty unless the Store was ready and ordered.
 	newest string
-	known  string // the version up to which it knew of the name
+	known  string // the version up to which the Store had heard of every change to the name
 	lists  int
 }
 
@@ -70,8 +70,9 @@ func (t WriteToken) Ordered() bool { return t.newest != "" }
 // Missed reports whether the Store had yet to hear of that version of the name.
 func (t WriteToken) Missed(version string) bool { return After(version, t.known) }
 
-// DetectRestore reports whether the reply to a write proves that the server has gone
-// back. isNew says that the write certainly made that version.
+// DetectRestore reports whether the version in a write's reply proves that the server has been restored:
+// the version is lower than the object's before the write, or the write made it (isNew) and it is no
+// higher than a version that the Store had already seen.
 func (s *Store) DetectRestore(t WriteToken, version string, isNew bool) bool {
 	if t.newest == "" || t.lists != s.latestLists || s.trustedFrom != 0 || !IsOrdered(version) {
 		return false
@@ -83,7 +84,7 @@ func (s *Store) DetectRestore(t WriteToken, version string, isNew bool) bool {
 // the filter.
 func (s *Store) Wrote(e *Entry) []Change {
 	if _, gone := s.tombstones.Lookup(identity{key: e.Key, uid: e.UID}); gone {
-		e = e.With(nil) // A late reply still shows that all before its version is over.
+		e = e.With(nil) // The object has since been deleted, but the reply still outdates every earlier event.
 	}
 	if !s.notePending(e) || !s.ready {
 		return nil
@@ -91,8 +92,8 @@ func (s *Store) Wrote(e *Entry) []Change {
 	return s.put(Change{Entry: e, Reason: event.LeftFilter})
 }
 
-// tracksWrites is false when there is nothing to keep a write from: a Store that is not
-// ready begins with a list of the latest state.
+// tracksWrites reports whether a write must be remembered. A Store that is neither ready nor listing
+// need not remember one, because its next list is of the latest state and so includes the write.
 func (s *Store) tracksWrites() bool { return s.ordered || !s.ready && s.listing != nil }
 
 // notePending records e, if it is later than all that is known of its name.
@@ -108,8 +109,8 @@ func (s *Store) notePending(e *Entry) bool {
 	return true
 }
 
-// Deleted applies the knowledge that the object with this UID is gone, as is the one
-// that the token held. seen is a version of the first. Both uid and seen may be empty.
+// Deleted applies the knowledge that the object with this UID is gone, and so is the object that
+// the token holds. seen is a version that the object with this UID had. Both uid and seen may be empty.
 func (s *Store) Deleted(t WriteToken, key types.NamespacedName, uid types.UID, seen string) []Change {
 	if !s.tracksWrites() {
 		return nil
@@ -149,8 +150,8 @@ func (s *Store) bury(id identity, seen string) {
 	}
 }
 
-// isStale reports whether a watch event is older than what we did ourselves, and
-// forgets what the event catches up with.
+// isStale reports whether a watch event is older than one of the client's own writes. It also
+// forgets the pending write or the tombstone that the event has caught up with.
 func (s *Store) isStale(e *Entry, deleted bool) bool {
 	id := identity{key: e.Key, uid: e.UID}
 	stone, gone := s.tombstones.Lookup(id)
@@ -173,7 +174,8 @@ func (s *Store) isStale(e *Entry, deleted bool) bool {
 	return gone && !deleted
 }
 
-// overlayWrites puts into a list what we did after it was taken, and forgets the rest.
+// overlayWrites applies to a list the writes that came after the list was taken, and forgets the
+// writes that the list includes.
 func (s *Store) overlayWrites(list *Table) {
 	for key, pending := range s.pendingWrites.All() {
 		switch e := pending.entry; {
@@ -201,7 +203,7 @@ func (s *Store) overlayWrites(list *Table) {
 	}
 }
 
-// Sweep forgets what no event will clear, such as a write outside the selector. It is
+// Sweep forgets the marks that no event will clear, such as that of a write outside the selector. It is
 // called when the watch has shown that it works.
 func (s *Store) Sweep(now time.Time) {
 	for key, pending := range s.pendingWrites.All() {

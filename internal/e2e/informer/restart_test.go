@@ -47,7 +47,9 @@ func TestARestartThatForcesARelistLosesAndInventsNoEvent(t *testing.T) {
 		start := time.Now()
 		r.await("the cache has recovered", func() bool { return must(maps.Get(r.key("added")))(t) != nil && maps.Err() == nil })
 		t.Logf("recovered %v after the server", time.Since(start).Round(100*time.Millisecond))
-		if !slices.ContainsFunc(r.requests.all(), func(line string) bool { return strings.Contains(line, "sendInitialEvents") }) {
+		if !slices.ContainsFunc(r.requests.all(), func(line string) bool {
+			return strings.Contains(line, "sendInitialEvents") || strings.Contains(line, "NotOlderThan")
+		}) {
 			t.Errorf("the requests were %q, want a relist", r.requests.all())
 		}
 

@@ -1,0 +1,171 @@
+package cache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/flat"
+	"github.com/reconq/reconq/internal/store"
+)
+
+// maxReads is how many reads one fetch waits for, if events keep overtaking them. The last of them
+// began after the fetch did, so its result is new enough to return, though not to hold.
+const maxReads = 3
+
+var errOlderRead = errors.New("the server showed an older version than its watch did")
+
+// A flight is one read of one name, which every fetch of that name shares.
+type flight struct {
+	read nameRead
+	done chan struct{} // is closed once the rest is set
+
+	entry *store.Entry // has no Body if the object is absent; nil if the read was cancelled or failed
+	err   error
+}
+
+// FetchOnDemand is Fetch for an on-demand View. ctx must be a run's.
+func (v *View) FetchOnDemand(ctx context.Context, key types.NamespacedName) (obj api.Object, err error) {
+	e, err := v.fetchEntry(ctx, key)
+	if err == nil && e != nil && e.Body != nil {
+		obj, err = e.Body.Read()
+	}
+	if err != nil {
+		return nil, v.objectUnavailable(key, err)
+	}
+	return obj, nil
+}
+
+func (v *View) fetchEntry(ctx context.Context, key types.NamespacedName) (*store.Entry, error) {
+	key.Namespace = v.scoped(key.Namespace)
+	v.Subscribe(ctx, key)
+	if e, _ := v.lookup(key); e != nil && !isPlaceholder(e) { // Any error is found again below.
+		return e, v.checkFetchObject(key)
+	}
+
+	if err := v.awaitWatch(ctx, key.Namespace); err != nil {
+		return nil, err
+	}
+	if v.scoped(key.Namespace) != key.Namespace { // The resource has turned out to have no namespaces.
+		return v.fetchEntry(ctx, key)
+	}
+	if err := v.checkFetchObject(key); err != nil || !canExist(key) {
+		return nil, err
+	}
+	defer v.source.dropIfUnwanted(key) // A run that has ended subscribes to nothing.
+	return v.source.demand(ctx, key)
+}
+
+// canExist is false for a key that would not even fit in a request's path.
+func canExist(key types.NamespacedName) bool {
+	return key.Name != "" && len(rest.IsValidPathSegmentName(key.Name))+len(rest.IsValidPathSegmentName(key.Namespace)) == 0
+}
+
+// awaitWatch waits until a namespace's watch has its first version, so that every change after a
+// read will be heard. It returns why that has failed, or cannot happen yet.
+func (v *View) awaitWatch(ctx context.Context, namespace string) (err error) {
+	r := v.source.registry
+	ended := r.Await(ctx, func() bool {
+		v.mu.RLock()
+		err = v.health.unavailable(namespace)
+		if err == nil && v.source.resource.Load() == nil { // WithNamespaces may leave the namespace out.
+			err = cmp.Or(v.health.missing(), errNotSynced)
+		}
+		v.mu.RUnlock()
+		return !errors.Is(err, errNotSynced) || !r.isRunning()
+	})
+	if !ended {
+		return ctx.Err()
+	}
+	return err
+}
+
+// demand returns a name's current entry, and reads the name if it must.
+func (s *Source) demand(ctx context.Context, key types.NamespacedName) (e *store.Entry, err error) {
+	var last *store.Entry // what the last read gave
+	for reads := 0; ; reads++ {
+		var f *flight
+		var isNew bool
+		s.change(func() {
+			switch p := s.partitionOfLocked(key.Namespace); {
+			case p == nil || !p.store.Ready(): // The cache has been dropped since awaitWatch.
+				err = errNotSynced
+			case s.isCurrentLocked(key):
+				e = p.store.Objects().Get(key)
+			case reads >= maxReads && last != nil:
+				e = last
+				s.wakeLocked(key)
+			default:
+				f, isNew = p.flightLocked(key)
+			}
+		})
+		if f == nil {
+			return e, err
+		}
+		if isNew {
+			f.fly(ctx)
+		}
+		if last, err = f.wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// flightLocked demands a name, and returns its flight. If that is a new one, the caller must fly it.
+func (p *Partition) flightLocked(key types.NamespacedName) (f *flight, isNew bool) {
+	key = flat.Detach(key)
+	d := p.demands.Get(key)
+	if d == nil {
+		d = new(demand)
+		p.demands.Set(key, d)
+	}
+	isNew = d.reading == nil
+	if isNew {
+		d.reading = &flight{read: p.beginReadLocked(key), done: make(chan struct{})}
+	}
+	return d.reading, isNew
+}
+
+// fly makes the read. Its result wakes nobody: each subscriber is waiting for it, or was woken
+// when the name stopped being current.
+func (f *flight) fly(ctx context.Context) {
+	r, p := f.read, f.read.partition
+	defer close(f.done)
+	defer p.source.change(func() { r.demand.reading = nil })
+	e, err := r.send(ctx)
+	if err != nil {
+		if ctx.Err() == nil { // One run's end is no failure for the others, who read again.
+			f.err = err
+		}
+		return
+	}
+	f.entry = e
+	p.change(func() {
+		heard := p.store.Objects().Get(r.key)
+		isComparable := e.Body != nil && heard != nil && store.IsOrdered(e.Version)
+		isOlder := isComparable && store.After(heard.Version, e.Version)
+		switch {
+		case !r.isWantedLocked():
+		case isOlder && !r.isOvertakenLocked():
+			f.err = errOlderRead
+			if !p.store.Listing() {
+				p.loop.Relist() // The server may have been restored, and a recheck takes its word.
+			}
+		case !isOlder && (isComparable || !r.isOvertakenLocked()):
+			r.holdLocked(e, true)
+		}
+	})
+}
+
+func (f *flight) wait(ctx context.Context) (*store.Entry, error) {
+	select {
+	case <-f.done:
+		return f.entry, cmp.Or(ctx.Err(), f.err)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

@@ -1,0 +1,74 @@
+package cache
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconq/reconq/internal/store"
+)
+
+// recheckers is how many names one Partition reads at a time.
+const recheckers = 4
+
+// recheck stands in for an on-demand Partition's list. The watch is about to skip to version, so
+// every demanded name is read again. Only a name that has changed wakes its subscribers.
+func (p *Partition) recheck(ctx context.Context, version string) error {
+	var keys []types.NamespacedName
+	p.change(func() {
+		p.recheckedAt = version
+		for key := range p.demands.All() {
+			keys = append(keys, key)
+		}
+	})
+	slices.SortFunc(keys, store.CompareKeys)
+
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var workers sync.WaitGroup
+	for first := range recheckers {
+		workers.Go(func() {
+			for i := first; i < len(keys) && ctx.Err() == nil; i += recheckers {
+				if err := p.recheckName(ctx, keys[i]); err != nil {
+					fail(err)
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return context.Cause(ctx)
+}
+
+func (p *Partition) recheckName(ctx context.Context, key types.NamespacedName) error {
+	var r nameRead
+	p.change(func() {
+		if p.coversLocked(key) {
+			r = p.beginReadLocked(key)
+		}
+	})
+	if r.demand == nil {
+		return nil
+	}
+	e, err := r.send(ctx)
+	if err != nil && !apierrors.IsForbidden(err) { // Rights can be granted by name, so a 403 harms only its own.
+		return err
+	}
+	p.change(func() {
+		switch d := r.demand; {
+		case !r.isWantedLocked():
+		case err == nil && !r.isOvertakenLocked():
+			r.holdLocked(e, false)
+		default: // The name is unread again, and its subscribers find out for themselves.
+			if d.wasRead {
+				p.source.wakeLocked(key)
+			}
+			d.wasRead = false
+			d.news++
+			p.source.publishLocked(&batch{changes: p.store.Forget(key), silent: true})
+		}
+	})
+	return nil
+}
