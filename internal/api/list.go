@@ -45,9 +45,17 @@ func (c *Conn) request(q Query, opts metav1.ListOptions) *rest.Request {
 func open(ctx context.Context, req *rest.Request) (*body, error) {
 	stream, err := req.Stream(withoutBodyLogs(ctx))
 	if err != nil {
-		return nil, err
+		return nil, withMessage(err)
 	}
 	return stream.(*body), nil // An http.Client with no Timeout does not wrap it.
+}
+
+// withMessage words a Status that has only a code, whose error would otherwise have no text.
+func withMessage(err error) error {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Message == "" {
+		status.ErrStatus.Message = fmt.Sprintf("the server answered with the code %d and no message", status.ErrStatus.Code)
+	}
+	return err
 }
 
 // List sends one request for a list or a page, and calls each for the items as they

@@ -100,7 +100,7 @@ func (e Event) check() error {
 		if err := e.Object.Decode(&status); err != nil {
 			return err
 		}
-		return &apierrors.StatusError{ErrStatus: status}
+		return withMessage(&apierrors.StatusError{ErrStatus: status})
 	}
 	return errors.New("the server sent a watch event of no known type")
 }

@@ -62,7 +62,7 @@ func (p *Partition) hearLocked(key types.NamespacedName) bool {
 
 // observeLocked applies an event.
 func (p *Partition) observeLocked(e *store.Entry, deleted bool) []store.Change {
-	if !p.hearLocked(e.Key) {
+	if !p.hearLocked(e.Key) && !deleted { // A tombstone may still await the delete of a name that was dropped.
 		p.store.Bookmark(e.Version)
 		return nil
 	}

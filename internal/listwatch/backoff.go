@@ -79,5 +79,5 @@ func (l *Loop) backOff(ctx context.Context, failure error) (intact bool) {
 // isUnreachable reports whether the server is down or too busy to look at a request. Such a
 // failure says nothing about the request, and another kind of request would fare no better.
 func isUnreachable(err error) bool {
-	return apierrors.IsTooManyRequests(err) || apierrors.IsUnauthorized(err) || utilnet.IsConnectionRefused(err)
+	return apierrors.IsTooManyRequests(err) || utilnet.IsConnectionRefused(err)
 }
