@@ -63,10 +63,13 @@
 // -help lists and -prune adds. An object that lacks the mark is taken over if it has a
 // manifest here. If not, it is logged and left alone.
 //
-// Several folders may define one object, such as a Namespace. They must define it alike,
-// or each undoes the other's apply. Each adds its id to the list, and pruning removes
-// only that id: the last folder deletes the object. So the id of a folder that no longer
-// runs keeps the object, until you remove it from the list.
+// Several folders may define one object, such as a Namespace. Each adds its id to the
+// list, and pruning removes only that id: the last folder deletes the object. So the id of
+// a folder that no longer runs keeps the object, until you remove it from the list.
+//
+// The first of those folders decides what the object is, for as long as it is in the list.
+// The annotation reconq.example.com/defined-by has a digest of its manifest, and its id.
+// Another folder whose manifest differs reports the clash, and leaves the object as it is.
 //
 // The id defaults to the folder's absolute path. Give an -id to a folder whose path
 // varies, and to folders that have the same path on different machines.

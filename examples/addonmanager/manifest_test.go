@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -111,11 +112,12 @@ func TestAFileThatWouldExhaustMemoryIsRefusedBeforeItIsDecoded(t *testing.T) {
 		nested = append(nested, fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]", i+1, i))
 	}
 	for name, c := range map[string]struct{ content, want string }{
-		"nested aliases":       {strings.Join(nested, "\n"), "aliases expand"},
-		"a long alias":         {"[&a " + strings.Repeat("x", 1<<16) + strings.Repeat(", *a", 1<<12) + "]", "aliases expand"},
-		"many small bombs":     {strings.Repeat("---\n[&a [x,x,x,x,x,x,x,x,x], &b [*a,*a,*a,*a,*a,*a,*a,*a,*a], *b,*b,*b,*b,*b]\n", 1000), "aliases expand"},
-		"8,000,000 zeros":      {"a: [" + strings.Repeat("0,", 8_000_000) + "]", "too many values"},
-		"a list, line by line": {strings.Repeat("- 0\n", 4_000_000), "too many values"},
+		"nested aliases":           {strings.Join(nested, "\n"), "aliases expand"},
+		"a list that holds itself": {"a: &a [*a" + strings.Repeat(",0", 400_000) + "]", "aliases expand"},
+		"a long alias":             {"[&a " + strings.Repeat("x", 1<<16) + strings.Repeat(", *a", 1<<12) + "]", "aliases expand"},
+		"many small bombs":         {strings.Repeat("---\n[&a [x,x,x,x,x,x,x,x,x], &b [*a,*a,*a,*a,*a,*a,*a,*a,*a], *b,*b,*b,*b,*b]\n", 1000), "aliases expand"},
+		"8,000,000 zeros":          {"a: [" + strings.Repeat("0,", 8_000_000) + "]", "too many values"},
+		"a list, line by line":     {strings.Repeat("- 0\n", 4_000_000), "too many values"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -124,6 +126,14 @@ func TestAFileThatWouldExhaustMemoryIsRefusedBeforeItIsDecoded(t *testing.T) {
 		if used := (after.TotalAlloc - before.TotalAlloc) >> 20; err == nil || !strings.Contains(err.Error(), c.want) || used > 128 {
 			t.Errorf("%s: got %v after %d MiB, want %q", name, err, used, c.want)
 		}
+	}
+}
+
+func TestNoValueIsVisitedOnceTheAliasesHaveUsedTheirRoom(t *testing.T) {
+	var root yaml.Node
+	succeed(yaml.Unmarshal([]byte("&a [*a"+strings.Repeat(",0", 1000)+"]"), &root))
+	if room := spendOnAliases(&root, false, maxAliased); room >= 0 || room < -2*valueSize {
+		t.Errorf("the walk ended with the room at %d, want it just below zero", room)
 	}
 }
 

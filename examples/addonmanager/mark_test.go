@@ -55,3 +55,25 @@ func TestEachFolderThatMovesToEnsureExistsRemovesOnlyItsOwnMark(t *testing.T) {
 		r.expectDeletes()
 	})
 }
+
+func TestAFolderThatDefinesAnObjectDifferentlyReportsTheClashAndLeavesIt(t *testing.T) {
+	withRig(t, func(r *rig) {
+		valued := func(value string) string { return addon("v1", "ConfigMap", "shared", "data: {value: "+value+"}") }
+		second := new(*r)
+		r.id, second.id, second.dir = "a", "b", r.t.TempDir()
+		r.save("a.yaml", valued("first"))
+		r.start()
+		second.save("a.yaml", valued("second"))
+		second.expectOnce(false, `the folder \"a\" defines it differently`)
+		second.start()
+		r.expectField(configMaps, "shared", "data.value", "first")
+		r.expectMark(`["a","b"]`)
+
+		r.save("a.yaml", valued("newer"))
+		r.expectField(configMaps, "shared", "data.value", "newer")
+		r.save("a.yaml", "# nothing")
+		r.expectDeletes()
+		r.expectField(configMaps, "shared", "data.value", "second")
+		r.expectMark(`["b"]`)
+	})
+}

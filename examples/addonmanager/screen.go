@@ -69,7 +69,9 @@ func spendOnAliases(n *yaml.Node, isAliased bool, room int) int {
 		return spendOnAliases(n.Alias, true, room)
 	}
 	for _, child := range n.Content {
-		room = spendOnAliases(child, isAliased, room)
+		if room = spendOnAliases(child, isAliased, room); room < 0 {
+			break // A list that holds an alias of itself is on the stack many thousands of times.
+		}
 	}
 	return room
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -9,12 +10,16 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/informer"
+	"github.com/reconq/reconq/queue"
 )
 
 const fieldManager = "addonmanager"
 
 // apply takes the fields that want has, and no others. found is nil if the object is missing.
 func (m *manager) apply(ctx context.Context, r *resource, want, found *object) error {
+	if rival := define(want, found, m.id); rival != "" {
+		return m.reportClash(ctx, r, found, rival)
+	}
 	folders := foldersOf(found)
 	mark(want, folders.Clone().Insert(m.id))
 	live, wrote, err := m.prepare(ctx, r, want, found)
@@ -45,6 +50,17 @@ func (m *manager) apply(ctx context.Context, r *resource, want, found *object) e
 	return nil
 }
 
+// reportClash leaves an object as another folder defines it. It adds this folder to the mark even so,
+// or the other would delete the object along with its own manifest.
+func (m *manager) reportClash(ctx context.Context, r *resource, live *object, rival string) error {
+	folders := foldersOf(live).Insert(m.id)
+	if _, err := r.Modify(ctx, live, func(obj *object) { mark(obj, folders) }, m.writeOptions(informer.FieldManager(fieldManager))...); err != nil {
+		return err
+	}
+	return queue.Permanent(fmt.Errorf("not applied, because the folder %q defines it differently: make the two manifests alike or, "+
+		"if that folder no longer runs, remove it from the annotation %s", rival, folderAnnotation))
+}
+
 func (m *manager) create(ctx context.Context, r *resource, want *object) error {
 	if _, err := r.Create(ctx, want, m.writeOptions(informer.FieldManager(fieldManager))...); err != nil {
 		return err
@@ -60,6 +76,7 @@ func (m *manager) release(ctx context.Context, r *resource, live *object) error 
 	released.SetLabels(with(live.GetLabels(), modeLabel, ensureExistsMode))
 	unstructured.RemoveNestedField(released.Object, "metadata", "annotations", keyAnnotation)
 	unstructured.RemoveNestedField(released.Object, "metadata", "annotations", folderAnnotation)
+	unstructured.RemoveNestedField(released.Object, "metadata", "annotations", definitionAnnotation)
 	_, err := m.replace(ctx, r, live, released)
 	if err == nil {
 		m.say(ctx, "Stopped reconciling", "Would stop reconciling")

@@ -23,7 +23,7 @@ type authority struct {
 	expiry        time.Time           // the earliest in its chain
 }
 
-// loadAuthority returns the first CA in the files that can sign now.
+// loadAuthority returns the CA in the files that can sign now, and whose chain lasts longest.
 func loadAuthority(certFile, keyFile string, now time.Time) (*authority, error) {
 	certs, err := readCertificates(certFile)
 	if err != nil {
@@ -33,13 +33,14 @@ func loadAuthority(certFile, keyFile string, now time.Time) (*authority, error) 
 	if err != nil {
 		return nil, fmt.Errorf("-ca-key: %w", err)
 	}
-	// A renewed CA or issuer may share the file with its old certificate, so the
-	// current ones are tried first.
-	current := slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool {
-		return now.Before(cert.NotBefore) || !now.Before(cert.NotAfter)
-	})
-	certs = append(current, certs...)
+	// A renewed CA or issuer may share the file with its old certificate, so the current
+	// ones are tried first, and of those the one that lasts longest.
+	isCurrent := func(cert *x509.Certificate) bool { return !now.Before(cert.NotBefore) && now.Before(cert.NotAfter) }
+	current := slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool { return !isCurrent(cert) })
+	slices.SortStableFunc(current, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
+	certs = append(current, slices.DeleteFunc(certs, isCurrent)...)
 
+	var best *authority
 	err = fmt.Errorf("-ca-key: the key in %s matches no certificate in %s", keyFile, certFile)
 	for _, cert := range certs {
 		public, ok := cert.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
@@ -48,13 +49,17 @@ func loadAuthority(certFile, keyFile string, now time.Time) (*authority, error) 
 		}
 		ca := &authority{cert: cert, key: key, expiry: cert.NotAfter}
 		ca.followChain(certs)
-		err = ca.check(now)
-		if err == nil {
-			return ca, nil
+		switch problem := ca.check(now); {
+		case problem != nil:
+			err = fmt.Errorf("-ca-cert: %s: %w", certFile, problem)
+		case best == nil, isCurrent(cert) && ca.expiry.After(best.expiry): // An issuer may expire before its CA.
+			best = ca
 		}
-		err = fmt.Errorf("-ca-cert: %s: %w", certFile, err)
 	}
-	return nil, err
+	if best == nil {
+		return nil, err
+	}
+	return best, nil
 }
 
 // followChain finds the CA's issuers among certs, in whatever order they are.

@@ -162,6 +162,21 @@ func TestTheCurrentCertificatesSignThoughOldOnesComeFirst(t *testing.T) {
 	}
 }
 
+func TestOfSeveralValidCertificatesTheOneThatLastsLongestSigns(t *testing.T) {
+	rootKey, key := newKey(), newKey()
+	root, dying := newCA("root", rootKey, nil), newCA("dying", newKey(), nil, lasting(time.Hour))
+	for name, earlier := range map[string][]*x509.Certificate{
+		"the CA's old certificate":     {newCA("issuing", key, root, lasting(time.Hour)).Certificate},
+		"its issuer's old certificate": {newCA("root", rootKey, nil, lasting(time.Hour)).Certificate},
+		"one from an expiring issuer":  {newCA("issuing", key, dying, lasting(2000*day)).Certificate, dying.Certificate},
+	} {
+		o := newCA("issuing", key, root).options(t, append(earlier, root.Certificate)...)
+		if got := time.Until(root.verify(t, must(issue(o, newSpec(newKey())))).NotAfter); got < 364*day {
+			t.Errorf("after %s, a certificate is valid for %v, want a year", name, got)
+		}
+	}
+}
+
 func TestAnUnusableCAIsAClearErrorAtStart(t *testing.T) {
 	with := func(changes ...func(*x509.Certificate)) *options {
 		return newCA("ca", newKey(), nil, changes...).options(t)

@@ -125,7 +125,7 @@ func TestADocumentThatWouldBeReadInPartOrGrowHugeIsRefused(t *testing.T) {
 		"with an inner key twice":  {block + "rules:\n- verbs: [a]\n  verbs: [b]", "2: its line 6 repeats a key; is a --- missing between two objects?"},
 		"with a long aliased text": {aliased(5), "2: " + tooMuch},
 		"with aliases that add up": {aliased(3) + aliased(3), "3: " + tooMuch},
-		"with an alias of itself":  {"a: &a [*a]", "2: " + tooMuch},
+		"with an alias of itself":  {"a: &a [*a" + strings.Repeat(",0", 100_000) + "]", "2: " + tooMuch},
 	} {
 		path := writeFile(t, t.TempDir(), "a.yaml", manifest("ClusterRole", "")+c.content)
 		if _, err := readManifests([]string{path}, "default"); fmt.Sprint(err) != path+", document "+c.want {

@@ -150,7 +150,10 @@ func TestNoVerbOfAShadowChangesAnything(t *testing.T) {
 		reports(kube.CoreV1().RESTClient().Delete().Namespace(r.namespace).Resource("configmaps").Name("m").Do(ctx).Error(), "delete configmaps m")
 		reports(dynamic.NewForConfigOrDie(r.client.Config()).Resource(r.widgets()).Namespace(r.namespace).Delete(ctx, "w", metav1.DeleteOptions{}), "delete "+r.crdName()+" w")
 
-		reports(errorOf(kube.CoreV1().ServiceAccounts(r.namespace).CreateToken(ctx, "s", new(authenticationv1.TokenRequest), metav1.CreateOptions{})))
+		_, err := kube.CoreV1().ServiceAccounts(r.namespace).CreateToken(ctx, "s", new(authenticationv1.TokenRequest), metav1.CreateOptions{})
+		if !strings.Contains(fmt.Sprint(err), "a shadow run refuses") {
+			t.Errorf("a token request gives %v", err)
+		}
 		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "get"}}}
 		reports(errorOf(kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})))
 		exec := kube.CoreV1().RESTClient().Get().Namespace(r.namespace).Resource("pods").Name("p").SubResource("exec").Param("command", "true").URL()
