@@ -212,8 +212,9 @@ func BenchmarkRunOn(b *testing.B) {
 		}
 		f.leave("hung")
 		f.stopped.Wait()
-		for _, cluster := range append(clusters, hung) {
-			cluster.Settle() // Until then a test cluster remembers the clients that have ended.
+		for _, cluster := range append(clusters, hung) { // A test cluster remembers ended clients and writes until it is asked.
+			cluster.Settle()
+			cluster.TakeWrites()
 		}
 		return took, idle
 	}

@@ -13,8 +13,8 @@
 // Deciding who may have which names is the approver's job: the signer trusts it.
 //
 // The CA is read for each request, from PEM files of up to 1 MiB, so they may be a
-// mounted Secret that is renewed. Of several certificates for the key, the first that
-// is current signs. Files that cannot be used are an error at the start; later,
+// mounted Secret that is renewed. Of several certificates for the key, the current one
+// that lasts longest signs. Files that cannot be used are an error at the start; later,
 // requests wait until the files are mended.
 package main
 

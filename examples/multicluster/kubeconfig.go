@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -18,15 +19,17 @@ func parseKubeconfig(data []byte) (*rest.Config, error) {
 		return nil, errors.New("the kubeconfig has over 8 YAML aliases, which could expand without bound")
 	}
 	config, err := clientcmd.Load(data)
-	if err != nil || len(config.Clusters) == 0 {
-		return nil, errors.New(`the Secret's key "kubeconfig" is missing, or is not a kubeconfig in YAML or JSON that has a cluster`)
-	}
-	if what := unsafePart(config); what != "" {
-		return nil, fmt.Errorf("the kubeconfig names %s: give it the credentials themselves, as token or in the fields that end in -data", what)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the kubeconfig is not YAML or JSON of the kind Config, in v1%s", regexp.MustCompile(`: line \d+`).FindString(err.Error()))
+	case config.Contexts[config.CurrentContext] == nil:
+		return nil, errors.New(`the Secret's key "kubeconfig" is missing or empty, or its current-context names none of its contexts`)
+	case unsafePart(config) != "":
+		return nil, fmt.Errorf("the kubeconfig names %s: give it the credentials themselves, as token or in the fields that end in -data", unsafePart(config))
 	}
 	cfg, err := clientcmd.NewNonInteractiveClientConfig(*config, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
-		return nil, errors.New("the kubeconfig's current-context is missing, or its cluster or user is incomplete")
+		return nil, errors.New("the kubeconfig's current context has no cluster with a valid server, or its user's credentials are incomplete")
 	}
 	return cfg, nil
 }
@@ -38,10 +41,8 @@ func unsafePart(config *api.Config) string {
 			return "an exec plugin"
 		case user.AuthProvider != nil:
 			return "an auth provider"
-		case user.TokenFile != "":
-			return "a file, in tokenFile"
-		case user.ClientCertificate != "" || user.ClientKey != "":
-			return "a file, in client-certificate or client-key"
+		case user.TokenFile+user.ClientCertificate+user.ClientKey != "":
+			return "a file, in tokenFile, client-certificate or client-key"
 		}
 	}
 	for _, cluster := range config.Clusters {

@@ -43,9 +43,8 @@ func setup(app *reconq.App) error {
 		if err != nil {
 			return queue.Permanent(err)
 		}
-		_, err = queue.Task(ctx, "controller", string(secret.Data["kubeconfig"]), func(ctx context.Context) (struct{}, error) {
-			return struct{}{}, app.RunOn(ctx, key.Name, cfg, labelNamespaces)
-		})
+		run := func(ctx context.Context) (any, error) { return nil, app.RunOn(ctx, key.Name, cfg, labelNamespaces) }
+		_, err = queue.Task(ctx, "controller", string(secret.Data["kubeconfig"]), run)
 		return err
 	}))
 	secrets.AddEventHandler(handler.ObjectHandler(q.AddObject))

@@ -136,7 +136,7 @@ func TestABrokenKubeconfigStopsItsClusterUntilItIsMended(t *testing.T) {
 
 	must(secrets.Update(t.Context(), newSecret("east", east.kubeconfig()+"}"), metav1.UpdateOptions{}))
 	east.expectDisconnected()
-	if failures := fmt.Sprint(cluster.SettleFailing()); !strings.Contains(failures, "is not a kubeconfig") {
+	if failures := fmt.Sprint(cluster.SettleFailing()); !strings.Contains(failures, "is not YAML or JSON") {
 		t.Errorf("the failures are %s", failures)
 	}
 	must(secrets.Update(t.Context(), newSecret("east", east.kubeconfig()), metav1.UpdateOptions{}))
@@ -150,13 +150,15 @@ func TestAnUnsafeOrBrokenKubeconfigIsRefusedByNameAndNeverQuoted(t *testing.T) {
 		{kubeconfigOf(server, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: "+file+"}"), "an exec plugin"},
 		{kubeconfigOf(server, "auth-provider: {name: oidc}"), "an auth provider"},
 		{kubeconfigOf(server, "tokenFile: "+file), "a file, in tokenFile"},
-		{kubeconfigOf(server, "client-certificate: "+file), "a file, in client-certificate"},
+		{kubeconfigOf(server, "client-certificate: "+file), "client-certificate"},
 		{kubeconfigOf(server, "client-key: "+file), "client-key"},
 		{strings.Replace(good, "server:", "certificate-authority: "+file+", server:", 1), "a file, in certificate-authority"},
 		{good + "extra: [&a hunter2" + strings.Repeat(", *a", 9) + "]", "aliases"},
 		{"", "is missing"},
-		{"hunter2", "is not a kubeconfig"},
-		{kubeconfigOf(server, "token: !!int hunter2"), "is not a kubeconfig"},
+		{good + "\thunter2: x", "in v1: line 5"},
+		{strings.Replace(good, "cluster: c,", "cluster: hunter2,", 1), "no cluster with a valid server"},
+		{"hunter2", "is not YAML or JSON"},
+		{kubeconfigOf(server, "token: !!int hunter2"), "is not YAML or JSON"},
 		{strings.Replace(good, "current-context: c", "", 1), "current-context"},
 		{strings.Replace(good, "current-context: c", "current-context: hunter2", 1), "current-context"},
 	} {
