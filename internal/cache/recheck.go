@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"
 )
 
@@ -53,7 +53,9 @@ func (p *Partition) recheckName(ctx context.Context, key types.NamespacedName) e
 		return nil
 	}
 	e, err := r.send(ctx)
-	if err != nil && !apierrors.IsForbidden(err) { // Rights can be granted by name, so a 403 harms only its own.
+	// A refusal harms only its own name. Rights can be granted by name, and a recheck that started
+	// over at every error might never get through many names.
+	if err != nil && !api.IsAnswer(err) {
 		return err
 	}
 	p.change(func() {
