@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	_ "k8s.io/client-go/plugin/pkg/client/auth" // the auth providers that kubectl has, such as oidc
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // the one auth provider that still works in kubectl
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )

@@ -38,7 +38,7 @@ func loadAuthority(certFile, keyFile string, now time.Time) (*authority, error) 
 	isCurrent := func(cert *x509.Certificate) bool { return !now.Before(cert.NotBefore) && now.Before(cert.NotAfter) }
 	current := slices.DeleteFunc(slices.Clone(certs), func(cert *x509.Certificate) bool { return !isCurrent(cert) })
 	slices.SortStableFunc(current, func(a, b *x509.Certificate) int { return b.NotAfter.Compare(a.NotAfter) })
-	certs = append(current, slices.DeleteFunc(certs, isCurrent)...)
+	certs = slices.Concat(current, slices.DeleteFunc(certs, isCurrent))
 
 	var best *authority
 	err = fmt.Errorf("-ca-key: the key in %s matches no certificate in %s", keyFile, certFile)
