@@ -25,6 +25,7 @@ spec:
               properties:
                 image: {type: string, minLength: 1}
                 replicas: {type: integer, format: int32, minimum: 0, maximum: 1000, default: 1}
+                secret: {type: string, maxLength: 253}
             status:
               type: object
               properties:

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -20,13 +21,17 @@ func main() { reconq.Main("sites", setup, informer.WithScheme(newScheme())) }
 
 func setup(app *reconq.App) error {
 	sites := informer.New[*Site](app.Client)
+	secrets := informer.NewOnDemand[*corev1.Secret](app.Client)
 	deployments := informer.NewChildren[*appsv1.Deployment](app.Client, "sites")
 	q := queue.New("sites", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
 		site, err := sites.Get(key)
 		if site == nil {
 			return err // nil if it was deleted: the garbage collector takes its Deployment
 		}
-		d, err := deployments.Ensure(ctx, site, deploymentFor(site)) // creates, repairs and subscribes
+		d := deploymentFor(site)
+		if err = addSecret(ctx, secrets, site, &d.Spec.Template); err == nil {
+			d, err = deployments.Ensure(ctx, site, d) // creates, repairs and subscribes
+		}
 		ready := site.Status.Ready
 		if err != nil {
 			app.Events.Eventf(site, nil, corev1.EventTypeWarning, "NotDeployed", "Deploy", "%v", err)
@@ -41,6 +46,22 @@ func setup(app *reconq.App) error {
 	}))
 	sites.AddEventHandler(handler.ObjectHandler(q.AddObject))
 	app.Add(q)
+	return nil
+}
+
+// addSecret gives the Pods the Site's Secret, if it names one. A change to the Secret runs the key again.
+func addSecret(ctx context.Context, secrets *informer.OnDemand[*corev1.Secret], site *Site, pod *corev1.PodTemplateSpec) error {
+	name := site.Spec.Secret
+	if name == "" {
+		return nil
+	}
+	secret, err := secrets.Fetch(ctx, types.NamespacedName{Namespace: site.Namespace, Name: name})
+	if secret == nil {
+		return cmp.Or(err, queue.Waiting("SecretMissing", "the Secret %s does not exist", name))
+	}
+	ref := &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}
+	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: ref}}
+	pod.Annotations = map[string]string{"example.com/secret-version": secret.ResourceVersion} // A new one restarts the Pods.
 	return nil
 }
 

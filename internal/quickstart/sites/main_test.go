@@ -13,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -71,6 +72,32 @@ func TestASiteShowsHowManyReplicasAreReady(t *testing.T) {
 		want := []string{"patch deployments/status default/blog", "patch sites/status default/blog"}
 		if writes := cluster.TakeWrites(); site.Status.Ready != 1 || !slices.Equal(writes, want) {
 			t.Errorf("%d are ready after the writes %q, want 1 after %q", site.Status.Ready, writes, want)
+		}
+	})
+}
+
+func TestASiteWaitsForItsSecretAndFollowsItsChanges(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		site := newSite()
+		site.Name, site.Spec.Secret = "shop", "keys"
+		cluster := start(t, informertest.WithObjects(site))
+		kube := kubernetes.NewForConfigOrDie(cluster.Config())
+		cluster.Settle()
+		site, err := informer.NewWriter[*Site](cluster.Client()).GetLive(t.Context(), types.NamespacedName{Namespace: "default", Name: "shop"})
+		if err != nil || site.Status.Conditions[0].Reason != "SecretMissing" {
+			t.Fatalf("got %v and %v, want a Site that waits", site, err)
+		}
+		for _, password := range []string{"first", "second"} {
+			config := applycorev1.Secret("keys", "default").WithData(map[string][]byte{"PASSWORD": []byte(password)})
+			secret, applyErr := kube.CoreV1().Secrets("default").Apply(t.Context(), config, metav1.ApplyOptions{FieldManager: "test"})
+			cluster.Settle()
+			d, err := kube.AppsV1().Deployments("default").Get(t.Context(), "shop", metav1.GetOptions{})
+			if err := errors.Join(applyErr, err); err != nil {
+				t.Fatal(err)
+			}
+			if pod := d.Spec.Template; pod.Annotations["example.com/secret-version"] != secret.ResourceVersion || pod.Spec.Containers[0].EnvFrom[0].SecretRef.Name != "keys" {
+				t.Errorf("the Pods are %v, want them to have version %s of the Secret", pod, secret.ResourceVersion)
+			}
 		}
 	})
 }

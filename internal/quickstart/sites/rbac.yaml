@@ -18,6 +18,7 @@ rules:
   - {apiGroups: [example.com], resources: [sites/status], verbs: [patch]}
   - {apiGroups: [example.com], resources: [sites/finalizers], verbs: [update]} # Some clusters want it for owner references.
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -16,6 +16,7 @@ type Site struct {
 	Spec struct {
 		Image    string `json:"image"`
 		Replicas int32  `json:"replicas"`
+		Secret   string `json:"secret,omitempty"` // whose keys become the server's environment
 	} `json:"spec"`
 	Status struct {
 		Ready              int32              `json:"ready,omitempty"`
