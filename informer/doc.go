@@ -3,7 +3,8 @@
 //
 // Make a [Client], make informers on it with [New] and its relatives, connect
 // their events to a queue, and call [Client.Run]. Nothing starts, and no request
-// is sent, before then.
+// is sent, before then. For Secrets, and anything else of which a controller reads
+// a few among many, use [NewOnDemand].
 //
 // # Absent is not unknown
 //
