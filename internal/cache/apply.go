@@ -21,8 +21,8 @@ type step struct {
 	silent bool
 }
 
-// applyLocked shows a batch. Users' functions run first, then readers are shut out for
-// the tables alone, and only then does anyone hear of it.
+// applyLocked shows a batch. Filters and index functions run first, with readers still let in. Readers
+// are then locked out only while the tables change, and handlers and subscribers are told last.
 func (v *View) applyLocked(b *batch) {
 	steps := make([]step, 0, len(b.changes))
 	for _, c := range b.changes {
@@ -156,7 +156,7 @@ func (s step) change() run.Change {
 }
 
 // announceLocked gives each handler the steps' events, and then the View's syncState if
-// that is a new one.
+// the View has just reached it.
 func (v *View) announceLocked(steps []step, initial bool) {
 	was, now := syncState(v.state.Load()), v.health.state()
 	for m := range v.mailboxes.all {
@@ -182,7 +182,7 @@ func (s step) announce(m *Mailbox, initial bool) {
 		}
 	case good != nil:
 		m.push(pendingEvent{old: s.delivered, new: good})
-	case s.cause.Version == s.delivered.Version: // It left with its namespace.
+	case s.cause.Version == s.delivered.Version: // The object left the View because its namespace did.
 		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason})
 	default:
 		m.push(pendingEvent{old: s.delivered, reason: s.cause.Reason, removedAt: s.cause.Version})

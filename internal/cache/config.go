@@ -18,7 +18,7 @@ type Config struct {
 	// it matches.
 	SelectNamespaces labels.Selector
 
-	// Either may be nil. Each is given an object that is its own.
+	// Either function may be nil. Each is given a private copy of the object.
 	Filter    func(api.Object) bool
 	Transform func(api.Object) api.Object
 

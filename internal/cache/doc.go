@@ -23,7 +23,8 @@
 //  4. View.mu, which is all that a read takes, or Mailbox.mu.
 //  5. The lock of the run.Group, of a topics, or of the Registry.
 //
-// A queue takes a topics' lock under its own, so no subscriber is woken under that. A
-// function whose name ends in Locked needs Source.mu, or the lock of its own receiver if
-// that has one and its comment does not say otherwise.
+// A queue takes topics.mu while it holds its own lock, so no subscriber is woken under topics.mu.
+//
+// A function whose name ends in Locked needs its receiver's lock, or Source.mu if the receiver has
+// no lock or the function's comment says so.
 package cache

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// For this long, a server that answers 429 is busy, and not failing.
+	// A server that answers 429 counts as busy for this long, and after that as failing.
 	busyGrace = 5 * time.Minute
 	// A cache is dropped when it has been forbidden for this long, because writes may still work
 	// and would act on stale reads. A restarting server forbids everything for a moment, so even
@@ -36,9 +36,9 @@ type trouble struct {
 	fatal   bool // Run should give up, unless the cache has synced.
 
 	since          time.Time // of the first failure
-	failingSince   time.Time // of the first since the server was last busy
+	failingSince   time.Time // of the first failure since the server was last busy
 	forbiddenSince time.Time // zero unless the last failure was a 403
-	marks          int       // the store's, at the first failure
+	marks          int       // how many marks the store had at the first failure
 
 	logged   string // the last message in the log, if there has been one
 	loggedAt time.Time

@@ -12,19 +12,19 @@ type syncState uint32
 
 const (
 	starting syncState = iota
-	settled            // What is not cached is Optional and failing, so Run may go on.
+	settled            // Whatever has not synced is Optional and failing, so Run may go on.
 	synced
 )
 
-// A condition is what is wrong with a part of a cache. The zero value is nothing.
+// A condition is what is wrong with a part of a cache. The zero value means that all is well.
 type condition struct {
-	unavailable error // why reads cannot tell what it holds
-	err         error // why it is failing now, with the resource's name
+	unavailable error // why reads cannot tell what the part holds
+	err         error // why the part is failing now, with the resource's name
 	fatal       bool  // Run should give up, and return err.
-	blocksRun   bool  // Run should go on waiting for it.
+	blocksRun   bool  // Run should go on waiting for the part.
 }
 
-// A partitionHealth is a Partition's new condition, or the zero one once it is closed.
+// A partitionHealth is a Partition's new condition, which is the zero value once the Partition is closed.
 type partitionHealth struct {
 	partition *Partition
 	condition
@@ -45,16 +45,16 @@ func (p *Partition) healthLocked() partitionHealth {
 	return partitionHealth{partition: p, condition: c}
 }
 
-// A health is a View's account of its Source's Partitions. It keeps only what is wrong,
-// and takes changes one by one, so that many namespaces cost no more each than a few.
+// A health is a View's account of its Source's Partitions. It keeps only what is wrong, and is
+// updated one Partition at a time, so that the cost of a change does not grow with the namespaces.
 type health struct {
-	// overall is of the View as a whole: it is closed or mistaken, or waits for the
-	// namespaces that it selects.
+	// overall is what is wrong with the View itself: the View is closed, has a mistake in its Config,
+	// or is waiting for the namespaces that it selects.
 	overall condition
 
 	partitions int
 	whole      error                     // why the only Partition is unavailable
-	namespaces shrink.Map[string, error] // why those that have a Partition each are
+	namespaces shrink.Map[string, error] // why each namespace that has its own Partition is unavailable
 	failing    shrink.Map[*Partition, error]
 	fatal      shrink.Map[*Partition, error]
 	blocking   shrink.Map[*Partition, struct{}]
@@ -127,7 +127,7 @@ func (h *health) missing() error {
 	return fmt.Errorf("namespace %s: %w", first, h.namespaces.Get(first))
 }
 
-// condition sums up the health, with the same error each time.
+// condition sums up the health. Of several errors it always picks the same, so that Err does not flicker.
 func (h *health) condition() condition {
 	c := condition{unavailable: h.unavailable(""), blocksRun: h.state() == starting}
 	switch {

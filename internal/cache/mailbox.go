@@ -31,14 +31,14 @@ type Mailbox struct {
 	events   []pendingEvent
 	taken    int                          // events[0] is event number taken
 	markers  int                          // how many of events are markers
-	updates  map[types.NamespacedName]int // when far behind, the number of each object's last event, if that is an update
+	updates  map[types.NamespacedName]int // has the number of each object's last event, if it is an update that later ones may merge into
 	calledAt time.Time                    // of the call in progress, or zero
 	draining bool
 	closed   bool
 }
 
 // A pendingEvent is an event that waits for its handler. With neither old nor new, it is a
-// marker: the news that all before it make up a syncState.
+// marker: once the handler has taken the events before the marker, the handler has reached a syncState.
 type pendingEvent struct {
 	old, new        *store.Entry
 	removedAt       string // the version that caused a delete, if a change to the object did

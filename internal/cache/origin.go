@@ -9,7 +9,7 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// This file is a Mailbox as the queues that its handler feeds know it.
+// This file makes a Mailbox an event.Origin, through which a queue can ask about the handler that feeds it.
 
 // Replay implements event.Origin.
 func (m *Mailbox) Replay(ctx context.Context) {

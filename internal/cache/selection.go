@@ -12,15 +12,14 @@ import (
 	"github.com/reconq/reconq/internal/shrink"
 )
 
-// A namespaceSelection is the namespaces whose labels a View selects. It learns them from
-// a View of its own, so Views with equal selectors share a watch, and that ends with the
-// last of them.
+// A namespaceSelection is the namespaces whose labels a View selects. It learns them from a second View,
+// of Namespaces. So selections with equal selectors share one watch, which ends when the last is closed.
 type namespaceSelection struct {
 	namespaces *View
 
 	// These are guarded by the selecting View's Source.mu.
 	names     shrink.Map[string, struct{}]
-	condition condition // that of namespaces
+	condition condition // what is wrong with the View of Namespaces
 }
 
 // A namespaceDelta is one change to a View of namespaces.
@@ -45,7 +44,7 @@ func (v *View) selectNamespaces(s labels.Selector) {
 		LabelSelector: s.String(), Optional: v.source.spec.Optional, Holding: namesOnly,
 	}}
 	if _, selectable := s.Requirements(); !selectable {
-		c.Filter = func(api.Object) bool { return false } // Its text would select everything.
+		c.Filter = func(api.Object) bool { return false } // The selector matches nothing, but its empty text would select everything.
 	}
 	v.selection.namespaces = v.source.registry.newView(c, v.reselect)
 }

@@ -45,14 +45,14 @@ type Source struct {
 
 func newSource(r *Registry, c Config) *Source {
 	s := &Source{registry: r, spec: c.Spec, transform: c.Transform, objectLog: ratelog.New()}
-	s.selectors, _ = parseSelectors(c.Spec) // A Source with bad ones is never opened.
+	s.selectors, _ = parseSelectors(c.Spec) // A Source with bad selectors is never opened.
 	if c.Transform != nil {
 		s.filter = c.Filter
 	}
 	return s
 }
 
-// name is the resource's, for messages. It is exact once the resource is discovered.
+// name returns the resource's name, for messages. The plural is a guess until the resource is discovered.
 func (s *Source) name() string {
 	if r := s.resource.Load(); r != nil {
 		return r.String()
@@ -117,7 +117,7 @@ type batch struct {
 	changes []store.Change
 	health  []partitionHealth // of the Partitions that have changed
 	silent  bool              // No subscriber is to be woken.
-	initial bool              // Its adds are those of namespaces that have joined a selection.
+	initial bool              // The adds count as a first list, because their namespaces have just joined a selection.
 }
 
 func (s *Source) publishLocked(b *batch) {

@@ -72,7 +72,7 @@ func (v *View) condition() condition {
 }
 
 // HasSynced reports whether the View has been filled, and every handler has returned from
-// the events for that.
+// the events of the first list.
 func (v *View) HasSynced() bool { return v.reached(synced) }
 
 func (v *View) reached(s syncState) bool {
@@ -104,7 +104,7 @@ func (v *View) WaitForSync(ctx context.Context) error {
 	return v.waitUntil(ctx, v.HasSynced)
 }
 
-// WaitForSync is View.WaitForSync for one handler. It also fails if that is removed.
+// WaitForSync is View.WaitForSync for one handler. It also fails if the handler is removed.
 func (m *Mailbox) WaitForSync(ctx context.Context) error {
 	err := m.view.waitUntil(ctx, func() bool { return m.HasSynced() || m.Removed() })
 	if err == nil && !m.HasSynced() {

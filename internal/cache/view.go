@@ -25,8 +25,8 @@ type View struct {
 
 	// These are changed under both Source.mu and mu, so either is enough to read them.
 	mu         sync.RWMutex
-	objects    store.Table // what handlers were last given, even if it has since gone bad
-	unreadable store.Table // entries that hide those in objects
+	objects    store.Table // the last readable state of each object, which is what handlers were given
+	unreadable store.Table // the objects that cannot be read now; reads look here first
 	health     health
 	indexes    []*Index
 	mailboxes  orderedSet[Mailbox]

@@ -27,8 +27,8 @@ func (w *wakeups) add(t *topic, c run.Change) {
 	w.topics[t] = c
 }
 
-// combine returns one cause for two. It has no version if they differ, since either may
-// not be the subscriber's own write.
+// combine merges two causes into one. If they differ, the result has no version, so that a queue
+// cannot take somebody else's change for the key's own write.
 func combine(a, b run.Change) run.Change {
 	if a == b {
 		return a

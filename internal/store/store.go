@@ -12,8 +12,8 @@ import (
 	"github.com/reconq/reconq/internal/shrink"
 )
 
-// A Store holds the server's objects as of its cursor, except for the names that this
-// client has since written or deleted, which are ahead of that. The zero value is empty,
+// A Store holds the server's objects as of its cursor, except that the names which this client
+// has since written or deleted are ahead of the cursor. The zero value is empty,
 // and not ready.
 type Store struct {
 	// Selective is true if an object can leave the watch's selectors and still exist.
@@ -76,7 +76,7 @@ func (s *Store) orHeld(e *Entry) *Entry {
 // every write that has returned. Otherwise the list will be no older than Newest.
 func (s *Store) BeginList(latest bool) {
 	if !s.ready {
-		s.ForgetWrites() // Nothing is shown that could go back.
+		s.ForgetWrites() // No reader has seen these writes, and a first list includes them.
 	}
 	s.listing, s.listNumber = new(Table), 0
 	if latest {
@@ -158,8 +158,8 @@ func (s *Store) Empty(reason event.Reason) (changes []Change) {
 	return changes
 }
 
-// Reset starts over from a server whose versions have gone back. The objects stay until
-// the next list of the latest state, and any write counts as newer than they are.
+// Reset starts over from a server whose versions have gone back. The held objects stay until
+// the next list of the latest state, and until then the result of any write replaces them.
 func (s *Store) Reset() {
 	const first = "1"
 	s.ForgetWrites()

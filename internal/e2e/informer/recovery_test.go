@@ -39,7 +39,8 @@ func TestARelistShowsTheDefaultThatACRDHasGained(t *testing.T) {
 		r.start()
 		version := must(widgets.Get(r.key("a")))(t).GetResourceVersion()
 
-		const patch = `[{"op":"add","path":"/spec/versions/0/schema/openAPIV3Schema/properties","value":{"colour":{"type":"string","default":"red"}}}]`
+		// A read gets the defaults of the version in which the object is stored.
+		const patch = `[{"op":"add","path":"/spec/versions/1/schema/openAPIV3Schema/properties","value":{"colour":{"type":"string","default":"red"}}}]`
 		must(r.crds().Patch(r.ctx, r.crdName(), types.JSONPatchType, []byte(patch), metav1.PatchOptions{}))(t)
 		r.proxy.Fail(func(req *http.Request) int {
 			if harness.IsWatch(req) && !req.URL.Query().Has("sendInitialEvents") {
