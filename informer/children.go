@@ -1,18 +1,11 @@
 package informer
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/reconq/reconq/internal/api"
@@ -26,12 +19,11 @@ import (
 // Every method subscribes, as Informer.Fetch does, so children need no event handler. An owner is
 // an object that was read from the server, of a type that the Client knows or with its kind set.
 //
-// They need the rights to get, list, watch, create and patch T, to delete it for Prune, and to get
-// the owner.
+// They need the rights to get, list, watch, create and patch T, to delete it for Prune and Recreate,
+// and to get the owner.
 type Children[T Object] struct {
-	manager string
-	all     *Informer[T]
-	byOwner *Index[T, types.UID]
+	writer *Writer[T]
+	set    *children.Set
 }
 
 // A childrenID is what no two Children of one Client may share.
@@ -58,112 +50,103 @@ func NewChildren[T Object](c *Client, manager string, opts ...Option) *Children[
 		w.err = api.Misusef("this Client already has Children of that kind with the manager %q: share them, or use another manager", manager)
 	}
 	all := newInformer(w, Filter[T]{LabelSelector: children.ManagerLabel + "=" + manager}, append(slices.Clip(opts), KeepManagedFields()))
-	return &Children[T]{manager: manager, all: all, byOwner: NewIndex(all, func(obj T) []types.UID {
-		if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
-			return []types.UID{ref.UID}
-		}
-		return nil
+	return &Children[T]{writer: w, set: children.NewSet(children.Config{
+		Client: c.writes, Type: w.typ, Target: w.target, Manager: manager, View: all.view, Namespaces: c.namespaces,
 	})}
 }
 
-// Ensure creates or repairs one child of owner, and returns it as it is stored. It sends no request
-// if nothing that want sets has changed, and never deletes: a change that the server refuses is
-// the error.
+// Ensure creates or repairs one child of owner, and returns it as it is stored. Afterwards the child
+// equals what a first Ensure of want would create, apart from what the server has allocated and what
+// others have added. Ensure sends no request if that is so already. It deletes only with Recreate, so a
+// change that the server refuses is the error. Its only other option is AllowUnknown.
 //
-// want has a name, and is not changed. It sets its fields that are not zero, and every non-nil
-// pointer, map entry and list item. A custom type also sets a zero field that has no omitempty or
-// omitzero tag. Its status is never sent. What want does not set belongs to the server and to
-// others, and what it stops setting is removed.
+// # What want sets
 //
-// The child gets a controller reference, the manager's label, the annotation reconq.github.io/want,
-// and the owner's namespace if want has none. The child of a namespaced owner must be in that
-// namespace, or the garbage collector would delete it. A namespace that WithNamespaces leaves out
-// is refused too, since nothing would watch the child.
+// want has a name, and is not changed. It sets its fields that are not zero, and every non-nil pointer,
+// map entry and list item. A custom type also sets a zero field that has no omitempty or omitzero tag.
+// An atomic list or map that is empty and not nil is set to empty, except in metadata. Of a built-in
+// type's list items that repeat a key, the last wins. The status is never sent, nor any metadata but
+// labels, annotations, finalizers and owners.
 //
-// An object that has the name is taken over if owner controls it, or if it has the label and no
-// controller. Any other is left alone, and is an error.
+// An edit of what want sets is undone, and so is a new order of its list items. What want stops setting
+// is removed, unless another manager has applied it. The exception is spec.replicas, if that is a pointer:
+// it keeps its value, so that an autoscaler can take over.
 //
-// An owner that is being deleted gets no new child: the result is then a copy of want, with no UID.
-// If it is orphaning its dependents, nothing is written at all.
-func (c *Children[T]) Ensure(ctx context.Context, owner Object, want T) (T, error) {
-	err := c.check(owner)
-	if err == nil && (api.IsNil(want) || want.GetName() == "") {
-		err = api.Misusef("the wanted object needs a name")
+// A value that the server drops, as behind a closed feature gate, is an error until want changes. So is
+// a custom type's omitted false for which the server stores a default of true.
+//
+// # What it overwrites
+//
+// In a run, Ensure changes only a child that the run has seen. It compares the child with the first result
+// of this run's Get or Fetch, absence included, or with the cache if the run called neither. If they differ in
+// more than the status, it changes no value. It makes the child visible to Get and Fetch, and returns a
+// conflict that costs the key no attempt. So a reconciler that generates a password when Get finds none never
+// replaces a stored password.
+//
+// An object that has the name is adopted if owner controls it, or if it has the label and no controller.
+// Any other is left alone, and is an error. If it has none of our marks, the fields of the manager that
+// wrote its controller reference become ours, apart from finalizers.
+//
+// If the server refuses the sum of want and what others have set, such as two ports of one name, Ensure
+// removes what is in the way. It tries what the server names and then what lies beside that, though never the
+// rest of a spec or a container, and it removes only what dry runs show to be in the way.
+//
+// # The owner
+//
+// The child gets a controller reference, and the owner's namespace if want has none. The child of a
+// namespaced owner must be in that namespace, or the garbage collector would delete it. A namespace that
+// WithNamespaces leaves out is refused too, since nothing would watch the child.
+//
+// A child is created only for an owner that a cache of this Client holds or, failing that or after the child
+// was deleted, that the server has. An owner that is being deleted gets no new child: the result is then a
+// copy of want, with no UID. If it is orphaning its dependents, nothing is written at all.
+func (c *Children[T]) Ensure(ctx context.Context, owner Object, want T, opts ...WriteOption) (T, error) {
+	if api.IsNil(want) || want.GetName() == "" {
+		return c.writer.refuse(write.Ensuring, api.Misusef("the wanted object needs a name"))
 	}
-	if err != nil {
-		return c.all.refuse(write.Ensuring, err)
+	key := api.KeyOf(want)
+	if key.Namespace == "" && !api.IsNil(owner) {
+		key.Namespace = owner.GetNamespace()
 	}
-	key := types.NamespacedName{Namespace: cmp.Or(want.GetNamespace(), owner.GetNamespace()), Name: want.GetName()}
-	c.all.view.Subscribe(ctx, key)
-	return c.all.do(ctx, write.Ensuring, key, schema.GroupVersionKind{}, nil, func(call *write.Call) (api.Object, error) {
-		if watched := c.all.client.namespaces; watched != nil && call.Resource.Namespaced && children.MayOwn(owner, key.Namespace) && !watched.Has(key.Namespace) {
-			return nil, api.Misusef("WithNamespaces leaves out the namespace %s, so a child there would never be watched or pruned", key.Namespace)
-		}
-		return children.Ensure(ctx, call, c.all.view, c.manager, owner, want)
+	return c.writer.do(ctx, write.Ensuring, key, schema.GroupVersionKind{}, opts, func(call *write.Call) (api.Object, error) {
+		return c.set.Ensure(ctx, call, owner, want)
 	})
 }
 
-// Fetch returns the cached children that owner controls, with the order and the errors of
-// Informer.List. They include those that are being deleted.
-func (c *Children[T]) Fetch(ctx context.Context, owner Object) ([]T, error) {
-	if err := c.check(owner); err != nil {
-		return nil, fmt.Errorf("fetching %v: %w", c.all.target, err)
+// Get is Fetch for one name. It returns nil and no error if the cache has no such child of owner. A
+// cluster-scoped owner's child in a namespace is named as "namespace/name".
+func (c *Children[T]) Get(ctx context.Context, owner Object, name string) (T, error) {
+	if err := c.mistake(); err != nil {
+		return as[T](nil, err)
 	}
-	found, err := c.byOwner.Fetch(ctx, owner.GetUID())
-	// Anyone can write a reference, but one that leads to another namespace names no owner.
-	return slices.DeleteFunc(found, func(child T) bool { return !children.MayOwn(owner, child.GetNamespace()) }), err
+	return as[T](c.set.Get(ctx, owner, name))
 }
 
-// Prune deletes the children that Fetch returns, but for those that keep names. A cluster-scoped
-// owner's children in namespaces are named as "namespace/name".
+// Fetch returns the cached children that owner controls, with the order and the errors of
+// Informer.List. They include those that are being deleted. A child that has lost its label is
+// missing until Ensure has found it by its name.
+func (c *Children[T]) Fetch(ctx context.Context, owner Object) ([]T, error) {
+	if err := c.mistake(); err != nil {
+		return nil, err
+	}
+	return allAs[T](c.set.Fetch(ctx, owner))
+}
+
+// Prune deletes the children that Fetch returns, but for those that keep names. Names are as in Get.
 //
 // It leaves alone a child that has been replaced or has changed hands, however far the cache lags.
 // It deletes nothing while the owner is orphaning its dependents.
 func (c *Children[T]) Prune(ctx context.Context, owner Object, keep ...string) error {
-	found, err := c.Fetch(ctx, owner)
-	if len(found) == 0 || children.IsOrphaning(owner) {
+	if err := c.mistake(); err != nil {
 		return err
 	}
-	kept, needsNamespace := sets.New(keep...), owner.GetNamespace() == "" && found[0].GetNamespace() != ""
-	for _, name := range keep {
-		if needsNamespace && !strings.Contains(name, "/") {
-			return fmt.Errorf("pruning %v: the owner is cluster-scoped, so %q needs the form namespace/name", c.all.target, name)
-		}
-	}
-	errs := []error{err}
-	for _, child := range found {
-		if !kept.Has(child.GetName()) && !kept.Has(api.KeyOf(child).String()) {
-			errs = append(errs, c.delete(ctx, owner, child))
-		}
-	}
-	return errors.Join(errs...)
+	return c.set.Prune(ctx, owner, keep)
 }
 
-// delete is conditional on the version, because the garbage collector may have just orphaned the
-// child. After a conflict it judges the live object.
-func (c *Children[T]) delete(ctx context.Context, owner Object, child T) error {
-	for rereads := 0; c.isDeletable(owner, child); rereads++ {
-		err := c.all.Delete(ctx, child, IfUnchanged())
-		if !apierrors.IsConflict(err) || rereads == write.MaxRereads {
-			return err
-		}
-		live, err := c.all.GetLive(ctx, api.KeyOf(child))
-		if api.IsNil(live) || live.GetUID() != child.GetUID() {
-			return err
-		}
-		child = live
+// mistake returns what is wrong with the arguments of NewChildren, or nil.
+func (c *Children[T]) mistake() error {
+	if c.writer.err == nil {
+		return nil
 	}
-	return nil
-}
-
-func (c *Children[T]) isDeletable(owner Object, child T) bool {
-	return child.GetDeletionTimestamp() == nil && metav1.IsControlledBy(child, owner) && child.GetLabels()[children.ManagerLabel] == c.manager
-}
-
-// check returns the mistake in the arguments of NewChildren, or in owner.
-func (c *Children[T]) check(owner Object) error {
-	if c.all.err == nil && (api.IsNil(owner) || owner.GetUID() == "") {
-		return api.Misusef("the owner has no UID: pass an object that was read from the server")
-	}
-	return c.all.err
+	return fmt.Errorf("children of %v: %w", c.writer.target, c.writer.err)
 }

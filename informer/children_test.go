@@ -23,8 +23,9 @@ import (
 )
 
 const (
-	managedBy = "reconq.github.io/managed-by"
-	wantHash  = "reconq.github.io/want"
+	managedBy    = "reconq.github.io/managed-by"
+	fieldsRecord = "reconq.github.io/fields"
+	wantHash     = "reconq.github.io/want"
 )
 
 // A family is the owner ns/owner, and a running client with its children of one type.
@@ -43,6 +44,7 @@ func newFamily[T informer.Object](w *world) *family[T] {
 func (f *family[T]) restart() {
 	f.reconnect()
 	f.Children = informer.NewChildren[T](f.client, "tests", f.opts...)
+	watch(f.world, filter{FieldSelector: "metadata.name=owner"}) // A first create then needs no read of the owner.
 	f.start()
 	f.requests.take()
 }
@@ -114,10 +116,10 @@ func TestEnsureCreatesAMarkedChildAndThenSendsNothingEvenAfterARestart(t *testin
 }
 
 // A change here makes every user's controller write each of its children once.
-func TestTheHashOfAChildIsAStoredFormat(t *testing.T) {
+func TestTheAnnotationsOfAChildAreAStoredFormat(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		f := newFamily[configMap](w)
-		w.equal(f.ensure(newMap("a", "1"), "PATCH").Annotations[wantHash], "dc6e7b0e722a21c9b5ba595d93781f5d")
+		w.equal(f.ensure(newMap("a", "1"), "PATCH").Annotations, map[string]string{wantHash: "dc6e7b0e722a21c9b5ba595d93781f5d", fieldsRecord: `{"f:data":{"f:v":{}}}`})
 	})
 }
 
@@ -128,7 +130,7 @@ func TestEnsureRepairsEveryEditToWhatItSets(t *testing.T) {
 		`{"metadata": {"annotations": null}}`:     "PATCH",
 		`{"metadata": {"finalizers": null}}`:      "PATCH",
 		`{"metadata": {"managedFields": [{}]}}`:   "PATCH",
-		`{"metadata": {"labels": null}}`:          "PATCH GET PATCH",
+		`{"metadata": {"labels": null}}`:          "GET PATCH GET PATCH",
 		`{"metadata": {"ownerReferences": null}}`: "GET PATCH",
 	} {
 		t.Run(patch, func(t *testing.T) {
@@ -235,10 +237,10 @@ func TestEnsureTakesOutWhatKeepsItsApplyFromBeingValid(t *testing.T) {
 		f.ensure(want, "PATCH")
 		const edit = `{"spec": {"ports": [{"name": "http", "port": 81}, {"name": "theirs", "port": 9090}]}}`
 		must(w.kube.CoreV1().Services("ns").Patch(w.Context(), "a", types.MergePatchType, []byte(edit), metav1.PatchOptions{}))
-		w.equal(ports(f.ensure(want, "PATCH GET PATCH PATCH PATCH PATCH PATCH")), []int32{80, 9090})
+		w.equal(ports(f.ensure(want, "PATCH GET PATCH PATCH PATCH PATCH")), []int32{80, 9090})
 		f.ensure(want, "")
 		want.Spec.Ports[0].Port = 8080
-		w.equal(ports(f.ensure(want, "PATCH")), []int32{8080, 9090})
+		w.equal(ports(f.ensure(want, "GET PATCH PATCH")), []int32{8080, 9090})
 
 		want.Spec.Ports = append(want.Spec.Ports, corev1.ServicePort{Name: "http", Port: 8081})
 		w.equal(apierrors.IsInvalid(errorOf(f.Ensure(w.Context(), f.owner, want))), true)
@@ -290,7 +292,7 @@ func TestBehindALaggingWatchEnsureWorksOnTheLiveObject(t *testing.T) {
 		w.editMap("a", `{"data": {"theirs": "x"}}`)
 		w.equal(f.ensure(newMap("a", "2"), "PATCH GET PATCH").Data, map[string]string{"v": "2", "theirs": "x"})
 		w.remove("a")
-		w.equal(f.ensure(newMap("a", "3"), "PATCH GET PATCH").Data, map[string]string{"v": "3"})
+		w.equal(f.ensure(newMap("a", "3"), "PATCH GET GET PATCH").Data, map[string]string{"v": "3"})
 		f.ensure(newMap("a", "3"), "")
 	})
 }
@@ -333,7 +335,7 @@ func TestAShadowReportsWhatATakeoverWouldRemove(t *testing.T) {
 		children := informer.NewChildren[configMap](w.client, "tests")
 		w.start()
 		w.equal(must(children.Ensure(w.Context(), owner, newMap("a", "1"))).Data, map[string]string{"v": "1", "theirs": "x"})
-		w.expect(changes, "patch configmaps ns/a data.precious metadata.annotations["+wantHash+"] metadata.labels["+managedBy+"]")
+		w.expect(changes, "patch configmaps ns/a data.precious metadata.annotations["+fieldsRecord+"] metadata.annotations["+wantHash+"] metadata.labels["+managedBy+"]")
 	})
 }
 
@@ -352,12 +354,12 @@ func TestAShadowReportsARepairThatMakesRoomAsOneChange(t *testing.T) {
 	})
 }
 
-func TestALabelledChildIsTakenOverFromTheCache(t *testing.T) {
+func TestALabelledChildIsAdoptedFromTheCacheAndKeepsOthersFields(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		f, former := newFamily[configMap](w), newMap("a", "1", managedBy+"=tests", "former=x")
 		former.OwnerReferences = controllerRef(f.owner)
 		must(w.kube.CoreV1().ConfigMaps("ns").Create(w.Context(), former, metav1.CreateOptions{FieldManager: "former"}))
-		w.equal(f.ensure(newMap("a", "1"), "PATCH PATCH").Labels, map[string]string{managedBy: "tests"})
+		w.equal(f.ensure(newMap("a", "1"), "PATCH").Labels, map[string]string{managedBy: "tests", "former": "x"})
 	})
 }
 
@@ -387,7 +389,7 @@ func TestOrphansAreLeftByTheirOldOwnerAndAdoptedByANewOne(t *testing.T) {
 		w.ok(f.Prune(w.Context(), f.owner))
 		release()
 		w.quiet()
-		w.equal(apierrors.IsConflict(errorOf(f.Ensure(w.Context(), f.owner, newMap("a", "1")))), true)
+		w.says(errorOf(f.Ensure(w.Context(), f.owner, newMap("a", "1"))), "does not have the owner")
 		w.equal(len(w.liveMap("a").OwnerReferences), 0)
 
 		f.owner = w.put("owner", "")

@@ -115,7 +115,7 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 	}
 
 	c := &Client{config: cfg, conn: conn}
-	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout, IgnoreWrites: shadow != nil}
+	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}
 	c.requestTap = meter.NewRequestTap(conn.Totals)
 	c.writes = &write.Client{Server: server, Conn: conn, Caches: c.caches, Schemes: o.schemes, Shadow: shadow}
 	c.caches.Group.Probe = probe.From(cfg.Transport)

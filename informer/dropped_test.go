@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -161,8 +162,9 @@ func TestAValueThatTheServerDropsFromAModifyIsAnError(t *testing.T) {
 
 // inARun calls f as one run of a queue on the client, which it starts.
 func (w *world) inARun(f func(ctx context.Context)) {
+	var once sync.Once
 	q := queue.New("q", queue.WithReconciler(func(ctx context.Context, _ string) error {
-		f(ctx)
+		once.Do(func() { f(ctx) })
 		return nil
 	}))
 	q.Add("key")

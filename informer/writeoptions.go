@@ -67,9 +67,23 @@ func OnLatest() WriteOption {
 	return func(o *writeOptions) { o.OnLatest = true }
 }
 
-// AllowUnknown lets the server drop the fields that it does not know, as when a Go type is newer
-// than its CRD. By default, giving one a value is an error. It does not apply to an apply, which
-// the server always refuses then.
+// Recreate lets Children.Ensure delete a child and make it again, when the change that it wants is
+// one to an immutable field. The child is deleted only if the server refuses the change with a 422 that
+// no repair cures, and a dry run shows that the wanted object could be created. Until the old child has
+// gone, Ensure returns a queue.Waiting.
+//
+// p says what becomes of the child's dependents: with Orphan, a new StatefulSet takes over the old
+// one's Pods. The child's own contents are lost, so a Secret's generated password may be generated anew.
+func Recreate(p metav1.DeletionPropagation) WriteOption {
+	return func(o *writeOptions) { o.Recreate = &p }
+}
+
+// AllowUnknown lets the server drop a value, as it does when a Go type is newer than its CRD, or a field
+// is behind a closed feature gate. It also lets the server store a default of true for a false that
+// was omitted. By default each of these is an error.
+//
+// It does not apply to an apply, in which the server refuses every field that it does not know.
+// For the same reason, it lets Children.Ensure lose only a field that the server knows.
 func AllowUnknown() WriteOption {
 	return func(o *writeOptions) { o.AllowUnknown = true }
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/internal/store"
 )
 
 // A fetch is a read that subscribes. It subscribes first, so that no change can fall between the
@@ -15,18 +16,24 @@ import (
 
 var errNeedsNamespace = api.Misusef("the resource has namespaces, and the key names none")
 
-// Subscribe makes the key whose run ctx belongs to, if there is one, depend on an object.
-func (v *View) Subscribe(ctx context.Context, key types.NamespacedName) {
+// subscribe makes the key whose run ctx belongs to, if there is one, depend on an object.
+func (v *View) subscribe(ctx context.Context, key types.NamespacedName) {
 	v.topics.subscribe(ctx, v.scoped(key.Namespace), objectName(key.Name), nil)
 }
 
 // Fetch is Get that subscribes.
 func (v *View) Fetch(ctx context.Context, key types.NamespacedName) (api.Object, error) {
-	v.Subscribe(ctx, key)
+	_, obj, err := v.FetchEntry(ctx, key)
+	return obj, err
+}
+
+// FetchEntry is Fetch that also returns the entry from which the object was read.
+func (v *View) FetchEntry(ctx context.Context, key types.NamespacedName) (*store.Entry, api.Object, error) {
+	v.subscribe(ctx, key)
 	if err := v.checkFetchObject(key); err != nil {
-		return nil, v.objectUnavailable(key, err)
+		return nil, nil, v.objectUnavailable(key, err)
 	}
-	return v.Get(key)
+	return v.getEntry(key)
 }
 
 // FetchList is List that subscribes.
@@ -42,13 +49,18 @@ func (v *View) FetchList(ctx context.Context, namespace string, s labels.Selecto
 
 // Fetch is Lookup that subscribes.
 func (x *Index) Fetch(ctx context.Context, key any) ([]api.Object, error) {
+	return x.view.ReadAll(x.FetchEntries(ctx, "", key))
+}
+
+// FetchEntries is Fetch in one namespace, or in all for "", without decoding the objects.
+func (x *Index) FetchEntries(ctx context.Context, namespace string, key any) ([]*store.Entry, error) {
 	if isUsableKey(key) {
 		x.topics.subscribe(ctx, "", key, nil)
 	}
-	if err := x.view.checkFetch(""); err != nil {
+	if err := x.view.checkFetch(namespace); err != nil {
 		return nil, x.view.listUnavailable(err)
 	}
-	return x.Lookup(key)
+	return x.entries(namespace, key)
 }
 
 // checkFetch returns why the View will never hear of a change in a namespace, or in any for "".

@@ -72,14 +72,14 @@ func (v *View) addIndex(x *Index) *Index {
 
 // Lookup returns the objects under a key, as View.List does.
 func (x *Index) Lookup(key any) ([]api.Object, error) {
+	return x.view.ReadAll(x.entries("", key))
+}
+
+// entries is Lookup in one namespace, or in all for "", without decoding the objects.
+func (x *Index) entries(namespace string, key any) ([]*store.Entry, error) {
 	if !isUsableKey(key) {
 		return nil, fmt.Errorf("an index key of type %T cannot be compared", key)
 	}
-	return x.view.ReadAll(x.Entries("", key))
-}
-
-// Entries is Lookup in one namespace, or in all for "", without decoding the objects.
-func (x *Index) Entries(namespace string, key any) ([]*store.Entry, error) {
 	entries, err := x.view.collect(namespace, func(yield func(*store.Entry, error) bool) {
 		for _, key := range [...]any{key, anyKey{}} {
 			if bucket := x.contents.buckets.Get(key); bucket != nil {

@@ -42,7 +42,7 @@ func (v *View) FetchOnDemand(ctx context.Context, key types.NamespacedName) (obj
 
 func (v *View) fetchEntry(ctx context.Context, key types.NamespacedName) (*store.Entry, error) {
 	key.Namespace = v.scoped(key.Namespace)
-	v.Subscribe(ctx, key)
+	v.subscribe(ctx, key)
 	if e, _ := v.lookup(key); e != nil && !isPlaceholder(e) { // Any error is found again below.
 		return e, v.checkFetchObject(key)
 	}

@@ -49,7 +49,7 @@ func (d *driver) Wake(c run.Change)                               { d.woken = ap
 
 func (d *driver) subscribe(names ...string) {
 	for _, name := range names {
-		d.view.Subscribe(context.WithValue(d.Context(), run.RecordKey{}, d), types.NamespacedName{Namespace: "ns", Name: name})
+		d.view.subscribe(context.WithValue(d.Context(), run.RecordKey{}, d), types.NamespacedName{Namespace: "ns", Name: name})
 	}
 }
 

@@ -34,12 +34,11 @@ func (v *View) lookup(key types.NamespacedName) (*store.Entry, error) {
 
 // Get returns the object, or nil and no error if it is absent or filtered out.
 func (v *View) Get(key types.NamespacedName) (api.Object, error) {
-	_, obj, err := v.GetEntry(key)
+	_, obj, err := v.getEntry(key)
 	return obj, err
 }
 
-// GetEntry is Get that also returns the entry from which the object was read.
-func (v *View) GetEntry(key types.NamespacedName) (*store.Entry, api.Object, error) {
+func (v *View) getEntry(key types.NamespacedName) (*store.Entry, api.Object, error) {
 	key.Namespace = v.scoped(key.Namespace)
 	e, err := v.lookup(key)
 	var obj api.Object

@@ -21,8 +21,6 @@ type Registry struct {
 	// StartTimeout is how long a required cache may fail before its first sync, or in a
 	// Refresh. Zero is for ever.
 	StartTimeout time.Duration
-	// IgnoreWrites says that every write is a dry run, which no cache may show.
-	IgnoreWrites bool
 
 	stopped  atomic.Bool
 	troubles atomic.Uint64 // counts the failures that Views have shown

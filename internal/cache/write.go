@@ -30,9 +30,6 @@ func (r *Registry) BeginWrite(resource *api.Resource, key types.NamespacedName) 
 }
 
 func (w *Write) partitions() []*Partition {
-	if w.registry.IgnoreWrites {
-		return nil
-	}
 	return w.registry.partitionsOf(w.resource, w.key)
 }
 

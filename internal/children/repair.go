@@ -2,9 +2,12 @@ package children
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/api"
@@ -12,60 +15,110 @@ import (
 	"github.com/reconq/reconq/internal/write"
 )
 
-// repair applies the body to an object that exists. If the server refuses the sum of that and of
-// what others have set, it takes out what is in the way, and applies once more.
-//
-// A shadow stores no step for the next to build on. So there, one patch stands for an apply that
-// would follow another write.
-func (c *child) repair(ctx context.Context, stored api.Object) (api.Object, error) {
-	taken, err := c.takeOver(ctx, stored)
-	if err != nil {
-		return nil, err
-	}
-	var result api.Object
-	if c.Caches.IgnoreWrites && taken != stored {
-		result, err = c.imitateApply(ctx, taken)
+// repair gives an existing child the wanted values. That is usually one apply. But an apply removes only what our
+// entry in managedFields alone has, and only adds to what others have set. Where that is not enough, one patch
+// first makes the whole change, so that Pods roll once, and the apply then only takes ownership of the fields.
+func (c *child) repair(ctx context.Context, s *state) (*state, error) {
+	var stored api.Object
+	var err error
+	usesPatch := c.isFake || s.needsPatch || !mergepatch.Equal(c.target(s, s.doc, nil), c.overlayOn(s, s.doc).applied())
+	if usesPatch {
+		stored, err = c.patch(ctx, s)
 	} else {
-		result, err = c.apply(ctx, preconditionOn(taken))
+		stored, err = c.applyTo(ctx, s)
 	}
-	if !apierrors.IsInvalid(err) {
-		return result, err
+	if apierrors.IsInvalid(err) {
+		stored, err = c.makeRoom(ctx, s, err)
+		usesPatch = true
 	}
-	result, err = c.makeRoom(ctx, taken, err)
-	if err != nil || c.Caches.IgnoreWrites {
-		return result, err
+	s, err = c.wrote(stored, err)
+	if err != nil || !usesPatch || c.isShadow || c.isFake {
+		return s, err
 	}
-	taken, err = c.takeOver(ctx, result)
-	if err != nil {
-		return nil, err
-	}
-	return c.apply(ctx, preconditionOn(taken))
+	return c.wrote(c.applyTo(ctx, s))
 }
 
-// imitateApply makes the change that an apply would, if the server had stored's managedFields.
-func (c *child) imitateApply(ctx context.Context, stored api.Object) (api.Object, error) {
-	o, err := c.readOverlay(ctx, stored, nil)
-	if err != nil {
-		return nil, err
-	}
-	return o.send(ctx, nil)
+// target returns what the child should become, less the given suspects. stored is the child's JSON.
+func (c *child) target(s *state, stored mergepatch.Document, without []string) mergepatch.Document {
+	return c.withFreshDefaults(s, stored, c.overlayOn(s, stored).result(without))
 }
 
-// makeRoom sets all of the body, and removes what is in its way, in one patch. So if the body is
-// itself at fault, nothing of anyone's is lost, and the error is still the refusal.
-func (c *child) makeRoom(ctx context.Context, stored api.Object, refusal error) (api.Object, error) {
-	o, err := c.readOverlay(ctx, stored, api.RefusedFields(refusal))
+func (c *child) overlayOn(s *state, stored mergepatch.Document) overlay {
+	return overlay{schema: c.schema, stored: stored, wanted: s.body, owners: s.owners}
+}
+
+// named returns a body as a whole object.
+func (c *child) named(body mergepatch.Document) mergepatch.Document {
+	object := withValue(body, c.Key.Name, "metadata", "name")
+	object["apiVersion"], object["kind"] = c.Resource.GroupVersionKind().ToAPIVersionAndKind()
+	return object
+}
+
+func (c *child) apply(ctx context.Context, body mergepatch.Document, on write.Precondition) (api.Object, error) {
+	forced := *c.Call
+	forced.Options.Force = true
+	stored, err := forced.PatchObject(ctx, types.ApplyPatchType, c.named(body), on)
+	if api.IsAnswer(err) && (strings.Contains(err.Error(), "too large") || strings.Contains(err.Error(), "larger than max")) {
+		err = fmt.Errorf("a child must fit beside its managedFields, which repeat the name of each field and key that it sets: %w", err)
+	}
+	return stored, err
+}
+
+// applyTo applies the body to an existing child. The server fails every apply to an object whose managedFields name
+// a version that its CRD has since dropped. Such entries are given our version, and the apply is sent again.
+func (c *child) applyTo(ctx context.Context, s *state) (api.Object, error) {
+	stored, err := c.apply(ctx, s.body, preconditionOn(s.obj))
+	version, entries := c.Resource.GroupVersion.String(), slices.Clone(s.obj.GetManagedFields())
+	if !apierrors.IsInternalError(err) || !slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool { return e.APIVersion != version }) {
+		return stored, err
+	}
+	if c.isShadow {
+		return c.patch(ctx, s)
+	}
+	for i := range entries {
+		entries[i].APIVersion = version
+	}
+	metadata, err := mergepatch.Encode(metav1.ObjectMeta{ManagedFields: entries})
+	if err == nil {
+		stored, err = c.PatchObject(ctx, types.MergePatchType, mergepatch.Document{"metadata": metadata}, preconditionOn(s.obj))
+	}
 	if err != nil {
 		return nil, err
 	}
-	named, all := o.Suspects()
+	return c.apply(ctx, s.body, preconditionOn(stored))
+}
+
+// patch makes the child its target. A merge patch replaces lists whole, so it starts from the server's JSON, which
+// has the fields that the Go type lacks.
+func (c *child) patch(ctx context.Context, s *state) (api.Object, error) {
+	live, err := c.ReadDocument(ctx, preconditionOn(s.obj))
+	if err != nil {
+		return nil, err
+	}
+	return c.patchWithout(ctx, c.Call, s, live, nil)
+}
+
+func (c *child) patchWithout(ctx context.Context, call *write.Call, s *state, live mergepatch.Document, suspects []string) (api.Object, error) {
+	patch := mergepatch.Edit{Before: live, After: c.target(s, live, suspects)}.Patch().Merge
+	return call.PatchObject(ctx, types.MergePatchType, patch, preconditionOn(s.obj))
+}
+
+// makeRoom is for a change that the server has refused, perhaps because of what others have set. It makes the change,
+// and removes what is in its way, in one patch. So if the wanted object is itself at fault, nothing of anyone's is
+// lost, and the error is still the refusal.
+func (c *child) makeRoom(ctx context.Context, s *state, refusal error) (api.Object, error) {
+	live, err := c.ReadDocument(ctx, preconditionOn(s.obj))
+	if err != nil {
+		return nil, err
+	}
+	named, all := c.overlayOn(s, live).suspects(api.RefusedFields(refusal))
 	for _, suspects := range slices.CompactFunc([][]string{named, all}, slices.Equal) {
 		if len(suspects) == 0 {
 			continue
 		}
-		obstacles, err := o.findObstacles(ctx, suspects)
+		obstacles, err := c.findObstacles(ctx, s, live, suspects)
 		if err == nil {
-			return o.send(ctx, obstacles)
+			return c.patchWithout(ctx, c.Call, s, live, obstacles)
 		}
 		if !apierrors.IsInvalid(err) {
 			return nil, err
@@ -74,44 +127,18 @@ func (c *child) makeRoom(ctx context.Context, stored api.Object, refusal error) 
 	return nil, refusal
 }
 
-// An overlay is the child's body laid over one version of the object, to be sent as a merge patch.
-type overlay struct {
-	Overlay
-	call   write.Call
-	stored api.Object
-}
-
-func (c *child) readOverlay(ctx context.Context, stored api.Object, refused []string) (overlay, error) {
-	live, err := c.ReadDocument(ctx, preconditionOn(stored))
-	o := overlay{call: *c.Call, stored: stored}
-	o.call.Options.Manager = c.repairManager()
-	o.Overlay = Overlay{Schema: mergepatch.SchemaOf(c.Type.Go), Stored: live, Wanted: c.body, Refused: refused}
-	for _, e := range stored.GetManagedFields() {
-		if c.isApplied(e) {
-			o.Owners.Applier = fieldsOf(e)
-		} else {
-			o.Owners.Others = append(o.Owners.Others, fieldsOf(e))
-		}
-	}
-	return o, err
-}
-
-func (o overlay) send(ctx context.Context, without []string) (api.Object, error) {
-	patch := mergepatch.Edit{Before: o.Stored, After: o.Result(without)}.Patch().Merge
-	return o.call.PatchObject(ctx, types.MergePatchType, patch, preconditionOn(o.stored))
-}
-
-// findObstacles returns the suspects that the server will not have beside the body. It makes a dry
-// run without any of them, whose refusal is the error, and then one with each put back.
-func (o overlay) findObstacles(ctx context.Context, suspects []string) ([]string, error) {
-	o.call.Options.DryRun = true
-	if _, err := o.send(ctx, suspects); err != nil {
+// findObstacles returns the suspects that the server will not have beside the body. It makes a dry run without any
+// suspect, whose refusal is the error, and then a dry run with each suspect put back.
+func (c *child) findObstacles(ctx context.Context, s *state, live mergepatch.Document, suspects []string) ([]string, error) {
+	dryRun := *c.Call
+	dryRun.Options.DryRun = true
+	if _, err := c.patchWithout(ctx, &dryRun, s, live, suspects); err != nil {
 		return nil, err
 	}
 	obstacles := suspects
 	for _, suspect := range suspects {
 		fewer := slices.DeleteFunc(slices.Clone(obstacles), func(path string) bool { return path == suspect })
-		_, err := o.send(ctx, fewer)
+		_, err := c.patchWithout(ctx, &dryRun, s, live, fewer)
 		if err == nil {
 			obstacles = fewer
 		} else if !apierrors.IsInvalid(err) {

@@ -1,35 +1,86 @@
 package children
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
 )
 
-// EncodeWanted returns the fields that the struct v sets, for an apply. A zero field is left out if
-// it is tagged omitempty or omitzero, or if allOptional. Any other field, a pointer that is not nil,
-// a map's entry and a list's item are set even to zero.
+// setWanted sets the child's want, body and hash. want may have been copied from a stored object, even from another child.
+func (c *child) setWanted(want api.Object) (err error) {
+	w := api.Copy(want)
+	w.SetNamespace(c.Key.Namespace)
+	w.SetUID("")
+	w.SetResourceVersion("")
+	w.SetOwnerReferences(c.withOwner(w.GetOwnerReferences()))
+	w.SetLabels(labels.Merge(w.GetLabels(), labels.Set{ManagerLabel: c.set.Manager}))
+	annotations := labels.Merge(w.GetAnnotations(), labels.Set{hashAnnotation: ""})
+	delete(annotations, recordAnnotation)
+	w.SetAnnotations(annotations)
+
+	c.want = w
+	c.body, err = encodeWanted(w, c.Type.Form == api.BuiltIn)
+	if err != nil {
+		return api.Unencodable(err)
+	}
+	metadata := objectAt(c.body, "metadata")
+	if metadata == nil {
+		return api.Misusef("the JSON of a %v has no metadata", c.Type.Go)
+	}
+	maps.DeleteFunc(c.body, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })
+	maps.DeleteFunc(metadata, func(name string, _ any) bool {
+		return !slices.Contains([]string{"labels", "annotations", "finalizers", "ownerReferences"}, name)
+	})
+	refs := listAt(metadata, "ownerReferences")
+	objectAt(refs[len(refs)-1])["uid"] = string(c.owner.GetUID()) // It is the item's key, so it is set even if it is empty.
+	for _, row := range c.irregularities() {
+		if row.complete != nil {
+			row.complete(c.body)
+		}
+	}
+
+	// A change to what is hashed costs every user one write for each child. Without its owners' UIDs, a child has the
+	// same hash in every cluster and in every test.
+	hashed := withValue(c.body, nil, "metadata", "ownerReferences")
+	if c.Resource.IsSecrets() { // With a hash of the data, whoever may read the metadata could test guesses.
+		delete(hashed, "data")
+	}
+	sum := sha256.Sum256([]byte(mergepatch.Canonical(hashed)))
+	c.hash = hex.EncodeToString(sum[:16])
+	annotations[hashAnnotation], objectAt(metadata, "annotations")[hashAnnotation] = c.hash, c.hash
+	return nil
+}
+
+// encodeWanted returns the fields that the struct v sets, for an apply. A zero field is left out if it is tagged omitempty
+// or omitzero, or if the type is built in. Any other field, a pointer that is not nil, a map's entry and a list's item are set
+// even to zero. So is a list or a map that is empty and not nil, unless it is in metadata.
 //
-// Many a spec is tagged omitempty, so one that is all zeros still sets those of its fields that are not.
-func EncodeWanted(v any, allOptional bool) (mergepatch.Document, error) {
+// Many a spec is tagged omitempty, so a spec that is all zeros still sets those of its fields that have no such tag.
+func encodeWanted(v any, isBuiltIn bool) (mergepatch.Document, error) {
 	doc, err := mergepatch.Encode(v)
 	if err != nil {
 		return nil, err
 	}
-	wanted{root: reflect.TypeOf(v).Elem(), allOptional: allOptional}.value(mergepatch.SchemaOf(reflect.TypeOf(v)), reflect.ValueOf(v), doc)
+	encoder{root: reflect.TypeOf(v).Elem(), isBuiltIn: isBuiltIn}.value(mergepatch.SchemaOf(reflect.TypeOf(v)), reflect.ValueOf(v), doc)
 	return doc, nil
 }
 
-type wanted struct {
-	root        reflect.Type
-	allOptional bool
+type encoder struct {
+	root      reflect.Type
+	isBuiltIn bool
 }
 
 // value returns what v sets, or nil. encoded is v's JSON, and is edited in place.
-func (w wanted) value(s *mergepatch.Schema, v reflect.Value, encoded any) any {
+func (w encoder) value(s *mergepatch.Schema, v reflect.Value, encoded any) any {
 	for v.Kind() == reflect.Pointer {
 		v = v.Elem()
 	}
@@ -59,19 +110,23 @@ func (w wanted) value(s *mergepatch.Schema, v reflect.Value, encoded any) any {
 	return encoded
 }
 
-func (w wanted) fields(s *mergepatch.Schema, v reflect.Value, object mergepatch.Document) {
+func (w encoder) fields(s *mergepatch.Schema, v reflect.Value, object mergepatch.Document) {
+	isMetadata := v.Type() == reflect.TypeFor[metav1.ObjectMeta]()
 	for name, f := range s.Fields {
 		value, err := v.FieldByIndexErr(f.Index)
 		if err != nil {
-			continue // It lies in an embedded pointer that is nil.
+			continue // The field lies in an embedded pointer that is nil.
 		}
-		optional := w.allOptional || hasOmitTag(v.Type().FieldByIndex(f.Index))
+		optional := w.isBuiltIn || f.Optional
 		isSpec := name == "spec" && v.Type() == w.root
 		var set any
-		if !optional || hasMember(object, name) && (isSpec || !value.IsZero()) {
+		if !optional || hasMember(object, name) && (isSpec || !value.IsZero()) || !isMetadata && isEmptyNotNil(f, value) {
 			set = w.value(f.Schema, value, object[name])
 		}
-		if members, _ := set.(mergepatch.Document); set == nil || optional && f.IsZeroStruct() && len(members) == 0 {
+		if list, ok := set.([]any); ok && f.Merges && (w.isBuiltIn || isMetadata) {
+			set = withoutRepeats(taggedKeys(f), list)
+		}
+		if set == nil || optional && f.IsZeroStruct() && isHollow(set) {
 			delete(object, name)
 		} else {
 			object[name] = set
@@ -79,17 +134,24 @@ func (w wanted) fields(s *mergepatch.Schema, v reflect.Value, object mergepatch.
 	}
 }
 
-func hasOmitTag(f reflect.StructField) bool {
-	options := strings.Split(f.Tag.Get("json"), ",")[1:]
-	return slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
+func isEmptyNotNil(f mergepatch.Field, v reflect.Value) bool {
+	isList := v.Kind() == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8
+	return f.Schema != nil && (isList || v.Kind() == reflect.Map) && !v.IsNil() && v.Len() == 0
 }
 
-func hasMember(object mergepatch.Document, name string) bool {
-	_, ok := object[name]
-	return ok
+// withoutRepeats keeps the last of the items that have one key. A create allows two variables of one name, and the
+// last wins, but an apply refuses them.
+func withoutRepeats(keys listKeys, list []any) []any {
+	unique := []any{}
+	for n, last := range keys.find(list, list) {
+		if n == last {
+			unique = append(unique, list[n])
+		}
+	}
+	return unique
 }
 
-// emptyOf returns the JSON of an empty map or slice. A nil one is encoded as null, which sets nothing.
+// emptyOf returns the JSON of an empty map or slice. A nil map or slice is encoded as null, which sets nothing.
 func emptyOf(t reflect.Type) any {
 	switch {
 	case t.Kind() == reflect.Map:

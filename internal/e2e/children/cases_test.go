@@ -57,9 +57,9 @@ func TestAChangeThatTheServersOwnDefaultsForbidIsMade(t *testing.T) {
 	f, want := newFamily[*appsv1.Deployment](newRig(t)), deployment()
 	f.disturb(f.ensure(want, applies), `spec: {replicas: 7}`)
 	want.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
-	child := f.ensure(want, makesRoom)
+	child := f.ensure(want, patchesFirst)
 	f.equal([]any{child.Spec.Strategy, *child.Spec.Replicas}, []any{want.Spec.Strategy, int32(7)})
-	f.equal(f.ensure(deployment(), applies).Spec.Strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
+	f.equal(f.ensure(deployment(), patchesFirst).Spec.Strategy.Type, appsv1.RollingUpdateDeploymentStrategyType)
 }
 
 func TestARepairOfAPortKeepsAStrangersOtherPort(t *testing.T) {
@@ -74,7 +74,7 @@ func TestARepairOfAPortKeepsAStrangersOtherPort(t *testing.T) {
 	}
 	f.equal(ports(f.ensure(want, makesRoom)), []int32{80, 9090})
 	want.Spec.Ports[0].Port = 8080
-	f.equal(len(ports(f.ensure(want, applies))), 2)
+	f.equal(len(ports(f.ensure(want, patchesFirst))), 2)
 }
 
 func TestARepairKeepsWhatIsBesideTheRefusedField(t *testing.T) {
@@ -117,7 +117,7 @@ func TestAShadowForeseesATakeoverThatRemovesAndReplaces(t *testing.T) {
 
 	foreseen, fields := f.shadow(want)
 	f.equal(foreseen.Spec, f.ensure(want, "PATCH GET PATCH PATCH").Spec)
-	f.equal(slices.Contains(fields, "spec.replicas"), true)
+	f.equal([]bool{slices.Contains(fields, "spec.template.spec.containers[1].env[0].name"), slices.Contains(fields, "spec.replicas")}, []bool{true, false})
 }
 
 func TestARefusedChangeIsTheErrorAndCostsNobodyAField(t *testing.T) {
@@ -205,7 +205,7 @@ func TestBehindALaggingWatchNothingIsSeizedOrLost(t *testing.T) {
 	f.edit(child, `stringData: {theirs: a}`)
 	f.equal(len(f.ensure(secret("2"), "PATCH GET PATCH").Data), 2)
 	f.ok(f.stranger.Delete(f.ctx, child))
-	child = f.ensure(secret("3"), "PATCH GET PATCH")
+	child = f.ensure(secret("3"), "PATCH GET GET PATCH")
 
 	f.edit(child, `metadata: {labels: null, ownerReferences: null}`)
 	f.says(errorOf(f.Ensure(f.ctx, f.owner, secret("4"))), "is not a child of ConfigMap owner")

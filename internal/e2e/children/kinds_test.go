@@ -32,8 +32,10 @@ const (
 	mainContainer = "/spec/template/spec/containers/0"
 
 	applies = "PATCH"
-	// These are the refused apply, a read, two dry runs, a patch, its managedFields, and the apply.
-	makesRoom = "PATCH GET PATCH PATCH PATCH PATCH PATCH"
+	// These are the refused apply, a read, two dry runs, a patch, and the apply.
+	makesRoom = "PATCH GET PATCH PATCH PATCH PATCH"
+	// The patch removes what another manager also has.
+	patchesFirst = "GET PATCH PATCH"
 	// A probe's four numbers cost a dry run each.
 	makesRoomInProbe = makesRoom + " PATCH PATCH PATCH PATCH"
 )
@@ -84,7 +86,7 @@ func TestSecrets(t *testing.T) {
 
 func TestServiceAccounts(t *testing.T) {
 	testKind(t, parse[corev1.ServiceAccount](`{automountServiceAccountToken: false, imagePullSecrets: [{name: a}]}`),
-		map[string]string{`automountServiceAccountToken: true`: applies, `imagePullSecrets: [{name: b}]`: applies})
+		map[string]string{`automountServiceAccountToken: true`: applies, `imagePullSecrets: null`: applies})
 }
 
 func TestRoleBindings(t *testing.T) {
@@ -112,18 +114,22 @@ func TestCustomResourcesOfZeros(t *testing.T) {
 func testKind[T informer.Object](t *testing.T, want T, edits map[string]string) {
 	t.Parallel()
 	r := newRig(t)
-	if _, ok := any(want).(*Widget); ok {
+	creates := applies
+	if w, ok := any(want).(*Widget); ok {
 		r.installWidgets()
+		if len(w.Spec.Parts) > 0 {
+			creates = "PATCH PATCH" // Only the reply shows the keys of its lists, for the record.
+		}
 	}
 	f := newFamily[T](r)
-	child := f.ensure(want, applies)
+	child := f.ensure(want, creates)
 	created := contentOf(child)
 	f.ensure(want, "")
 	f.disturb(child, `metadata: {labels: {team: a}}`)
 	f.restart()
 	child = f.ensure(want, "")
 
-	edits[`metadata: {labels: {reconq.github.io/managed-by: null}}`] = "PATCH GET PATCH"
+	edits[`metadata: {labels: {reconq.github.io/managed-by: null}}`] = "GET PATCH GET PATCH"
 	edits[`metadata: {annotations: null}`] = applies
 	edits[`metadata: {ownerReferences: null}`] = "GET PATCH"
 	for patch, requests := range edits {
@@ -139,7 +145,7 @@ func testKind[T informer.Object](t *testing.T, want T, edits map[string]string) 
 
 	r.ok(r.stranger.Delete(r.ctx, child, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 	f.awaitChange(child, child.GetResourceVersion())
-	f.ensure(want, applies)
+	f.ensure(want, "GET "+creates)
 	r.ok(f.Prune(r.ctx, r.owner))
 	r.equal(len(must(f.cache.ListLive(r.ctx, r.namespace, nil))), 0)
 	testMove(f, want)
@@ -158,8 +164,10 @@ func testMove[T informer.Object](f *family[T], want T) {
 	f.edit(former, `metadata: {labels: {team: a}}`)
 
 	_, fields := f.shadow(want)
-	f.equal(fields, []string{"metadata.annotations[reconq.github.io/want]", "metadata.labels.former", "metadata.labels[reconq.github.io/managed-by]"})
-	child := f.ensure(want, "PATCH GET PATCH PATCH")
+	f.equal(fields, []string{
+		"metadata.annotations[reconq.github.io/fields]", "metadata.annotations[reconq.github.io/want]", "metadata.labels.former", "metadata.labels[reconq.github.io/managed-by]",
+	})
+	child := f.ensure(want, "GET PATCH GET PATCH PATCH")
 	f.equal(contentOf(child), contentOf(former))
 	f.equal([]any{child.GetUID(), child.GetLabels()["team"], child.GetLabels()["former"]}, []any{former.GetUID(), "a", ""})
 	f.ensure(want, "")

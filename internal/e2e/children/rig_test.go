@@ -154,6 +154,7 @@ func (f *family[T]) restart() {
 	f.reconnect()
 	f.Children = informer.NewChildren[T](f.client, f.namespace)
 	f.cache = informer.NewFiltered(f.client, informer.Filter[T]{LabelSelector: "reconq.github.io/managed-by=" + f.namespace}, informer.KeepManagedFields())
+	informer.NewFiltered(f.client, informer.Filter[*corev1.ConfigMap]{FieldSelector: "metadata.name=owner"}) // A first create then needs no read.
 	f.stop = f.start()
 }
 

@@ -30,7 +30,7 @@ func TestScale(t *testing.T) {
 	f.equal([]any{*cached.Spec.Replicas, cached.ResourceVersion}, []any{int32(0), scale.ResourceVersion})
 
 	f.ok(f.Prune(f.ctx, f.owner))
-	f.ensure(deployment(), applies)
+	f.ensure(deployment(), "GET PATCH")
 	f.equal(apierrors.IsConflict(f.cache.UpdateSubresource(f.ctx, d, "scale", new(autoscalingv1.Scale))), true)
 	f.equal(errors.Is(f.cache.Evict(f.ctx, d), informer.ErrNotServed), true)
 }
