@@ -9,7 +9,8 @@ import (
 	"github.com/reconq/reconq/internal/write"
 )
 
-// Create creates obj, less its managedFields, and returns it as the server stored it.
+// Create creates obj, less its managedFields, and returns it as the server stored it. If the server
+// answers only that it succeeded, as it does for a Binding, the result is a copy of obj.
 func (w *Writer[T]) Create(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
 	return w.write(ctx, write.Creating, obj, opts, func(c *write.Call) (api.Object, error) { return c.Create(ctx, obj) })
 }
@@ -18,12 +19,14 @@ func (w *Writer[T]) Create(ctx context.Context, obj T, opts ...WriteOption) (T, 
 // refused if the Client has a Transform for T.
 //
 // Fields that T does not know survive, as in Modify. For that it first reads the object,
-// unless a cache holds that version and saw no such field in it.
+// unless a cache holds that version and saw no such field in it. A stored zero that T omits
+// survives too. An edit that lies wholly in the status is an error, if that is a subresource.
 func (w *Writer[T]) Update(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
 	return w.write(ctx, write.Updating, obj, opts, func(c *write.Call) (api.Object, error) { return c.Update(ctx, obj) })
 }
 
-// UpdateStatus is Update for the status subresource.
+// UpdateStatus is Update for the status subresource. An edit that lies wholly outside the status is
+// an error.
 func (w *Writer[T]) UpdateStatus(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
 	return w.Update(ctx, obj, onStatus(opts)...)
 }
@@ -34,12 +37,18 @@ func onStatus(opts []WriteOption) []WriteOption {
 
 // Modify calls change on a copy of the object, and patches the difference. If there is
 // none it sends nothing, and returns the copy. The copy is of the cached object of obj's
-// version, or of obj if no cache has that, so make every edit inside change.
+// version, or of obj if no cache has that, so make every edit on change's own
+// argument. It is an error if change edits obj. If the Client has a Transform for T, the copy is of
+// the server's untrimmed object.
 //
-// The patch is conditional on obj's resourceVersion, if it has one. On a conflict, return the
-// error and let the queue retry, or pass OnLatest. If this Client has since overwritten obj
+// The patch is conditional on obj's resourceVersion, if it has one. If only the current run has
+// changed the object since, change is given the newest version instead. On a conflict, return the
+// error and let the queue retry, or pass OnLatest. If this Client has otherwise overwritten obj
 // and change does nothing to it, change is tried on the newer object too, and any difference
 // there is a conflict.
+//
+// Modify works for any Go type that encoding/json takes. It stores what Update would in each top-level
+// field that it changes, zeros included, and leaves the other top-level fields alone.
 //
 // Fields that T does not know survive, unless change removes the list item, map entry or
 // pointer that they lie under. They follow a list item that is unchanged, or that keeps its
@@ -47,7 +56,8 @@ func onStatus(opts []WriteOption) []WriteOption {
 // It may need the right to get the object, unless a cache with no Transform holds that
 // version and saw no such field in it.
 //
-// If the resource has a status subresource, a change to the status is an error.
+// If the resource has a status subresource, a change to the status is an error. So is a new value that
+// the reply lacks, or a false that it has as true, unless the write has AllowUnknown.
 func (w *Writer[T]) Modify(ctx context.Context, obj T, change func(T), opts ...WriteOption) (T, error) {
 	if change == nil {
 		panic("informer: Modify and ModifyStatus need a function")
@@ -67,6 +77,8 @@ func (w *Writer[T]) ModifyStatus(ctx context.Context, obj T, change func(T), opt
 // Patch sends a patch for this very object: if obj has a UID, another that has since taken
 // its name is a conflict. It is not conditional on the version, unless the patch itself or
 // IfUnchanged says so. Build the patch with a JSON encoder, never by joining strings.
+//
+// A patch that sets only fields on the other side of the status subresource is an error, as it is in Apply.
 //
 // A custom resource's status ignores the UID, so there Patch names the newest version that
 // it knows of, and reads the object if that is out of date.

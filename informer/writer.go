@@ -26,7 +26,8 @@ import (
 // path, such as an empty spec.nodeName.
 //
 // A JSON write that gives a value to a field which the server does not know is an error, unless
-// it has AllowUnknown. No error holds a Secret's contents. A request that makes no progress for
+// it has AllowUnknown. An error keeps the server's reasons, without the values that it quoted, and
+// never holds a Secret's contents. A request that makes no progress for
 // 2 minutes fails, unless the config has a Timeout, and one that may have landed is not repeated.
 //
 // Pass a reconcile's context: its queue then slows a loop of writes, and does not let a change
