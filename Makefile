@@ -65,7 +65,7 @@ soak: $(SERVERS) ## Run controllers through churn and faults (SOAKFLAGS go to th
 	go -C $(E2E) test -count=1 -timeout=0 -v -tags soak ./soak $(SOAKFLAGS)
 
 upgrade: $(SERVERS) ## Run the programs of the release BASE on this code, and its replicas beside new ones
-	go -C $(E2E) test -count=1 -tags upgrade ./upgrade -base $(BASE)
+	go -C $(E2E) test -count=1 -timeout=30m -tags upgrade ./upgrade -base $(BASE)
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@set -e; for module in $(MODULES); do \

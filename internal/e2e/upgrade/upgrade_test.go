@@ -3,14 +3,10 @@
 package upgrade
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -35,54 +31,6 @@ func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func edit(t *testing.T, path string, old *regexp.Regexp, replacement string) {
-	t.Helper()
-	source, err := os.ReadFile(path)
-	check(t, err)
-	check(t, os.WriteFile(path, old.ReplaceAll(source, []byte(replacement)), 0o600))
-}
-
-// An overlay makes the go command see the release's Example functions and quickstart in place
-// of today's tests, and today's code beneath them.
-func TestTheReleasesProgramsPrintTheSame(t *testing.T) {
-	root, release := harness.Path(t), unpackRelease(t)
-	// This is the changelog's step for a test of the monitor's page, and the only one that they need.
-	edit(t, filepath.Join(release, "queue/monitor/example_test.go"), regexp.MustCompile(`httptest.NewRequest\([^)]*\)`),
-		`func() *http.Request { r := $0; r.RemoteAddr = "127.0.0.1:1"; return r }()`)
-	overlay := map[string]string{}
-	packages := []string{"./handler", "./informer", "./informer/informertest", "./queue", "./queue/lease", "./queue/monitor", "./internal/quickstart"}
-	for _, pkg := range packages {
-		today, then := "*_test.go", "example_test.go"
-		if pkg == "./internal/quickstart" {
-			today, then = "*.go", "*.go"
-		}
-		hidden, _ := filepath.Glob(filepath.Join(root, pkg, today))
-		for _, file := range hidden {
-			overlay[file] = ""
-		}
-		shown, _ := filepath.Glob(filepath.Join(release, pkg, then))
-		for _, file := range shown {
-			overlay[filepath.Join(root, pkg, filepath.Base(file))] = file
-		}
-	}
-	for _, fixture := range []string{
-		"handler/fixture_test.go", "informer/fixture_test.go", "informer/widget_test.go",
-		"informer/informertest/fixture_test.go", "informer/informertest/cluster_test.go",
-	} {
-		overlay[filepath.Join(root, fixture)] = filepath.Join(release, fixture)
-	}
-	data, err := json.Marshal(map[string]any{"Replace": overlay})
-	check(t, err)
-	path := filepath.Join(t.TempDir(), "overlay.json")
-	check(t, os.WriteFile(path, data, 0o600))
-
-	out := harness.Exec(t, "go", append([]string{"-C", root, "test", "-count=1", "-vet=off", "-v", "-overlay", path, "-run", "^Example|TestAConfigMapGetsItsCount"}, packages...)...)
-	want := strings.Count(harness.Exec(t, "grep", "-rh", "--include=example_test.go", "// Output:", release), "\n") + 1
-	if got := strings.Count(out, "--- PASS: Example"); got != want {
-		t.Errorf("%d of the release's %d Examples have run:\n%s", got, want, out)
 	}
 }
 

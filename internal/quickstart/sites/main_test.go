@@ -11,8 +11,11 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -174,6 +177,25 @@ func TestNoFaultChangesTheOutcome(t *testing.T) {
 				_, err := kubernetes.NewForConfigOrDie(cfg).AppsV1().Deployments("default").Get(ctx, "blog", metav1.GetOptions{})
 				return err
 			},
+		}
+	})
+}
+
+func TestARefusalReachesTheEventAndTheConditionWithoutItsValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := start(t)
+		cause := field.Invalid(field.NewPath("spec", "template"), map[string]string{"PASSWORD": "hunter2"}, "field is immutable")
+		cluster.Fail(informertest.Fault{Resource: "deployments", Verb: "patch", Err: apierrors.NewInvalid(schema.GroupKind{Kind: "Deployment"}, "blog", field.ErrorList{cause})})
+		time.Sleep(time.Minute)
+		events, err := kubernetes.NewForConfigOrDie(cluster.Config()).EventsV1().Events("default").List(t.Context(), metav1.ListOptions{})
+		site, getErr := informer.NewWriter[*Site](cluster.Client()).GetLive(t.Context(), blog)
+		if err := errors.Join(err, getErr); err != nil {
+			t.Fatal(err)
+		}
+		for _, text := range []string{events.Items[0].Note, site.Status.Conditions[0].Message} {
+			if strings.Contains(text, "hunter2") || !strings.Contains(text, "field is immutable") {
+				t.Errorf("got %q, want the reason and no value", text)
+			}
 		}
 	})
 }

@@ -1,0 +1,71 @@
+//go:build upgrade
+
+package upgrade
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reconq/reconq/internal/e2e/harness"
+)
+
+// withTodaysLibrary returns a copy of the working tree in which the files that match the patterns are the release's.
+func withTodaysLibrary(t *testing.T, release string, patterns ...string) string {
+	dir := t.TempDir()
+	harness.Exec(t, "sh", "-c", `cd "$0" && git ls-files -z | xargs -0 cp --parents -t "$1"`, harness.Path(t), dir)
+	for _, pattern := range patterns {
+		todays, _ := filepath.Glob(filepath.Join(dir, pattern))
+		for _, path := range todays {
+			check(t, os.RemoveAll(path))
+		}
+		olds, _ := filepath.Glob(filepath.Join(release, pattern))
+		for _, path := range olds {
+			harness.Exec(t, "cp", "-R", path, filepath.Join(dir, strings.TrimPrefix(path, release)))
+		}
+	}
+	return dir
+}
+
+func TestTheReleasesExamplesAndQuickstartPassTheirOwnTests(t *testing.T) {
+	// examples/internal serves only the demos, and uses packages that no user can import.
+	patterns := []string{"internal/quickstart", "README.md", "docs", "internal/e2e/webhook"}
+	for _, name := range harness.Examples(t) {
+		patterns = append(patterns, "examples/"+name)
+	}
+	dir := withTodaysLibrary(t, unpackRelease(t), patterns...)
+	harness.Exec(t, "go", "-C", dir, "test", "-vet=off", "./examples/...", "./internal/quickstart/...")
+}
+
+func TestTheReleasesExampleFunctionsPrintTheSame(t *testing.T) {
+	release := unpackRelease(t)
+	packages := []string{"./handler", "./informer", "./informer/informertest", "./queue", "./queue/lease", "./queue/monitor"}
+	var patterns []string
+	for _, pkg := range packages {
+		patterns = append(patterns, pkg+"/*_test.go")
+	}
+	dir := withTodaysLibrary(t, release, patterns...)
+	// The release's other tests reach into the library, so only the Examples and their fixtures stay.
+	kept := map[string]bool{
+		"handler/fixture_test.go": true, "informer/fixture_test.go": true, "informer/widget_test.go": true,
+		"informer/informertest/fixture_test.go": true, "informer/informertest/cluster_test.go": true,
+	}
+	want := 0
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+		for _, path := range paths {
+			if name, _ := filepath.Rel(dir, path); strings.HasSuffix(name, "example_test.go") {
+				source, err := os.ReadFile(path)
+				check(t, err)
+				want += strings.Count(string(source), "// Output:")
+			} else if !kept[name] {
+				check(t, os.Remove(path))
+			}
+		}
+	}
+	out := harness.Exec(t, "go", append([]string{"-C", dir, "test", "-vet=off", "-v", "-run", "^Example"}, packages...)...)
+	if got := strings.Count(out, "--- PASS: Example"); got != want || want == 0 {
+		t.Errorf("%d of the release's %d Examples have run:\n%s", got, want, out)
+	}
+}
