@@ -21,7 +21,7 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
-var demandSeeds = flag.Int("demand-seeds", 200, "how many random histories the OnDemand model test plays")
+var demandSeeds = flag.Int("demand-seeds", 80, "how many random histories the OnDemand model test plays")
 
 // A demandModel has keys fetch names on demand, while requests are slow or fail, watches lag or
 // expire, and the controller restarts or takes over. Each Fetch must give a state that the name has

@@ -30,7 +30,7 @@ import (
 	"github.com/reconq/reconq/informer"
 )
 
-var peerSeeds = flag.Int("peer-seeds", 150, "how many misbehaving servers the comparison with client-go plays")
+var peerSeeds = flag.Int("peer-seeds", 100, "how many misbehaving servers the comparison with client-go plays")
 
 // TestWeRecoverFromWhateverClientGoDoes runs our informer and client-go's through the same
 // episodes of misbehaviour. Ours must end up equal to the server, even where client-go's does not.

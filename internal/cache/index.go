@@ -24,8 +24,8 @@ type Index struct {
 	contents indexContents // guarded like View.objects
 }
 
-// indexContents has each of a View's entries under its keys. One whose keys cannot be
-// computed stays under those of its last good state, or under anyKey if it had none.
+// indexContents has each of a View's entries under its keys. An entry whose keys cannot be
+// computed stays under the keys of its last good state, or under anyKey if it has had no good state.
 type indexContents struct {
 	buckets   shrink.Map[any, *indexBucket]
 	bucketsOf shrink.Map[*store.Entry, []*indexBucket] // kept, so that a removal needs no decoding
@@ -37,7 +37,7 @@ type indexBucket struct {
 	entries shrink.Map[*store.Entry, struct{}]
 }
 
-// anyKey is the key of an object that may have any.
+// anyKey files the objects whose keys are unknown, and which may therefore belong in any lookup.
 type anyKey struct{}
 
 type indexStep struct {
@@ -94,7 +94,7 @@ func (x *Index) entries(namespace string, key any) ([]*store.Entry, error) {
 }
 
 // isUsableKey is false for a key that would panic a map, or that a map could never find
-// again, as one that holds a NaN.
+// again, such as a key that holds a NaN.
 func isUsableKey(key any) bool {
 	if _, usual := key.(string); usual || key == nil {
 		return true
