@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// A request that the server has not refused is tried again after 1 second, and then after twice
+// A request whose failure is transient is tried again after 1 second, and then after twice
 // as long each time, up to this delay. That is about two minutes in all.
 const lastRetryDelay = 64 * time.Second
 
@@ -95,10 +95,10 @@ func (r *Recorder) patch(event *eventsv1.Event) error {
 	return err
 }
 
-// isTransient reports whether a request failed without the server refusing it.
+// isTransient reports whether a request got no answer, or the answer that the server is busy or unavailable.
 func isTransient(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code >= http.StatusInternalServerError
+		return status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code == http.StatusServiceUnavailable
 	}
 	return err != nil
 }

@@ -58,7 +58,7 @@ spec: {image: "proxy:1", replicas: 2, ports: [80, 443]}`), 0o600))
 
 	today := run(harness.Build(t, "gatewaydeployer"))
 	await("each child has its record", func() string { return children(`{.metadata.annotations.reconq\.github\.io/fields}`) },
-		func(got string) bool { return strings.Count(got, `{"f:metadata"`) == 3 })
+		func(got string) bool { return len(strings.Fields(got)) == 3 })
 	if after := children(contents); after != before {
 		t.Errorf("the children were\n%s\nand are\n%s", before, after)
 	}

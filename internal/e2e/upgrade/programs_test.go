@@ -48,7 +48,7 @@ func TestTheReleasesExampleFunctionsPrintTheSame(t *testing.T) {
 	dir := withTodaysLibrary(t, release, patterns...)
 	// The release's other tests reach into the library, so only the Examples and their fixtures stay.
 	kept := map[string]bool{
-		"handler/fixture_test.go": true, "informer/fixture_test.go": true, "informer/widget_test.go": true,
+		"handler/fixture_test.go": true, "informer/fixture_test.go": true, "informer/network_test.go": true, "informer/widget_test.go": true,
 		"informer/informertest/fixture_test.go": true, "informer/informertest/cluster_test.go": true,
 	}
 	want := 0
