@@ -143,10 +143,12 @@ func (b *builder) fields(t reflect.Type) map[string]Field {
 			if pointer {
 				inner = inner.Elem()
 			}
-			isEmbedded := f.Anonymous && inner.Kind() == reflect.Struct
+			isTagged := options == "embed" && name == "" && honoursEmbed()
+			isEmbedded := (f.Anonymous || isTagged && f.IsExported()) && inner.Kind() == reflect.Struct
 			index := slices.Concat(in.index, f.Index)
 			switch {
 			case tag == "-" || !f.IsExported() && !isEmbedded:
+			case isTagged && !isEmbedded: // A map takes the members that no field has.
 			case isEmbedded && name == "":
 				if !visited[inner] {
 					visited[inner] = true
@@ -165,6 +167,14 @@ func (b *builder) fields(t reflect.Type) map[string]Field {
 	}
 	return fields
 }
+
+// honoursEmbed reports whether encoding/json puts the members of a field that is tagged "embed" in the outer
+// object, as it does from Go 1.27.
+var honoursEmbed = sync.OnceValue(func() bool {
+	inner := reflect.StructField{Name: "Inner", Type: reflect.TypeFor[struct{}](), Tag: `json:",embed"`}
+	data, _ := json.Marshal(reflect.New(reflect.StructOf([]reflect.StructField{inner})).Interface()) // An error means no.
+	return string(data) == "{}"
+})
 
 // EncodeStruct returns the Document of a member of v that is a struct, even if v's own
 // leaves it out for being zero. It returns nil if there is no such member.
