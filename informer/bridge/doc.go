@@ -4,7 +4,7 @@
 //	mgr, err := bridge.NewManager(cfg, options) // was ctrl.NewManager
 //
 // The operator then reads its own writes, goes on beside an object that it cannot decode, and
-// holds built-in types in a fraction of the memory. With [informer.WithShadow] it changes nothing,
+// holds objects in a fraction of the memory. With [informer.WithShadow] it changes nothing,
 // and reports what it would have changed. [Add] and [Reconciler] move one controller at a time
 // onto a reconq queue.
 //
