@@ -39,6 +39,15 @@ import (
 // prints what would have changed, which keys failed and what it could not try, and exits with 3 if
 // there is any of those. Runners that are not queues have 10 seconds to add their keys. Since no write
 // lands, only each key's first step is seen.
+//
+// A key has failed if its last run did. A shadow does not try an object that cannot be read, a
+// queue.Task, or a key that only AddAfter has queued. Nor does it try the keys that are left when one
+// run has taken 5 minutes, or when the queues are still busy 5 minutes after their first keys. If it is
+// interrupted, it prints what it has found and exits with 1.
+//
+// An empty -namespaces or -leader-elect-namespace is refused. A stop takes at most the queues' grace
+// period and 17 seconds: 5 for cancelled reconciles to return, 5 to release the Lease, 5 for handlers
+// and 2 to send Events.
 func Main(name string, setup func(*App) error, opts ...informer.ClientOption) {
 	launch.Finish(name, runCommand(name, setup, opts))
 }

@@ -137,6 +137,8 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 // usual lag.
 //
 // All this is the work of the config's WrapTransport. Add to that with Wrap, and do not replace it.
+//
+// Reads and watches pass untouched, and so do streams unless the Client is a shadow.
 func (c *Client) Config() *rest.Config {
 	cfg := rest.CopyConfig(c.config)
 	cfg.Wrap(c.writes.Track)

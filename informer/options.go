@@ -41,6 +41,9 @@ func Optional() Option {
 // and index function. None of them may change it. Reads then cost almost nothing, which
 // suits a cache that is listed whole in every run, but it takes ten times the memory
 // or more. By default objects are held compressed, and each reader gets its own.
+//
+// Without Shared, up to 64 KiB of a resource's bytes stay in the compressor's dictionary after their
+// objects are deleted. That is why Secrets are never compressed.
 func Shared() Option {
 	return func(o *options) { o.shared = true }
 }

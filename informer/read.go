@@ -38,6 +38,11 @@ func (i *Informer[T]) List(namespace string, s labels.Selector) ([]T, error) {
 // A successful run replaces its key's subscriptions, and a failed one adds to
 // them. So Get the object being reconciled, and Fetch what it refers to: once it
 // is deleted, its last run fetches nothing and leaves nothing behind.
+//
+// A change that a Transform removes wakes no key. A key that fetches its own object stays subscribed
+// only while that object exists, since the informer's ObjectHandler queues the key if the object
+// returns. So queue only some objects with handler.Filtered, and not with a condition around AddObject.
+// Ten minutes after a give-up, a key stays subscribed only to what its last run fetched.
 func (i *Informer[T]) Fetch(ctx context.Context, key types.NamespacedName) (T, error) {
 	return as[T](i.view.Fetch(ctx, key))
 }

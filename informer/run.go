@@ -46,6 +46,10 @@ func (f RunnerFunc) Run(ctx context.Context) error { return f(ctx) }
 //
 // A handler that has not returned 5 seconds after the stop is abandoned, with an
 // error. A Client runs once.
+//
+// While it waits for the first lists, Run logs their progress every 10 seconds. It waits through 5
+// minutes of 429s, also for an Optional informer. Of an informer with NewNamespaces that fails to list
+// for a new leader, only the namespace that failed is dropped.
 func (c *Client) Run(ctx context.Context, runners ...Runner) (err error) {
 	if i := slices.Index(runners, nil); i >= 0 {
 		return fmt.Errorf("informer: runner %d is nil", i)

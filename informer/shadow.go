@@ -36,6 +36,20 @@ type Change struct {
 // report is called, one call at a time and before the write returns, for each write that would
 // have changed something. Finding that out takes a read and a second dry run, and so the right
 // to get or list the object.
+//
+//   - An update, a patch or an apply is reported if a field would change. Without the right to get or
+//     list the object, it is reported with no fields.
+//   - A create, an eviction and a binding are always reported.
+//   - A delete is reported unless the object is gone or is being deleted. A delete of a collection is
+//     one change for each object.
+//   - A review of a token or of access, a write that was a dry run already, and a write that the server
+//     refuses are never reported. The caller gets the refusal.
+//   - These fail unsent: a token request, an exec, an attach, a port-forward, any request to a proxy
+//     subresource, a write to a subresource that Kubernetes does not define, and a delete whose body is
+//     neither JSON nor protobuf.
+//
+// Nothing is stored, so a write to an object that the shadow would have created fails. An admission
+// webhook that declares no side effects, and an aggregated API server, are trusted to heed a dry run.
 func WithShadow(report func(Change)) ClientOption {
 	return func(o *clientOptions) { o.shadow, o.report = true, report }
 }

@@ -32,6 +32,15 @@ import (
 //
 // Pass a reconcile's context: its queue then slows a loop of writes, and does not let a change
 // that is known to be the key's own cut a backoff short.
+//
+// The caches also have the watch's usual lag for a write that returns an error, for what a write causes
+// in other objects, and for the final removal of a Namespace through NewMetadata, which cannot see the
+// finalizers in its spec.
+//
+// Create, Update, Patch and Apply take whole objects, of which the server is meant to store a part. So
+// they do not report a status that is sent beside a spec, a field behind a closed feature gate, or a
+// built-in type's field that is newer than the server. A webhook may quote anything, so its words about
+// a Secret are withheld, and warnings about Secrets are not logged.
 type Writer[T Object] struct {
 	client *Client
 	typ    api.Type

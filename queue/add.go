@@ -55,6 +55,9 @@ func (q *Queue[K]) AddObject(obj Object) {
 //   - The write named no version, and either no cache held the object whole or the reply differs from
 //     the cached object in more than the request names.
 //   - An event with no version, such as a dropped cache's delete, has come since.
+//
+// AddFor knows which event an object came with only during the handler's call. From another goroutine,
+// or with a copy of the object, use Add.
 func (q *Queue[K]) AddFor(key K, cause metav1.Object) {
 	if cause == nil {
 		q.Add(key)

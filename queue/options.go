@@ -154,6 +154,8 @@ func WithMinInterval(d time.Duration) Option {
 // Whatever the limit, a write does not wake its own key if it only replaces RFC 3339 times, at paths
 // where the key's last run that wrote the object set times. What a write changed is known if
 // an informer holds the object whole, or if the write was given the object as it was read.
+//
+// Naming a rival field manager needs the right to get the object.
 func WithLoopDelay(limit time.Duration) Option {
 	return func(s *settings) error {
 		s.loopDelay = limit

@@ -79,6 +79,11 @@ type Reconciler[K comparable] struct {
 // and the attempt. The log has the first 1 kB of a key, and 4 kB of an error.
 // Writes and fetches made with it count for the key until f
 // returns. Do not rely on it being cancelled then.
+//
+// At verbosity 0 the queue logs failures, give-ups, panics, loops, and a run that passes a minute,
+// again each time that its age doubles. Each sort gets 20 lines and then one a second, with a count of
+// those suppressed. A 409 Conflict is logged only once the key has failed 8 times in a row. Verbosity 2
+// adds each write, with the paths that it changed and no values, and verbosity 4 every failure.
 func WithReconciler[K comparable](f func(context.Context, K) error) Reconciler[K] {
 	return Reconciler[K]{f}
 }

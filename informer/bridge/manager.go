@@ -51,6 +51,9 @@ func NewManager(cfg *rest.Config, o manager.Options, opts ...informer.ClientOpti
 // Each cache has a lag of its own. So a reconciler that reads the manager's cache must be woken by
 // that cache's informers, and not by one made on this Client. For an exec or a port-forward use
 // the manager's GetConfig, since client-go cannot take their credentials from this Client's Config.
+//
+// The manager's cache options do not apply to informers that are made on this Client. Give those a
+// Filter.
 func ClientOf(mgr manager.Manager) *informer.Client {
 	c, ok := mgr.GetCache().(*informerCache)
 	if !ok {

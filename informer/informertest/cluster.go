@@ -1,15 +1,3 @@
-// Package informertest tests controllers against a Kubernetes API server that
-// runs inside the test and starts in microseconds.
-//
-//	cluster := informertest.NewCluster(t, informertest.WithObjects(pod))
-//	client := cluster.Client()
-//	cluster.Run(client, newController(client))
-//	cluster.Settle()
-//	writes := cluster.TakeWrites()
-//
-// It needs no sockets and no binaries, and works in parallel tests and on the
-// virtual time of [testing/synctest]. Any test that uses it fails if code changes
-// an object that it read from an informer with the Shared option.
 package informertest
 
 import (
@@ -74,6 +62,12 @@ func NewCluster(t testing.TB, opts ...Option) *Cluster {
 //
 // The clientset is not safe for adding reactors while requests are made: add them
 // before [Cluster.Run] or after [Cluster.Settle].
+//
+// No delete is lost between a list and a watch, generateName and DeleteCollection work, and a burst of
+// writes overflows no channel unless it goes straight to the fake's Tracker. With no UIDs, a re-created
+// object can look like an update. Nothing is validated, and [Cluster.ConfigAs] checks verbs but not
+// what a write creates or grants. A dry run is refused, and a list comes whole. The versions of the
+// kinds that are held beside the fake cannot be compared either.
 func FromFake(t testing.TB, clientset k8stesting.FakeClient, opts ...Option) *Cluster {
 	t.Helper()
 	if clientset == nil {
@@ -128,6 +122,10 @@ func (c *Cluster) Config() *rest.Config { return c.server.Config() }
 // cluster's RBAC objects give it at the time of each request, and discovery. Any other
 // request gets a real server's 403. Of a real cluster's default roles, only
 // cluster-admin can be bound without being given.
+//
+// Subresources, resourceNames, groups, aggregated ClusterRoles, escalate, bind, approve, sign and
+// impersonate all count. A token from the token subresource works as a config's BearerToken.
+// [Cluster.Config] and [Cluster.Client] are an administrator's.
 func (c *Cluster) ConfigAs(namespace, serviceAccount string) *rest.Config {
 	return c.server.ConfigAs(namespace, serviceAccount)
 }

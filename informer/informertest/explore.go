@@ -85,6 +85,19 @@ const findingsInFull = 3
 //
 // RECONQ_EXPLORE_PAIRS in the environment is how many pairs are tried, 10 by default, and
 // RECONQ_EXPLORE_SEED chooses them. Its default is 1, so a test always tries the same ones.
+//
+// A watch is held from each step or write that changes its resource, to the end of that step, the next
+// or the last. The controller is down during each step, and during each two in a row.
+//
+// Explore cannot find:
+//   - a bug that the steps do not reach, that needs three faults, or that needs a pair outside the
+//     sample;
+//   - damage outside the cluster that neither Always nor Finally looks at, or damage that heals before
+//     the end unless Always sees it;
+//   - a failure of a read, or of a call that is not wrapped in [Outside];
+//   - races between goroutines, two replicas at work at once, a write that lands late, or a cache that
+//     goes back in time;
+//   - anything that depends on how the test cluster differs from a real one.
 func Explore(t *testing.T, build func() Scenario) {
 	t.Helper()
 	for i, f := range Findings(t, build) {

@@ -35,6 +35,9 @@ func WithObjects(objects ...runtime.Object) Option {
 // As with kubectl apply, a List stands for its items, the last manifest of an object
 // wins, and an unknown field is an error. An error fails the test, naming the file
 // and the document's number.
+//
+// Templates and patches must be rendered first. The objects get the same checks as a create. A process
+// parses each file once, so a large CRD slows only the first test that uses it.
 func WithFiles(paths ...string) Option {
 	return func(c *config) { c.Files = append(c.Files, paths...) }
 }

@@ -30,6 +30,9 @@ const (
 // It fails the test, naming the keys and informers that are failing, if that takes a
 // minute, or an hour of virtual time, or after 5,000 repeats of one write or 100,000
 // writes in all. A watch that the test itself opened must be read or stopped.
+//
+// Under synctest it waits for plain informers and wrapped queues too, but not for their retries. To
+// pass a timer there, call time.Sleep and settle again.
 func (c *Cluster) Settle() {
 	c.t.Helper()
 	c.settleWithinLimit(func(ctx context.Context) string { return c.settle(ctx, waitIdleOf) })

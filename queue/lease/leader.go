@@ -88,6 +88,12 @@ func NewLeader(cfg *rest.Config, c Config, runners ...Runner) (*Leader, error) {
 // another [Config.Scope] does, after 15 minutes.
 //
 // In a shadow, Run leaves the Lease alone, and only runs the runners.
+//
+// The winner renews the Lease while its caches list again, and a stop or a lost Lease cancels those
+// lists. It waits for a slow list, and through 5 minutes of 429s. The lists have failed once a required
+// informer has been failing for the client's start timeout since the win; with a timeout of zero the
+// winner waits for ever. A leader that finds its Lease deleted creates the Lease again, and goes on. A
+// standby that has seen the Lease waits as long after its deletion as after a last renewal.
 func (l *Leader) Run(ctx context.Context) error {
 	wasRunning := l.running.Swap(true)
 	if wasRunning {
@@ -133,6 +139,9 @@ func (l *Leader) Err() error { return l.access.err() }
 // and has tried a write. It also does while the server forbids the replica to read
 // or write the Lease. A standby finds that out by a dry run, which changes nothing.
 // An outage does not make a ready replica unready.
+//
+// A missing namespace counts as a refusal. A standby makes its dry run once a minute, and at each look
+// at the Lease while the dry run fails. The right to create is tested only when there is no Lease.
 func (l *Leader) Ready() error {
 	err := l.access.ready()
 	if err != nil {

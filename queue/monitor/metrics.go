@@ -77,6 +77,16 @@ func (*cluster) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector]. Its cost does not grow with the
 // number of keys.
+//
+// The workqueue, rest_client and leader_election series have the names, labels and buckets of
+// Kubernetes' own components. Merged adds count once, and a timer is not a retry. A run's duration has
+// a series only for the outcomes that have occurred, and the outcome "interrupted" means a stop or a
+// lost Lease. The counts of a resource's informers are added up, even where the informers share a
+// cache.
+//
+// The rest_client series count the requests of the informer.Client, each retry included, but not those
+// for the Lease or for Events. The code is "<error>" if there was no response. A request's duration
+// lasts to the end of its response, and watches have none.
 func (m *Monitor) Collect(out chan<- prometheus.Metric) {
 	m.own.Collect(out)
 	if l := m.config.Leader; l != nil {

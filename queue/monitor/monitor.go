@@ -62,6 +62,8 @@ type Config struct {
 	// The default admits loopback peers, such as kubectl port-forward, unless a header such as
 	// Forwarded or X-Forwarded-For says that the peer is a proxy. Behind a proxy in the same Pod
 	// that adds no such header, everyone is admitted.
+	//
+	// On a Unix socket the default admits nobody.
 	AllowPage func(*http.Request) bool
 }
 
@@ -147,6 +149,17 @@ func isNil(v any) bool {
 }
 
 // ServeHTTP serves the routes that the package's overview lists.
+//
+// Those who may see the page also get the details of /readyz: the error, each informer that holds up
+// the start, and any handler that is stuck. Neither a stuck handler nor an unavailable Optional
+// informer makes a replica unready.
+//
+// The page runs no script and loads nothing else. It shows the keys of a queue's Snapshot, so a key
+// that succeeded and waits for nothing soon disappears. A run is tagged "slow" after a minute, and a
+// key in a loop "looping". Keys, causes, errors and the text of a search are limited to 2,048 bytes.
+// The limit parameter also bounds the informers, and "Accept: application/json" is the same as
+// format=json. Listing costs the same however long a queue is. A search reads every key, and waits for
+// any other search to end.
 func (m *Monitor) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
