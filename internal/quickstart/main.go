@@ -21,7 +21,7 @@ func main() { reconq.Main("counter", setup) }
 // setup labels each ConfigMap in one namespace with its number of keys.
 func setup(app *reconq.App) error {
 	maps := informer.NewFiltered(app.Client, informer.Filter[*corev1.ConfigMap]{Namespace: "quickstart"})
-	q := queue.New("maps", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+	reconcile := func(ctx context.Context, key types.NamespacedName) error {
 		cm, err := maps.Get(key)
 		if cm == nil {
 			return err // nil if it was deleted
@@ -30,7 +30,9 @@ func setup(app *reconq.App) error {
 			metav1.SetMetaDataLabel(&cm.ObjectMeta, "keys", strconv.Itoa(len(cm.Data)))
 		})
 		return err // retried, with backoff
-	}))
+	}
+	// The queue is typed by its key. 20 attempts span about 20 minutes; the default is to retry for ever.
+	q := queue.New("maps", queue.WithReconciler(reconcile), queue.WithMaxAttempts(20))
 	maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
 	app.Add(q)
 	return nil
