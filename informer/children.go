@@ -122,28 +122,6 @@ func NewChildren[T Object](c *Client, manager string, opts ...Option) *Children[
 //     because its managedFields repeat every key.
 //
 // A shadow reports a takeover or a repair as one patch, with the fields that it would remove.
-//
-// # Irregular kinds
-//
-//   - A Secret's stringData is set as data.
-//   - The alias serviceAccount is set and removed with serviceAccountName.
-//   - A NetworkPolicy's spec, a role's rules and a binding's subjects are wholly want's, even when want
-//     leaves them out. The rules of an aggregated ClusterRole are not. policyTypes are derived as the
-//     server derives them.
-//   - A ServiceAccount's pull secrets merge by name.
-//   - A default imagePullPolicy or rollingUpdate is derived again when the image or the strategy
-//     changes.
-//
-// # What Ensure cannot mend
-//
-//   - A field that want stops setting stays if managedFields were lost or rewritten, and the annotation
-//     reconq.github.io/fields is missing or would be over 16 kB. Nothing else says whose the field was.
-//   - What a webhook or a CRD's default filled in from earlier values stays, because the server does
-//     not say what it was derived from.
-//   - A child that only just fits in etcd, such as a ConfigMap of 980 kB with 14,000 keys, is refused,
-//     because its managedFields repeat every key.
-//
-// A shadow reports a takeover or a repair as one patch, with the fields that it would remove.
 func (c *Children[T]) Ensure(ctx context.Context, owner Object, want T, opts ...WriteOption) (T, error) {
 	if api.IsNil(want) || want.GetName() == "" {
 		return c.writer.refuse(write.Ensuring, api.Misusef("the wanted object needs a name"))

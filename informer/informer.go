@@ -136,31 +136,6 @@ func (i *Informer[T]) WaitForSync(ctx context.Context) error { return i.view.Wai
 // the server can do that and client-go's WatchListClient gate is on, as it is by default from v0.35.
 // Otherwise it is one response, and comes in pages only after that has timed out. Before Kubernetes
 // 1.31 the server reads all of a first list from etcd at once. Later lists come from the watch cache.
-//
-// # Lists and watches
-//
-//   - A watch that ends or breaks is resumed, with no list.
-//   - The informer lists again when a watch expires or sends an error, when five watches in a row fail
-//     or end early and empty, and about every 12 hours. It sends events only for what changed.
-//   - If lists work and watches do not, as without the right to watch, it lists again about every 30
-//     seconds, and Err gives the cause.
-//   - A watch that stays open and silent is replaced within 11 minutes, and Err says so until a watch
-//     works. Any other request fails once it has made no progress for 2 minutes.
-//   - After a 429 the informer waits, and repeats that request.
-//   - A 404 drops the cache only if discovery, too, lacks the resource. A forbidden cache is dropped
-//     because writes may still work, and would act on stale reads. Handlers then get a delete for each
-//     object.
-//   - If the server's versions have gone back, as after a restore of etcd, every informer of the Client
-//     lists again. If the versions have already caught up, only the 12-hourly list tells, so restore
-//     with --mark-compacted.
-//
-// Retries start after 200ms and double to 30 seconds, or to 5 seconds when the server refuses
-// connections, forbids the request or lacks the resource.
-//
-// A first list asks for the latest state, so it holds every write that has returned. It is streamed if
-// the server can do that and client-go's WatchListClient gate is on, as it is by default from v0.35.
-// Otherwise it is one response, and comes in pages only after that has timed out. Before Kubernetes
-// 1.31 the server reads all of a first list from etcd at once. Later lists come from the watch cache.
 func (i *Informer[T]) Err() error { return i.view.Err() }
 
 // Failures yields Err after each list or watch that fails, until ctx ends, the informer is closed
