@@ -38,6 +38,8 @@ func (c *Cluster) Fail(f Fault) (lift func()) {
 // HoldWatches keeps back the events of the named resources, such as "pods", or of
 // all if none is named, so that caches fall behind. release delivers them in
 // order. The hold covers watches opened meanwhile, but delays no list.
+//
+// Naming a resource that is not served fails the test, here and in CutWatches and ExpireWatches.
 func (c *Cluster) HoldWatches(resources ...string) (release func()) {
 	c.t.Helper()
 	c.checkServed(resources)

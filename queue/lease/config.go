@@ -47,7 +47,7 @@ type Config struct {
 	RenewDeadline time.Duration
 
 	// RetryPeriod is the time between renewals. A standby looks at the Lease
-	// every 1 to 2.2 periods. The default is 2s.
+	// every 1 to 2.2 periods, and when the Lease is due to expire. The default is 2s.
 	RetryPeriod time.Duration
 }
 

@@ -24,7 +24,7 @@ func from(peer string, h http.Handler) http.Handler {
 
 func TestThePageAnswersOnlyLoopbackPeersAndTheRestAnswersAnyone(t *testing.T) {
 	m := monitorOf(idleQueue("web"))
-	for _, peer := range []string{"127.0.0.1:1", "127.8.9.10:1", "[::1]:1", "[::1%lo]:1", "[::ffff:127.0.0.1]:1"} {
+	for _, peer := range []string{"127.0.0.1:1", "[::1]:1", "[::1%lo]:1", "[::ffff:127.0.0.1]:1"} {
 		want(t, from(peer, m), "/debug/queues", http.StatusOK, "<h2>web</h2>")
 	}
 	for _, peer := range []string{stranger, "[2001:db8::1]:1", "[::ffff:192.0.2.1]:1", "0.0.0.0:1", "localhost:1", "@", ""} {
@@ -34,6 +34,14 @@ func TestThePageAnswersOnlyLoopbackPeersAndTheRestAnswersAnyone(t *testing.T) {
 		for _, route := range []string{"/healthz", "/readyz", "/metrics"} {
 			want(t, from(peer, m), route, http.StatusOK)
 		}
+	}
+}
+
+func TestThePageRefusesASidecarOnAnotherLoopbackAddress(t *testing.T) {
+	m := monitorOf(idleQueue("web"))
+	for _, peer := range []string{"127.0.0.6:1", "[::ffff:127.0.0.6]:1", "127.8.9.10:1"} {
+		want(t, from(peer, m), "/debug/queues", http.StatusForbidden, "AllowPage")
+		want(t, from(peer, m), "/metrics", http.StatusOK)
 	}
 }
 

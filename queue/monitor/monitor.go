@@ -59,11 +59,10 @@ type Config struct {
 	// AllowPage says who may see /debug/queues, /debug/pprof/ and the details after the first
 	// line of /readyz. Others get a 403 for the first two. It is called concurrently.
 	//
-	// The default admits loopback peers, such as kubectl port-forward, unless a header such as
+	// The default admits the peers 127.0.0.1 and ::1, as of kubectl port-forward, unless a header such as
 	// Forwarded or X-Forwarded-For says that the peer is a proxy. Behind a proxy in the same Pod
-	// that adds no such header, everyone is admitted.
-	//
-	// On a Unix socket the default admits nobody.
+	// that connects from one of those addresses and adds no such header, everyone is admitted.
+	// On a Unix socket nobody is.
 	AllowPage func(*http.Request) bool
 }
 
