@@ -82,7 +82,11 @@ func compareAround(p payload, result api.Object, effect cache.Effect) comparison
 	if cached == nil {
 		return comparison{}
 	}
-	before, after := ContentOf(cached), ContentOf(written)
+	was, is := cached, written
+	if p.contentType != string(types.JSONPatchType) { // What a JSON patch sets is found by applying it to the whole object.
+		was, is = differingParts(cached, written)
+	}
+	before, after := ContentOf(was), ContentOf(is)
 	if before == nil || after == nil {
 		return comparison{}
 	}

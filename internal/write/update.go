@@ -67,11 +67,15 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 		return nil, err
 	}
 
-	view, err := c.encode(b.obj)
+	was, is := b.obj, obj
+	if holdsAll { // The JSON is then needed only to see what was edited.
+		was, is = differingParts(was, is)
+	}
+	view, err := c.encode(was)
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := c.encode(obj)
+	wanted, err := c.encode(is)
 	if err != nil {
 		return nil, err
 	}

@@ -111,3 +111,15 @@ func TestAnOptionThatAVerbWouldIgnoreIsRefused(t *testing.T) {
 		t.Error("Propagation must apply to a delete, and not to an update")
 	}
 }
+
+func TestDifferingPartsKeepTheDifferencesAndLeaveTheOriginalsAlone(t *testing.T) {
+	a := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "m"}}}, Spec: corev1.PodSpec{NodeName: "n"}}
+	b := a.DeepCopy()
+	b.Labels, b.Status.Phase = map[string]string{"k": "v"}, corev1.PodRunning
+	original := b.DeepCopy()
+	x, y := differingParts(a, b)
+	want := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: b.Labels}, Status: b.Status}
+	if !reflect.DeepEqual(x, new(corev1.Pod)) || !reflect.DeepEqual(y, want) || !reflect.DeepEqual(b, original) {
+		t.Errorf("got %v and %v", x, y)
+	}
+}
