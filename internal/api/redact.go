@@ -38,6 +38,10 @@ var (
 	// valueStart matches the start of a value in JSON or in Go's syntax. A cause may leave its value out.
 	valueStart = regexp.MustCompile(`^(?:["{[(&\d-]|(?:null|true|false)(?::|$)|map\[|[a-z]\w*\.[A-Z]\w*[{(])`)
 
+	// A malformed patch is refused with no cause. valueInMessage matches the value that such a message quotes: that of
+	// an apply's field of the wrong type, or a list's item that lacks its key in a strategic merge patch.
+	valueInMessage = regexp.MustCompile(`(?s)(: expected [a-z ]+), got &.*|^(map): map\[.*\]( does not contain declared merge key)`)
+
 	// invalidSecret matches what is left of the server's own 422 once its causes are taken out.
 	invalidSecret = regexp.MustCompile(`^(?:Secret)? "[^"]*" is invalid: [][, ]*$`)
 
@@ -81,6 +85,7 @@ func redacted(original metav1.Status, ofSecret bool) metav1.Status {
 	causes := cmp.Or(status.Details, new(metav1.StatusDetails)).Causes
 	isServers := ofSecret && isOwnValidation(status.Message, causes)
 	status.Message = replaceCauses(status.Message, causes, func(c metav1.StatusCause) (string, string) { return c.Message, withoutValue(c.Message) })
+	status.Message = valueInMessage.ReplaceAllString(status.Message, "$1$2$3")
 	for i := range causes {
 		causes[i].Message = withoutValue(causes[i].Message)
 	}

@@ -6,6 +6,19 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+func TestTheRefusalOfAMalformedPatchLosesItsValue(t *testing.T) {
+	for message, want := range map[string]string{
+		`.env[name="P"].value: expected string, got &value.valueUnstructured{Value:1234}`:  `.env[name="P"].value: expected string`,
+		".spec.args: expected list, got &{two\nlines}":                                     ".spec.args: expected list",
+		".spec.replicas: expected numeric (int or float), got string":                      ".spec.replicas: expected numeric (int or float), got string",
+		"map: map[env:[map[name:P value:1234]]] does not contain declared merge key: name": "map does not contain declared merge key: name",
+	} {
+		if got := redacted(metav1.Status{Message: message}, false).Message; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestACauseLosesItsValueAndKeepsItsReason(t *testing.T) {
 	for cause, want := range map[string]string{
 		`Invalid value: "a: \": b": must be lower case`:                                  "Invalid value: must be lower case",
