@@ -74,6 +74,8 @@ func OnLatest() WriteOption {
 //
 // p says what becomes of the child's dependents: with Orphan, a new StatefulSet takes over the old
 // one's Pods. The child's own contents are lost, so a Secret's generated password may be generated anew.
+// If the wanted object sets no spec.replicas, the new child starts with the old one's, unless the program was
+// not running when the old one went.
 func Recreate(p metav1.DeletionPropagation) WriteOption {
 	return func(o *writeOptions) { o.Recreate = &p }
 }

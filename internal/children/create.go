@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/reconq/reconq/internal/api"
+	"github.com/reconq/reconq/internal/mergepatch"
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/write"
 )
@@ -19,13 +20,18 @@ var noVersion = strconv.FormatInt(math.MaxInt64, 10)
 // create makes the child, and fails with a conflict or AlreadyExists if the name is taken.
 func (c *child) create(ctx context.Context) (*state, error) {
 	// If this owner had the child before, the garbage collector may know more of the owner than the caches do.
-	isFirst := c.set.memory.get(c.Key).owner != c.owner.id
+	last := c.set.memory.get(c.Key)
+	isFirst := last.owner != c.owner.id
 	if err := c.confirmOwner(ctx, isFirst); err != nil {
 		return nil, err
 	}
-	c.set.memory.set(c.Key, verdict{request: request{owner: c.owner.id}}, c.set.View.Len)
-
 	absent := c.absent()
+	if isFirst || last.replicas == nil {
+		c.expectCreate(nil)
+	} else if c.keepsReplicas() && valueAt(c.body, "spec", "replicas") == nil {
+		absent.body = withValue(absent.body, last.replicas, "spec", "replicas")
+	}
+
 	if c.isFake {
 		return c.wrote(c.CreateObject(ctx, c.named(absent.body)))
 	}
@@ -35,6 +41,12 @@ func (c *child) create(ctx context.Context) (*state, error) {
 	}
 	created, err := c.wrote(stored, err)
 	return c.settle(ctx, created, err)
+}
+
+// expectCreate notes that the owner's child is about to be created. old is the JSON of the child that it
+// replaces, or nil. The new child starts with the old one's replicas, which an autoscaler may have chosen.
+func (c *child) expectCreate(old mergepatch.Document) {
+	c.set.memory.set(c.Key, verdict{request: request{owner: c.owner.id}, replicas: valueAt(old, "spec", "replicas")}, c.set.View.Len)
 }
 
 // refusesVersion reports whether a server has refused to create an object that names a version, as Calico's does.
@@ -59,6 +71,7 @@ func (c *child) recreate(ctx context.Context, s *state, refusal error) (*state, 
 	if err := deletion.Delete(ctx, s.obj); err != nil || c.isShadow {
 		return nil, err
 	}
+	c.expectCreate(s.doc)
 	lingering, err := c.Refresh(ctx)
 	if err != nil {
 		return nil, err

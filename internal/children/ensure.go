@@ -146,6 +146,7 @@ func (c *child) converge(ctx context.Context, stored api.Object) (s *state, err 
 	case !isSeen:
 		return nil, c.refuseUnseen()
 	case c.Options.Recreate != nil && stored.GetDeletionTimestamp() != nil:
+		c.expectCreate(s.doc)
 		return nil, c.awaitDeletion()
 	}
 	repaired, err := c.repair(ctx, s)

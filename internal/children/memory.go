@@ -30,6 +30,8 @@ type verdict struct {
 	request
 	child run.Version // empty if no version is known to be right
 	err   error       // says which wanted values the server has dropped
+
+	replicas any // the JSON number that a child had when Recreate deleted it, until its successor is stored
 }
 
 // A request stands for the arguments of an Ensure.

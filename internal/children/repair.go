@@ -54,14 +54,45 @@ func (c *child) named(body mergepatch.Document) mergepatch.Document {
 	return object
 }
 
+// apply sends a body. The server refuses a field that it does not know even if the field is empty. Nothing is lost
+// with such a field, so the body is then sent without it.
 func (c *child) apply(ctx context.Context, body mergepatch.Document, on write.Precondition) (api.Object, error) {
 	forced := *c.Call
 	forced.Options.Force = true
 	stored, err := forced.PatchObject(ctx, types.ApplyPatchType, c.named(body), on)
+	if api.IsAnswer(err) {
+		known := withoutUndeclared(c.schema, "", body, patternOf(err.Error())).(mergepatch.Document)
+		if !mergepatch.Equal(known, body) {
+			return c.apply(ctx, known, on)
+		}
+	}
 	if api.IsAnswer(err) && (strings.Contains(err.Error(), "too large") || strings.Contains(err.Error(), "larger than max")) {
 		err = fmt.Errorf("a child must fit beside its managedFields, which repeat the name of each field and key that it sets: %w", err)
 	}
 	return stored, err
+}
+
+// withoutUndeclared returns a copy of a value, less the empty lists and maps that a refusal calls undeclared. Neither
+// the value's path nor the paths in the refusal have indexes.
+func withoutUndeclared(s *mergepatch.Schema, path string, v any, refusal string) any {
+	switch v := v.(type) {
+	case mergepatch.Document:
+		result := mergepatch.Document{}
+		for name, value := range v {
+			f, place := s.Member(name), path+"."+name
+			if !isHollow(value) || f.IsPointerStruct() || !strings.Contains(refusal, " "+place+": field not declared in schema") {
+				result[name] = withoutUndeclared(f.Schema, place, value, refusal)
+			}
+		}
+		return result
+	case []any:
+		result := make([]any, len(v))
+		for i, item := range v {
+			result[i] = withoutUndeclared(s.Item(), path+"[]", item, refusal)
+		}
+		return result
+	}
+	return v
 }
 
 // applyTo applies the body to an existing child. The server fails every apply to an object whose managedFields name

@@ -201,6 +201,19 @@ func TestAStatefulSetWhoseClaimGrowsIsRecreatedAndOrphansItsPods(t *testing.T) {
 	f.equal([]any{child.Spec.Selector, child.Spec.Template}, []any{old.Spec.Selector, old.Spec.Template})
 }
 
+func TestARecreatedChildKeepsTheReplicasThatAnAutoscalerChose(t *testing.T) {
+	t.Parallel()
+	f, orphan := newFamily[*appsv1.StatefulSet](newRig(t)), informer.Recreate(metav1.DeletePropagationOrphan)
+	want := parse[appsv1.StatefulSet](`spec:` + podTemplate)
+	f.disturb(f.ensure(want, applies), `spec: {replicas: 7}`)
+	want.Spec.ServiceName = "immutable"
+	f.says(errorOf(f.Ensure(f.ctx, f.owner, want, orphan)), "is being deleted")
+	f.disturb(must(f.Get(f.ctx, f.owner, "a")), `metadata: {finalizers: null}`)
+	f.equal(must(f.Ensure(f.ctx, f.owner, want, orphan)).Spec.Replicas, new(int32(7)))
+	f.restart()
+	f.equal(f.ensure(want, "").Spec.Replicas, new(int32(7)))
+}
+
 func TestAnOwnerFromAnotherClusterGetsNoChild(t *testing.T) {
 	t.Parallel()
 	f := newFamily[*corev1.Secret](newRig(t))
