@@ -14,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -69,6 +70,29 @@ func TestAModifyThatEditsTheOuterObjectIsAnError(t *testing.T) {
 	withWriter(t, func(w *world, maps *informer.Writer[configMap]) {
 		cm := w.put("a", "1")
 		w.says(errorOf(maps.Modify(w.Context(), cm, func(configMap) { cm.Data["v"] = "2" })), "change the function's own argument")
+	})
+}
+
+// Quantity.String keeps its result in a private field.
+func TestAModifyMayPrintAQuantityOfTheOuterObject(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		d := w.putDeployment()
+		d.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "v"}}
+		d.Spec.Template.Spec.Volumes[0].EmptyDir = &corev1.EmptyDirVolumeSource{SizeLimit: new(resource.MustParse("8Gi"))}
+		all := informer.NewWriter[*appsv1.Deployment](w.client)
+		d = must(all.Update(w.Context(), d))
+		stored, err := all.Modify(w.Context(), d, func(changed *appsv1.Deployment) {
+			changed.Annotations = map[string]string{"size": d.Spec.Template.Spec.Volumes[0].EmptyDir.SizeLimit.String()}
+		})
+		w.ok(err)
+		w.equal(stored.Annotations["size"], "8Gi")
+	})
+}
+
+func TestAnApplyOfAnEmptySpecBesideAStatusCreatesTheObject(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		exported := parse(`{apiVersion: v1, kind: Namespace, metadata: {name: new}, spec: {}, status: {phase: Active}}`)
+		w.ok(errorOf(informer.NewWriter[*corev1.Namespace](w.client).Apply(w.Context(), exported, "me")))
 	})
 }
 

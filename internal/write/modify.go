@@ -3,6 +3,7 @@ package write
 import (
 	"context"
 	"errors"
+	"reflect"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -138,8 +139,8 @@ func (m modification) edit(b *baseline) (changed api.Object, edit mergepatch.Edi
 		}
 	}
 	var copyIsSame, copyIsKnown bool
-	argumentIsSame, argumentIsKnown := isSameAfter(m.argument, func() {
-		copyIsSame, copyIsKnown = isSameAfter(changed, func() { m.change(changed) })
+	argumentIsSame, argumentIsKnown := isSameAfter(m.argument, hasSameJSON, func() {
+		copyIsSame, copyIsKnown = isSameAfter(changed, hasSameBytes, func() { m.change(changed) })
 	})
 	edit = mergepatch.Edit{Schema: c.schema(), StoreZeros: c.Type.Form == api.Custom && version != ""}
 	addsStatus := edit.StoreZeros && b.lacksStatus && c.Options.Subresource == "status"
@@ -169,17 +170,29 @@ func (m modification) edit(b *baseline) (changed api.Object, edit mergepatch.Edi
 	return changed, edit, nil
 }
 
-// isSameAfter calls f, and reports whether obj is still the same. known is false if obj holds a value
-// that cannot be compared, such as a function.
-func isSameAfter(obj api.Object, f func()) (same, known bool) {
+// isSameAfter calls f, and then asks isSame about obj as it was packed before. known is false if obj holds a
+// value that cannot be packed, such as a function.
+func isSameAfter(obj api.Object, isSame func(packed []byte, obj api.Object) bool, f func()) (same, known bool) {
 	known = flat.With(obj, func(before []byte) {
 		f()
-		same = flat.Matches(before, obj)
+		same = isSame(before, obj)
 	})
 	if !known {
 		f()
 	}
 	return same, known
+}
+
+func hasSameBytes(packed []byte, obj api.Object) bool { return flat.Matches(packed, obj) }
+
+// hasSameJSON overlooks private fields, which a mere read can change, as Quantity.String does.
+func hasSameJSON(packed []byte, obj api.Object) bool {
+	if hasSameBytes(packed, obj) {
+		return true
+	}
+	before := reflect.New(reflect.TypeOf(obj).Elem()).Interface().(api.Object)
+	flat.Unpack(string(packed), before)
+	return mergepatch.Equal(ContentOf(before), ContentOf(obj))
 }
 
 // addStatus makes the whole status part of an edit, if the Go value shows no sign of a status. A Go value

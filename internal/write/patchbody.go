@@ -64,16 +64,22 @@ func (p patch) version() string {
 }
 
 // members returns the names of the top-level members that the patch sets or removes. The object's kind and
-// identity do not count.
+// identity do not count. Nor does an empty object, unless an apply sets it beside something else.
 func (p patch) members() (names []string) {
 	set := p.object
 	if p.typ == types.JSONPatchType {
 		set = patch{operations: slices.DeleteFunc(slices.Clone(p.operations), func(o mergepatch.Document) bool { return o["op"] == "test" })}.values()
 	}
+	var empty []string
 	for name, value := range authored(set) {
 		if members, isObject := value.(mergepatch.Document); !isObject || len(members) > 0 {
 			names = append(names, name)
+		} else if name != "metadata" {
+			empty = append(empty, name)
 		}
+	}
+	if p.typ == types.ApplyPatchType && len(names) > 0 {
+		names = append(names, empty...)
 	}
 	slices.Sort(names)
 	return names

@@ -86,7 +86,9 @@ func TestAPatchSetsItsTopLevelMembersButForItsIdentity(t *testing.T) {
 		want  []string
 	}{
 		{types.MergePatchType, `{"kind": "Pod", "metadata": {"name": "a", "uid": "1"}, "status": null}`, []string{"status"}},
-		{types.ApplyPatchType, "metadata: {labels: {a: b}}\nspec: {}\nstatus: {phase: a}", []string{"metadata", "status"}},
+		{types.ApplyPatchType, "metadata: {labels: {a: b}}\nspec: {}\nstatus: {phase: a}", []string{"metadata", "spec", "status"}},
+		{types.ApplyPatchType, "metadata: {name: a}\nstatus: {}", nil},
+		{types.MergePatchType, `{"spec": {}, "status": {"phase": "a"}}`, []string{"status"}},
 		{types.JSONPatchType, `[{"op": "test", "path": "/spec/a", "value": 1}, {"op": "remove", "path": "/status/a"}]`, []string{"status"}},
 	} {
 		p, err := parsePatch(c.typ, []byte(c.patch))
