@@ -194,7 +194,7 @@ func TestRecreateReplacesAChildOnlyForAnImmutableField(t *testing.T) {
 }
 
 func TestChildrenWorkOnAFakeClientset(t *testing.T) {
-	for _, newFake := range []func(...runtime.Object) *fake.Clientset{fake.NewClientset, fake.NewSimpleClientset} { //nolint:staticcheck // Users' tests still call it.
+	for _, newFake := range []func(...runtime.Object) *fake.Clientset{fake.NewClientset, fake.NewSimpleClientset} {
 		inOneMode(t, func(w *world) {
 			clientset := newFake(newMap("owner", "1"), newMap("other", "1"))
 			w.Cluster, w.kube = informertest.FromFake(w.T, clientset), clientset
