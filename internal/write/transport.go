@@ -63,7 +63,7 @@ func (t *writeTracker) RoundTrip(req *http.Request) (*http.Response, error) {
 	// The other client gets the response as it came, so the result of send is of no use here.
 	var resp *http.Response
 	_, _ = c.send(ctx, c.payloadOf(w), func() (api.Reply, error) {
-		if resp, err = t.forward(w); err != nil {
+		if resp, err = t.forward(w); err != nil { //nolint:bodyclose // The other client closes it.
 			return api.Reply{}, err
 		}
 		return c.replyOf(resp)
