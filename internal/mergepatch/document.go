@@ -1,9 +1,9 @@
 // Package mergepatch turns a change to a Go value into a patch that keeps the fields
 // which the Go type does not know.
 //
-// A merge patch leaves alone what it does not name. But it replaces a list whole, removes
-// a struct that has become zero, and with them whatever the type could not hold there. The
-// usual patch libraries compare only two documents, so they lose that.
+// A merge patch leaves alone the fields that it does not name. But it replaces a list whole, and removes a
+// struct that has become zero, so the unknown fields inside the list or struct are lost. The usual patch
+// libraries cannot keep those fields, because they never see the stored object.
 package mergepatch
 
 import (
@@ -14,8 +14,8 @@ import (
 	"slices"
 )
 
-// A Document is a JSON object. Its numbers are json.Numbers, so none is rounded. No
-// function here changes one that it is given.
+// A Document is a JSON object. Its numbers are json.Numbers, so none is rounded. No exported function of
+// this package changes a Document that it is given.
 type Document = map[string]any
 
 // errNotObject does not quote the input, which may be a Secret.

@@ -64,8 +64,9 @@ func overwrites(s *Schema, before, after Document) bool {
 	return false
 }
 
-// A Patch is a merge patch, and the JSON patch to send instead if it has nulls to store: a
-// merge patch takes a null for a removal, and a server drops them even inside its lists.
+// A Patch holds a merge patch. If the edit stores a null, the Patch also holds a JSON patch to send instead,
+// because a null in a merge patch means a removal, and the server drops nulls even inside a merge patch's
+// lists.
 type Patch struct {
 	Merge      Document
 	Operations []Document // nil unless they are needed
@@ -124,7 +125,7 @@ func (d *differ) member(patch Document, name string, before, after Document) {
 	}
 }
 
-// rebase returns onto with the change from before to after.
+// rebase returns a copy of onto, to which the change from before to after has been applied.
 func rebase(onto, before, after Document) Document {
 	result := maps.Clone(onto)
 	for _, name := range ChangedMembers(before, after) {

@@ -6,8 +6,9 @@ import (
 	"slices"
 )
 
-// list returns wanted, each of whose items has the unknown fields and the omitted zeros of the stored
-// item that it came from.
+// list returns a copy of wanted in which each item has regained the unknown fields and the omitted zeros of
+// the stored item that it came from. live is the stored list, and view is the same list as the Go type shows
+// it.
 func (m merger) list(path string, f Field, live, view, wanted []any) ([]any, error) {
 	items := f.Schema.Item()
 	if len(wanted) == 0 || !hasUnknown(f.Schema, live, view) && !hasOmittedZero(live, view) {
@@ -25,7 +26,8 @@ func (m merger) list(path string, f Field, live, view, wanted []any) ([]any, err
 	}
 	result := slices.Clone(wanted)
 	for to, from := range origins {
-		// A zero that the Go type omits is true of any item that omits it, so such a zero may go by position.
+		// An item that was not found again takes the omitted zeros of the stored item at the same index. This is
+		// safe, because an omitted field means zero to the Go type, whichever item omits it.
 		if from == noOrigin && len(view) == len(wanted) && !hasUnknown(items, live[to], view[to]) {
 			from = to
 		}
@@ -43,8 +45,9 @@ func (m merger) list(path string, f Field, live, view, wanted []any) ([]any, err
 
 const noOrigin = -1
 
-// match returns where in view each item of wanted came from. An item is found again if it is
-// unchanged, or else if it alone has the same identity. Its position says nothing.
+// match returns, for each item of wanted, the index in view of the item that it came from, or noOrigin.
+// Equal items are paired first. Two remaining items are paired if they have the same identity and no other
+// remaining item has that identity. Positions are ignored.
 func match(view, wanted []any, mergeKey string) (origins []int) {
 	unchanged := map[string][]int{}
 	for from, item := range view {

@@ -38,8 +38,9 @@ func (c *Call) cachedBaseline(uid types.UID, version string) (b baseline, found 
 	return b, false
 }
 
-// baselineOf returns the cached object of obj's version, or else obj itself. It reads the server's object
-// instead if obj may have been trimmed, or does not show whether it has a status.
+// baselineOf returns the cached object of obj's version, or else obj itself. If no cache holds that version,
+// and obj may have been trimmed or does not show whether it has a status, baselineOf reads the server's
+// object.
 func (c *Call) baselineOf(ctx context.Context, obj api.Object) (baseline, error) {
 	b, isCached := c.cachedBaseline(obj.GetUID(), obj.GetResourceVersion())
 	switch managers := obj.GetManagedFields(); {
@@ -91,7 +92,8 @@ func (c *Call) isComplete(b baseline) bool {
 	return b.held != nil && !mayHide && !b.held.Decoding().HasUnknown
 }
 
-// readLive returns the server's object, provided that it is the one that is wanted.
+// readLive returns the server's object. It returns a conflict if the object's UID or version is not the one
+// in want.
 func (c *Call) readLive(ctx context.Context, want Precondition) (baseline, error) {
 	req := c.request(http.MethodGet)
 	req.JSONOnly = true

@@ -70,8 +70,9 @@ func (c *Call) checkKept(ctx context.Context, edit mergepatch.Edit, reply api.Ob
 	if err != nil {
 		return err
 	}
-	// These two cannot be known beforehand. A CRD may have just gained the subresource, and each built-in
-	// type keeps other parts of the metadata from a write to its status.
+	// Two kinds of dropped edit cannot be foreseen. A write to the object loses its status if the CRD has just
+	// gained the subresource. A write to the status loses some metadata, and each built-in type loses different
+	// parts.
 	doubtful := map[string]string{"": "status", "status": "metadata"}[c.Options.Subresource]
 	ignored := mergepatch.Edit{Before: only(edit.Before, doubtful), After: only(edit.After, doubtful)}.Ignored(stored)
 	switch {

@@ -30,8 +30,8 @@ func isTime(value any) bool {
 	return err == nil
 }
 
-// maySetTime is false if the request is text, and has nothing like the middle of an RFC 3339 time.
-// It takes a fraction of the time that a regular expression would.
+// maySetTime reports whether the request may hold an RFC 3339 time. It is false only for JSON or YAML with
+// nothing like the middle of a time. The scan is several times quicker than a regular expression.
 func (p payload) maySetTime() bool {
 	if len(p.data) == 0 || !strings.Contains(p.contentType, "json") && !strings.Contains(p.contentType, "yaml") {
 		return true

@@ -170,8 +170,8 @@ func (m modification) edit(b *baseline) (changed api.Object, edit mergepatch.Edi
 	return changed, edit, nil
 }
 
-// isSameAfter calls f, and then asks isSame about obj as it was packed before. known is false if obj holds a
-// value that cannot be packed, such as a function.
+// isSameAfter packs obj, calls f, and then asks isSame whether obj still matches the packed bytes. known is
+// false if obj holds a value that cannot be packed, such as a function. f is called in either case.
 func isSameAfter(obj api.Object, isSame func(packed []byte, obj api.Object) bool, f func()) (same, known bool) {
 	known = flat.With(obj, func(before []byte) {
 		f()
@@ -206,8 +206,9 @@ func addStatus(edit mergepatch.Edit, changed api.Object) error {
 	return err
 }
 
-// patchFor reads the server's object if the edit alone could overwrite what it does not show.
-// It also returns the object on whose version the patch is conditional.
+// patchFor returns the patch for an edit, and the object on whose version the patch is conditional. If the
+// patch could overwrite stored fields that the baseline does not show, patchFor first reads the server's
+// object and carries those fields into the edit.
 func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.Edit) (_ patch, base api.Object, err error) {
 	c, base := m.call, b.obj
 	holdsAll := c.Type.Form == api.Dynamic && edit.Patch().Operations == nil
@@ -229,7 +230,7 @@ func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.
 	}
 	p := edit.Patch()
 	if p.Operations != nil {
-		// They replace whole members, so they must not land on a later version than was read.
+		// The operations replace whole members, so they must not be applied to a later version than was read.
 		return patch{typ: types.JSONPatchType, operations: p.Operations}, b.obj, nil
 	}
 	return patch{typ: types.MergePatchType, object: p.Merge}, base, nil

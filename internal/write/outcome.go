@@ -45,8 +45,9 @@ func (c *Call) isReplaced(ctx context.Context, conflict error, uid types.UID) bo
 	return apierrors.IsNotFound(err) || err == nil && live.GetUID() != uid
 }
 
-// outcomeOfReply judges a write that succeeded. If the reply is not the object, as a Scale is not, the
-// object is read for the caller or the caches that need it. The error is nil unless the caller does.
+// outcomeOfReply judges a write that succeeded. If the reply is something other than the object, such as a
+// Scale, and the caller or a cache needs the object, outcomeOfReply reads it from the server. A failure to
+// get the object is an error only if the caller needs the object.
 func (c *Call) outcomeOfReply(ctx context.Context, p payload, reply api.Reply) (o cache.Outcome, err error) {
 	var status metav1.Status // An eviction's Status does not say whether the Pod lingers, but a delete's does.
 	if p.removed != nil && p.method == http.MethodDelete && reply.Kind == "Status" && reply.Decode(&status) == nil && status.Code != http.StatusAccepted {

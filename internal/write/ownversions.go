@@ -26,7 +26,8 @@ func (c *Call) noteStep(record run.Record, base string, made run.Version) {
 	}
 }
 
-// ownBaseline returns the newest version of obj, if only the current run has changed it since it was read.
+// ownBaseline returns the newest version of obj, if the current run has changed the object since obj was
+// read and nobody else changed the object in between.
 func (c *Call) ownBaseline(ctx context.Context, obj api.Object) (b baseline, ok bool) {
 	version := c.OwnSuccessor(ctx, obj)
 	if version == obj.GetResourceVersion() {

@@ -23,7 +23,8 @@ func (c *Call) Patch(ctx context.Context, obj api.Object, pt types.PatchType, da
 	return c.patch(ctx, obj, parsed)
 }
 
-// PatchObject sends a merge patch or an apply on a precondition, whose UID and version both count.
+// PatchObject sends a merge patch or an apply, which succeeds only if the object has both the UID and the
+// version of the precondition.
 func (c *Call) PatchObject(ctx context.Context, pt types.PatchType, object mergepatch.Document, on Precondition) (api.Object, error) {
 	p := patch{typ: pt, object: object}.withPrecondition(on)
 	// A version alone would not keep an apply from creating an object that has been deleted.

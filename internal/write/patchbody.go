@@ -85,8 +85,9 @@ func (p patch) members() (names []string) {
 	return names
 }
 
-// withPrecondition makes the patch set the UID and the version, which the server then checks.
-// The UID is left out beside a version, which no other object can have.
+// withPrecondition makes the patch set the wanted version or, if there is none, the wanted UID. The server
+// then checks that value. A version needs no UID beside it, because no other object can have the same
+// version.
 func (p patch) withPrecondition(want Precondition) patch {
 	name, value := "resourceVersion", want.Version
 	if value == "" {

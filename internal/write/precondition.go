@@ -14,7 +14,8 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// MaxRereads is how often a write that may start over does so after a conflict.
+// MaxRereads is how many times a write that retries its own conflicts reads the object again before it gives
+// up.
 const MaxRereads = 5
 
 // A Precondition is the object and the version that a write is meant for. Either may be empty.

@@ -24,8 +24,8 @@ func (c *Call) target() run.Change {
 	return run.Change{Kind: c.Resource.Kind, NamespacedName: c.Key, Version: run.Version{UID: uid}}
 }
 
-// report tells a run of a write that succeeded, unless the write changed nothing. The server then answers
-// with the version of whoever last changed the object.
+// report tells a run of a write that succeeded. A write that changed nothing is not reported, because the
+// server answers it with the existing version, which may be another writer's.
 func (c *Call) report(record run.Record, p payload, a answer, effect cache.Effect, managers []metav1.ManagedFieldsEntry) {
 	obj, created := a.Result.Object, c.hasCreated(p, a.reply)
 	sent := cmp.Or(p.removed, &run.Version{ResourceVersion: p.base}).ResourceVersion

@@ -95,7 +95,7 @@ func (c *Call) address(ctx context.Context, body runtime.Object, obj api.Object)
 	return sent, nil
 }
 
-// fill replaces all that into holds with a reply.
+// fill decodes a reply, and overwrites the whole of into with the result.
 func (c *Call) fill(into runtime.Object, reply api.Reply) error {
 	if kind, err := c.KindOf(into); err == nil && kind.Kind != reply.Kind {
 		return fmt.Errorf("the server's answer is a %.63s, not a %s", reply.Kind, kind.Kind)

@@ -159,7 +159,8 @@ func (c *Call) replyOf(resp *http.Response) (api.Reply, error) {
 }
 
 // trackCollection treats each object of a deleted collection as one delete. The reply lists the objects as
-// they were before, and so does not tell which of them linger. send reads those that a cache may hold.
+// they were before the delete, and so does not tell which of them still exist. Call.send therefore reads
+// each object that a cache may hold.
 func (c *Call) trackCollection(ctx context.Context, resp *http.Response) {
 	var deleted metav1.PartialObjectMetadataList
 	if reply, err := api.Peek(resp); err != nil || reply.Decode(&deleted) != nil {

@@ -15,7 +15,8 @@ import (
 	"github.com/reconq/reconq/internal/mergepatch"
 )
 
-// Create posts obj, less its managedFields, which are those of an object that it was copied from.
+// Create posts obj without its managedFields. If obj has any, they describe the object that obj was copied
+// from.
 func (c *Call) Create(ctx context.Context, obj api.Object) (_ api.Object, err error) {
 	if len(obj.GetManagedFields()) > 0 {
 		obj, err = c.Type.Copy(obj)
