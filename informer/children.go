@@ -111,6 +111,7 @@ func NewChildren[T Object](c *Client, manager string, opts ...Option) *Children[
 //   - A ServiceAccount's pull secrets merge by name.
 //   - A default imagePullPolicy or rollingUpdate is derived again when the image or the strategy
 //     changes.
+//   - A PersistentVolumeClaim's volumeName, storageClassName and annotations are never taken over.
 //
 // # What Ensure cannot mend
 //

@@ -229,3 +229,15 @@ func TestChildrenWorkOnAFakeClientset(t *testing.T) {
 		})
 	}
 }
+
+func TestARestoredClaimOfAnEarlierControllerKeepsItsVolume(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		f, want := newFamily[*corev1.PersistentVolumeClaim](w), &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "a"}}
+		want.Spec.AccessModes = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+		backup := want.DeepCopy()
+		backup.OwnerReferences, backup.Spec.VolumeName, backup.Spec.StorageClassName = controllerRef(f.owner), "precious", new("default")
+		restored := must(w.kube.CoreV1().PersistentVolumeClaims("ns").Create(w.Context(), backup, metav1.CreateOptions{FieldManager: "restore"}))
+		claim := must(f.Ensure(w.Context(), f.owner, want, informer.Recreate(metav1.DeletePropagationBackground)))
+		w.equal([]any{claim.UID, claim.Spec}, []any{restored.UID, restored.Spec})
+	})
+}

@@ -58,9 +58,15 @@ func (c *child) adopt(ctx context.Context, s *state, mustShow bool) (*state, err
 	return c.wrote(adopted, err)
 }
 
-// notTakenOver stays with an earlier controller's field manager. Many operators write under the default name
-// "manager", and another of them may have added a finalizer.
-var notTakenOver = fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "finalizers"), fieldpath.MakePathOrDie("status"))
+// notTakenOver returns the paths that stay with an earlier controller's field manager. Finalizers do because many
+// operators write under the default name "manager", and another of them may have added one.
+func (c *child) notTakenOver() *fieldpath.Set {
+	paths := []fieldpath.Path{fieldpath.MakePathOrDie("metadata", "finalizers"), fieldpath.MakePathOrDie("status")}
+	for _, row := range c.irregularities() {
+		paths = append(paths, row.allocated...)
+	}
+	return fieldpath.NewSet(paths...)
+}
 
 // takenOver returns managedFields in which we have applied the fields of the object's earlier controller, so that
 // our next apply removes those that are not wanted. That controller is whoever wrote the reference to the owner.
@@ -86,7 +92,7 @@ func (c *child) takenOver(s *state) (entries []metav1.ManagedFieldsEntry) {
 	for _, e := range s.obj.GetManagedFields() {
 		if e.Subresource == "" && slices.Contains(earlier, e.Manager) {
 			fields := shareOf(e).set()
-			moved := fields.RecursiveDifference(notTakenOver)
+			moved := fields.RecursiveDifference(c.notTakenOver())
 			taken, fields = taken.Union(moved), fields.Difference(moved)
 			if fields.Empty() {
 				continue

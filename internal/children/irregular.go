@@ -13,7 +13,7 @@ import (
 	"github.com/reconq/reconq/internal/mergepatch"
 )
 
-// An irregularity is a place where Kubernetes needs more than the general rules. Each function may be nil.
+// An irregularity is a place where Kubernetes needs more than the general rules. Each rule in it may be nil.
 type irregularity struct {
 	resources []string // as in RBAC; nil for every built-in resource
 	anyType   bool     // It applies to custom resources too.
@@ -26,6 +26,8 @@ type irregularity struct {
 	// refresh removes from a child's target, in place, a default that the server derived from a value which is changing.
 	// The server then derives the default again.
 	refresh func(s *state, stored, target mergepatch.Document)
+	// allocated are paths that the cluster fills in. They are never taken over from an earlier controller.
+	allocated []fieldpath.Path
 }
 
 var irregularities = []irregularity{
@@ -51,6 +53,11 @@ var irregularities = []irregularity{
 
 	// The server gives a rolling strategy its parameters, and keeps or refuses them when the strategy changes.
 	{resources: []string{"deployments.apps", "daemonsets.apps", "statefulsets.apps"}, refresh: refreshStrategy},
+
+	// A tool that restores a claim also writes its binding to a volume, which can never be removed.
+	{resources: []string{"persistentvolumeclaims"}, allocated: []fieldpath.Path{
+		fieldpath.MakePathOrDie("spec", "volumeName"), fieldpath.MakePathOrDie("spec", "storageClassName"), fieldpath.MakePathOrDie("metadata", "annotations"),
+	}},
 }
 
 // irregularities returns the rows of the table that concern the child.

@@ -208,7 +208,7 @@ func addTheirs(obj *unstructured.Unstructured) {
 			continue
 		} else if isItem {
 			items, _, _ := unstructured.NestedSlice(obj.Object, path...)
-			addition = append(items, addition)
+			addition = slices.Concat(items, []any{addition})
 		} else {
 			path = append(path, "theirs")
 		}
