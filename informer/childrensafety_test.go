@@ -169,6 +169,7 @@ func TestEnsureAcceptsTheRunsOwnChangesAndANewReadAfterAConflict(t *testing.T) {
 }
 
 func TestNoFaultReplacesAPasswordOrLosesAChild(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(60) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { inOneMode(t, func(w *world) { disturbAVault(w, seed) }) })
 	}

@@ -95,6 +95,7 @@ func TestAFirstListIsLowPriorityWheneverItArrives(t *testing.T) {
 }
 
 func TestAMergedUpdateKeepsItsVersionSoAnUpdateOfItConflicts(t *testing.T) {
+	t.Parallel()
 	inEachMode(t, func(w *world) {
 		maps, gate := watch(w, filter{}), make(chan struct{})
 		var merged []configMap

@@ -166,6 +166,7 @@ func TestSelectorsThatPrintAlikeEachWakeForTheirOwn(t *testing.T) {
 }
 
 func TestListsBySelectorAgreeWithAScanAsLabelsChange(t *testing.T) {
+	t.Parallel()
 	inEachMode(t, func(w *world) {
 		random := rand.New(rand.NewPCG(1, 2))
 		maps := watch(w, filter{})

@@ -68,6 +68,7 @@ func TestKeysThatGiveUpOnceTheirObjectsAreGoneAreForgotten(t *testing.T) {
 }
 
 func TestStandbyForgetsOldKeysAndStillRunsAllThatAFreshStartWould(t *testing.T) {
+	t.Parallel()
 	inOneMode(t, func(w *world) {
 		var ran journal
 		q := queue.New("standby", queue.WithReconciler(func(_ context.Context, key types.NamespacedName) error {

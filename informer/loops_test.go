@@ -74,6 +74,7 @@ func TestOnePhaseARunDoesNotStallForARequeue(t *testing.T) {
 }
 
 func TestStampingTheTimeDoesNotRunHot(t *testing.T) {
+	t.Parallel()
 	inEachMode(t, func(w *world) {
 		w.put("a", "0")
 		c := control(w, modifier(nil, stamp))
@@ -87,6 +88,7 @@ func TestStampingTheTimeDoesNotRunHot(t *testing.T) {
 func stampRFC3339(cm configMap) { cm.Data["v"] = time.Now().Format(time.RFC3339Nano) }
 
 func TestKeysThatStampTheTimeEveryHourRunOnceAnHour(t *testing.T) {
+	t.Parallel()
 	inOneMode(t, func(w *world) {
 		for i := range 55 {
 			w.put(fmt.Sprint(i), "0")

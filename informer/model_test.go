@@ -62,6 +62,7 @@ type view struct {
 }
 
 func TestRandomHistories(t *testing.T) {
+	t.Parallel()
 	for seed := range *seeds {
 		mode := []string{"streamed,default", "listed,shared", "listed,default", "streamed,shared"}[seed%4]
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -54,6 +54,7 @@ func (w *world) methods() string {
 }
 
 func TestModifyAndUpdateStoreWhatACompleteTypeWould(t *testing.T) {
+	t.Parallel()
 	inOneMode(t, func(w *world) {
 		all, refused := widgetsAs[*randomedit.Object](w), 0
 		const seeds = 400

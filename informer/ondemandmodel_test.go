@@ -48,6 +48,7 @@ type demandModel struct {
 var demandNames = []string{"a", "b", "c"}
 
 func TestOnDemandAgreesWithAnInformer(t *testing.T) {
+	t.Parallel()
 	for seed := range *demandSeeds {
 		synctest.Test(t, func(t *testing.T) {
 			m := &demandModel{

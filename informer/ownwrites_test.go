@@ -242,6 +242,7 @@ func TestOurWriteDoesNotHideAChangeThatTheWatchHasYetToDeliver(t *testing.T) {
 }
 
 func TestOurWriteDoesNotHideAChangeThatIsMergedWithIt(t *testing.T) {
+	t.Parallel()
 	for name, adapter := range adapters {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -196,7 +196,11 @@ func TestWhatTheLibraryKeepsOfAReadDoesNotHoldTheWholeObject(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		w.install(true)
 		for n := range count {
-			w.putWidget(fmt.Sprint("w", n), fmt.Sprintf("{parts: [{name: part%d}, {name: %s}]}", n, strings.Repeat("x", size)))
+			widget := parse("{apiVersion: example.com/v1, kind: Widget, metadata: {namespace: ns, name: w%d}}", n)
+			widget.Object["spec"] = map[string]any{"parts": []any{ // It would take long to parse as YAML.
+				map[string]any{"name": fmt.Sprint("part", n)}, map[string]any{"name": strings.Repeat("x", size)},
+			}}
+			w.store(widgets, widget)
 		}
 		all, maps := watch(w, informer.Filter[*Widget]{}), watch(w, filter{})
 		type ref struct{ name string }

@@ -35,6 +35,7 @@ var peerSeeds = flag.Int("peer-seeds", 100, "how many misbehaving servers the co
 // TestWeRecoverFromWhateverClientGoDoes runs our informer and client-go's through the same
 // episodes of misbehaviour. Ours must end up equal to the server, even where client-go's does not.
 func TestWeRecoverFromWhateverClientGoDoes(t *testing.T) {
+	t.Parallel()
 	peerRecovered := 0
 	for seed := range *peerSeeds {
 		synctest.Test(t, func(t *testing.T) {

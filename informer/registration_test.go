@@ -123,6 +123,7 @@ func TestRemovingOneHandlerLeavesTheOther(t *testing.T) {
 }
 
 func TestAStalledHandlerDelaysNobodyAndItsUpdatesMerge(t *testing.T) {
+	t.Parallel()
 	inEachMode(t, func(w *world) {
 		maps, gate := watch(w, filter{}), make(chan struct{})
 		var stalled, picky journal

@@ -152,6 +152,7 @@ func TestRunAbandonsAHandlerThatNeverReturns(t *testing.T) {
 
 // The bubble fails the test if any goroutine is left.
 func TestClientsLeaveNoGoroutinesHoweverTheyEnd(t *testing.T) {
+	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "")
 		w.put("a", "1")

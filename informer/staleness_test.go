@@ -24,6 +24,7 @@ import (
 )
 
 func TestACacheThatStaysForbiddenIsDroppedAfterFiveMinutes(t *testing.T) {
+	t.Parallel()
 	inEachMode(t, func(w *world) {
 		w.put("deleted", "1")
 		maps := watch(w, filter{})
