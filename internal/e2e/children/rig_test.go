@@ -3,14 +3,12 @@ package children_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log"
 	"net/http"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/atomic"
@@ -30,16 +28,9 @@ import (
 var server *harness.Server
 
 func TestMain(m *testing.M) {
-	flag.Parse()
-	var err error
-	server, err = harness.Launch(harness.Streaming)
-	if err != nil {
-		log.Panic(err)
-	}
-	defer server.Stop()
-	if timeout := flag.Lookup("test.timeout").Value.(flag.Getter).Get().(time.Duration); timeout > 0 {
-		defer time.AfterFunc(timeout-time.Second, server.Stop).Stop() // A timeout runs no deferred calls.
-	}
+	var stop func()
+	server, stop = harness.Share(harness.Streaming)
+	defer stop()
 	m.Run()
 }
 

@@ -106,6 +106,7 @@ func (a addonAdmin) createNamespaces(names ...string) {
 }
 
 func TestWhatAddonsLeaveOnTheServer(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing)
 	for name, test := range map[string]func(addonAdmin){
 		"edits":            addonEditsMatchKubectl,

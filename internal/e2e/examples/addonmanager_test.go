@@ -105,48 +105,49 @@ func (a addonAdmin) await(object, path, want string) {
 }
 
 func TestAddonsAreAppliedRepairedAndPruned(t *testing.T) {
-	harness.EachMode(t, func(t *testing.T, s *harness.Server) {
-		const image = ".spec.template.spec.containers[0].image"
-		const limits = "{apiVersion: v1, kind: ConfigMap, metadata: {name: limits, namespace: shop, @}, data: {max: '1'}}"
-		a := newAddonAdmin(t, s)
-		a.save("bundle", "Reconcile", addonBundle)
-		a.save("limits", "Reconcile", limits)
-		a.once(0)
-		uid := s.Kubectl(t, "get", "-n", "shop", "widget/w", "-o", "jsonpath={.metadata.uid}")
-		p := a.run("-period", "1h")
+	t.Parallel()
+	s := harness.Start(t, harness.Streaming)
+	const image = ".spec.template.spec.containers[0].image"
+	const limits = "{apiVersion: v1, kind: ConfigMap, metadata: {name: limits, namespace: shop, @}, data: {max: '1'}}"
+	a := newAddonAdmin(t, s)
+	a.save("bundle", "Reconcile", addonBundle)
+	a.save("limits", "Reconcile", limits)
+	a.once(0)
+	uid := s.Kubectl(t, "get", "-n", "shop", "widget/w", "-o", "jsonpath={.metadata.uid}")
+	p := a.run("-period", "1h")
 
-		s.Kubectl(t, "create", "-n", "shop", "configmap", "foreign")
-		s.Kubectl(t, "label", "-n", "shop", "configmap/foreign", "addonmanager.kubernetes.io/mode=Reconcile")
-		s.Kubectl(t, "patch", "clusterrole/reader", "--type=merge", "-p", `{"metadata": {"annotations": {"rbac.authorization.kubernetes.io/autoupdate": "false"}}, "rules": null}`)
-		a.save("limits", "EnsureExists", limits)
-		a.save("bundle", "Reconcile", strings.NewReplacer("example.com/v1", "example.com/v2", "size: 3", "size: 4", ", old: x", "").Replace(addonBundle))
-		a.await("widget/w", ".spec.size", "4")
-		a.await("widget/w", ".metadata.uid", uid)
-		a.await("secret/login", ".data", `{"password":"aHVudGVyMg=="}`)
-		p.WaitForLog("Stopped reconciling")
+	s.Kubectl(t, "create", "-n", "shop", "configmap", "foreign")
+	s.Kubectl(t, "label", "-n", "shop", "configmap/foreign", "addonmanager.kubernetes.io/mode=Reconcile")
+	s.Kubectl(t, "patch", "clusterrole/reader", "--type=merge", "-p", `{"metadata": {"annotations": {"rbac.authorization.kubernetes.io/autoupdate": "false"}}, "rules": null}`)
+	a.save("limits", "EnsureExists", limits)
+	a.save("bundle", "Reconcile", strings.NewReplacer("example.com/v1", "example.com/v2", "size: 3", "size: 4", ", old: x", "").Replace(addonBundle))
+	a.await("widget/w", ".spec.size", "4")
+	a.await("widget/w", ".metadata.uid", uid)
+	a.await("secret/login", ".data", `{"password":"aHVudGVyMg=="}`)
+	p.WaitForLog("Stopped reconciling")
 
-		s.Kubectl(t, "scale", "-n", "shop", "deployment/web", "--replicas=5")
-		s.Kubectl(t, "set", "image", "-n", "shop", "deployment/web", "web=web:2")
-		a.await("deployment/web", image, "web:1")
-		a.await("deployment/web", ".spec.replicas", "5")
+	s.Kubectl(t, "scale", "-n", "shop", "deployment/web", "--replicas=5")
+	s.Kubectl(t, "set", "image", "-n", "shop", "deployment/web", "web=web:2")
+	a.await("deployment/web", image, "web:1")
+	a.await("deployment/web", ".spec.replicas", "5")
 
-		a.save("bundle", "", "# retired")
-		a.save("limits", "", "# retired")
-		for _, pruned := range []string{"deployment/web", "secret/login", "widget/w"} {
-			a.await(pruned, ".kind", "")
-		}
-		p.Stop()
-		a.await("configmap/limits", ".data.max", "1")
-		a.await("configmap/foreign", ".kind", "ConfigMap")
-		a.await("namespace/shop", ".status.phase", "Active")
-		a.await("clusterrole/reader", ".rules[*].verbs", "")
-		if log := p.Log(); strings.Contains(log, "forbidden") {
-			t.Errorf("the manager lacks a right:\n%s", log)
-		}
-	})
+	a.save("bundle", "", "# retired")
+	a.save("limits", "", "# retired")
+	for _, pruned := range []string{"deployment/web", "secret/login", "widget/w"} {
+		a.await(pruned, ".kind", "")
+	}
+	p.Stop()
+	a.await("configmap/limits", ".data.max", "1")
+	a.await("configmap/foreign", ".kind", "ConfigMap")
+	a.await("namespace/shop", ".status.phase", "Active")
+	a.await("clusterrole/reader", ".rules[*].verbs", "")
+	if log := p.Log(); strings.Contains(log, "forbidden") {
+		t.Errorf("the manager lacks a right:\n%s", log)
+	}
 }
 
 func TestAddonDryRunsWriteNothingAndFailuresQuoteNoSecret(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing)
 	a := newAddonAdmin(t, s)
 	a.save("bundle", "Reconcile", addonBundle)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestEveryDemoEndsWellOrStaysUpWithARetryingKey(t *testing.T) {
+	t.Parallel()
 	for _, name := range harness.Examples(t) {
 		t.Run(name, func(t *testing.T) {
 			binary := harness.Build(t, name)
@@ -31,6 +32,7 @@ func TestEveryDemoEndsWellOrStaysUpWithARetryingKey(t *testing.T) {
 }
 
 func TestADemoRefusesFlagsThatItWouldIgnore(t *testing.T) {
+	t.Parallel()
 	binary := harness.Build(t, "nodelabels")
 	for _, flag := range []string{"-kubeconfig=" + os.DevNull, "-shadow"} {
 		p := harness.Run(t, binary, "-demo", flag)
@@ -44,6 +46,7 @@ func TestADemoRefusesFlagsThatItWouldIgnore(t *testing.T) {
 // The copies go into one module, which has the library's requirements so that nothing is
 // downloaded. They are compiled and not linked.
 func TestEveryExampleBuildsInAnotherModuleWithoutItsDemo(t *testing.T) {
+	t.Parallel()
 	const library = "github.com/reconq/reconq"
 	root, module := harness.Path(t), t.TempDir()
 	for _, name := range []string{"go.mod", "go.sum"} {
@@ -53,7 +56,7 @@ func TestEveryExampleBuildsInAnotherModuleWithoutItsDemo(t *testing.T) {
 	for _, name := range harness.Examples(t) {
 		copyExample(t, filepath.Join(root, "examples", name), filepath.Join(module, name))
 	}
-	imports := harness.Exec(t, "go", "list", "-C", module, "-buildvcs=false", "-export", "-f", "{{.Imports}}", "./...")
+	imports := harness.Compile(t, "list", module, "-export", "-f", "{{.Imports}}", "./...")
 	if strings.Contains(imports, library+"/examples") {
 		t.Errorf("a copy still imports from the examples:\n%s", imports)
 	}

@@ -20,6 +20,7 @@ spec:
 `
 
 func TestCRDWatcherFollowsACRDThroughUpgradeRemovalAndReturn(t *testing.T) {
+	t.Parallel()
 	harness.EachMode(t, func(t *testing.T, s *harness.Server) {
 		files := pki{t, s, t.TempDir()}
 		install := func(release, version, widget string) {

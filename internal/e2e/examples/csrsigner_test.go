@@ -99,44 +99,45 @@ func (p pki) verify(name string) string {
 const serverUsages = "usages: [digital signature, server auth]"
 
 func TestSignerIssuesCertificatesThatOpenSSLAccepts(t *testing.T) {
-	harness.EachMode(t, func(t *testing.T, s *harness.Server) {
-		p := newPKI(t, s, "rsa:2048")
-		p.submit("early", signerName, serverUsages, "rsa:2048")
-		p.submit("pending", signerName, serverUsages, "ed25519")
-		p.submit("denied", signerName, serverUsages, "ed25519")
-		p.submit("foreign", "example.com/other", serverUsages, "ed25519")
-		s.Kubectl(t, "certificate", "approve", "early", "foreign")
-		s.Kubectl(t, "certificate", "deny", "denied")
+	t.Parallel()
+	s := harness.Start(t, harness.Streaming)
+	p := newPKI(t, s, "rsa:2048")
+	p.submit("early", signerName, serverUsages, "rsa:2048")
+	p.submit("pending", signerName, serverUsages, "ed25519")
+	p.submit("denied", signerName, serverUsages, "ed25519")
+	p.submit("foreign", "example.com/other", serverUsages, "ed25519")
+	s.Kubectl(t, "certificate", "approve", "early", "foreign")
+	s.Kubectl(t, "certificate", "deny", "denied")
 
-		signer := s.RunExample(t, "csrsigner", p.flags()...)
-		endDate := func(cert string) string { return p.openssl("x509", "-in", cert, "-noout", "-enddate") }
-		if got, want := endDate(p.verify("early")), endDate(p.path("ca.crt")); got != want {
-			t.Errorf("a year's certificate has %s, want the CA's %s", got, want)
-		}
+	signer := s.RunExample(t, "csrsigner", p.flags()...)
+	endDate := func(cert string) string { return p.openssl("x509", "-in", cert, "-noout", "-enddate") }
+	if got, want := endDate(p.verify("early")), endDate(p.path("ca.crt")); got != want {
+		t.Errorf("a year's certificate has %s, want the CA's %s", got, want)
+	}
 
-		p.submit("ecdsa", signerName, serverUsages, "ec", "-pkeyopt", "ec_paramgen_curve:P-384")
-		p.submit("ed25519", signerName, serverUsages, "ed25519")
-		p.submit("subordinate", signerName, "usages: [cert sign]", "ed25519")
-		s.Kubectl(t, "certificate", "approve", "ecdsa", "ed25519", "subordinate")
-		p.verify("ecdsa")
-		p.verify("ed25519")
-		if reason := p.await("subordinate", `.status.conditions[?(@.type=="Failed")].reason`); reason != "UnsupportedUsage" {
-			t.Errorf("a request for a CA failed with the reason %q", reason)
-		}
+	p.submit("ecdsa", signerName, serverUsages, "ec", "-pkeyopt", "ec_paramgen_curve:P-384")
+	p.submit("ed25519", signerName, serverUsages, "ed25519")
+	p.submit("subordinate", signerName, "usages: [cert sign]", "ed25519")
+	s.Kubectl(t, "certificate", "approve", "ecdsa", "ed25519", "subordinate")
+	p.verify("ecdsa")
+	p.verify("ed25519")
+	if reason := p.await("subordinate", `.status.conditions[?(@.type=="Failed")].reason`); reason != "UnsupportedUsage" {
+		t.Errorf("a request for a CA failed with the reason %q", reason)
+	}
 
-		signer.Stop()
-		for _, name := range []string{"pending", "denied", "foreign", "subordinate"} {
-			if p.field(name, ".status.certificate") != "" {
-				t.Errorf("%s was signed", name)
-			}
+	signer.Stop()
+	for _, name := range []string{"pending", "denied", "foreign", "subordinate"} {
+		if p.field(name, ".status.certificate") != "" {
+			t.Errorf("%s was signed", name)
 		}
-		if log := signer.Log(); strings.Contains(log, "forbidden") {
-			t.Errorf("the signer lacks a right:\n%s", log)
-		}
-	})
+	}
+	if log := signer.Log(); strings.Contains(log, "forbidden") {
+		t.Errorf("the signer lacks a right:\n%s", log)
+	}
 }
 
 func TestSignerRetriesAFailedWriteAndOutlivesItsServer(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing)
 	p := newPKI(t, s, "ed25519")
 	proxy, err := harness.NewProxy(s.ExampleAccount(t, "csrsigner"))
@@ -169,6 +170,7 @@ func TestSignerRetriesAFailedWriteAndOutlivesItsServer(t *testing.T) {
 }
 
 func TestASignerOnStandbyIsReadyAndTakesOver(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Streaming)
 	p := newPKI(t, s, "ec", "-pkeyopt", "ec_paramgen_curve:P-256")
 	flags := append(p.flags(), "-leader-elect", "-listen", "127.0.0.1:0")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestEndpointLeaseFollowsReplicasThatJoinStopAndDie(t *testing.T) {
+	t.Parallel()
 	const name, namespace = "endpointlease", harness.ExampleNamespace
 	s := harness.Start(t, harness.Listing, "enable-admission-plugins=OwnerReferencesPermissionEnforcement")
 	binary, kubeconfig := harness.Build(t, name), harness.Kubeconfig(t, s.ExampleAccount(t, name))

@@ -17,6 +17,7 @@ import (
 )
 
 func TestEndpointMirrorMakesNoDuplicateBehindALaggingWatch(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing, "enable-admission-plugins=OwnerReferencesPermissionEnforcement")
 	core := kubernetes.NewForConfigOrDie(s.Config()).CoreV1()
 	setSubsets := func(subsets string) {

@@ -31,6 +31,7 @@ type fleet struct {
 }
 
 func TestGatewaydeployerScalesOutByShards(t *testing.T) {
+	t.Parallel()
 	f, each := newFleet(t), *gatewayCount/3
 	leaders, standbys := map[string]*harness.Process{}, map[string]*harness.Process{}
 	for _, shard := range []string{"a", "b", "c"} {

@@ -15,6 +15,7 @@ func newGatewayTenant(t *testing.T) tenant {
 }
 
 func TestGatewaydeployerDeploysRepairsPrunesAndTearsDown(t *testing.T) {
+	t.Parallel()
 	const (
 		children = "serviceaccounts,deployments,services"
 		owned    = "{.items[?(@.metadata.ownerReferences)].kind}"

@@ -16,6 +16,7 @@ import (
 )
 
 func TestGatewaydeployerTakesOverTheFirstReleasesObjectsAndCanBeTriedInShadow(t *testing.T) {
+	t.Parallel()
 	const (
 		all      = "gateways,serviceaccounts,deployments,services"
 		versions = "{.items[*].metadata.resourceVersion}"
@@ -63,6 +64,7 @@ func TestGatewaydeployerTakesOverTheFirstReleasesObjectsAndCanBeTriedInShadow(t 
 }
 
 func TestTheChangelogsLabelCommandLetsGatewaydeployerPruneTheReleasesChildren(t *testing.T) {
+	t.Parallel()
 	changelog, err := os.ReadFile(harness.Path(t, "CHANGELOG.md"))
 	if err != nil {
 		t.Fatal(err)
@@ -130,6 +132,6 @@ func buildWithMinReadySeconds(t *testing.T) (binary string) {
 		}
 	}
 	binary = filepath.Join(dir, "gatewaydeployer")
-	harness.Exec(t, "go", "build", "-C", filepath.Dir(original), "-buildvcs=false", "-overlay", filepath.Join(dir, "overlay.json"), "-o", binary)
+	harness.Compile(t, "build", filepath.Dir(original), "-ldflags=-w", "-overlay", filepath.Join(dir, "overlay.json"), "-o", binary)
 	return binary
 }

@@ -7,6 +7,7 @@ import (
 )
 
 func TestMulticlusterFollowsAnotherServerAndItsOwn(t *testing.T) {
+	t.Parallel()
 	const label = `jsonpath={.metadata.labels.reconq\.example\.com/managed}`
 	home, east := harness.Start(t, harness.Streaming), harness.Start(t, harness.Listing)
 	program := home.RunExample(t, "multicluster", "-leader-elect", "-listen", "127.0.0.1:0")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestNodeLabellerRepairsLabelsAndKeepsWhatItDoesNotCache(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Streaming)
 	if _, err := coreclient.NewForConfigOrDie(s.Config()).Nodes().Create(t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "n", Labels: map[string]string{"zone": "a", "pool": "web"}, Annotations: map[string]string{"owner": "ops"}},

@@ -46,6 +46,7 @@ func (u tenant) awaitEnrolled(stateFile, names string) {
 }
 
 func TestPodenrollerCatchesUpAfterACrashAndRefusesADamagedFile(t *testing.T) {
+	t.Parallel()
 	const enrol = "reconq.example.com/enrol"
 	s := harness.Start(t, harness.Streaming)
 	u, file := newTenant(t, s, "shop"), filepath.Join(t.TempDir(), "state.json")

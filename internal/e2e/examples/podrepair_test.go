@@ -21,6 +21,7 @@ func podrepairFlags(node, action string, more ...string) []string {
 }
 
 func TestPodrepairLeadsOnEachNodeAtOnce(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Streaming)
 	u := newTenant(t, s, "shop")
 	u.createNodes("node-a", "node-b")
@@ -41,6 +42,7 @@ func TestPodrepairLeadsOnEachNodeAtOnce(t *testing.T) {
 }
 
 func TestPodrepairSparesAHealthyReplacementAndNotABrokenOne(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing)
 	u := newTenant(t, s, "shop")
 	u.createNodes("node-a", "node-b")

@@ -25,6 +25,7 @@ import (
 var rbacSeeds = flag.Uint64("rbac-seeds", 1, "how many seeds to compare rbacreconciler with kubectl on")
 
 func TestRBACReconciler(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing)
 	binary, account := harness.Build(t, "rbacreconciler"), harness.Kubeconfig(t, s.ExampleAccount(t, "rbacreconciler"))
 	start := func(t *testing.T, args ...string) *harness.Process {

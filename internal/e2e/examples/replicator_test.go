@@ -8,6 +8,7 @@ import (
 )
 
 func TestReplicatorCopiesRepairsAndRemovesOnlyItsOwn(t *testing.T) {
+	t.Parallel()
 	const replicate = "reconq.example.com/replicate"
 	s := harness.Start(t, harness.Listing)
 	expect := func(want string) {

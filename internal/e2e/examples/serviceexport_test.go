@@ -10,6 +10,7 @@ import (
 )
 
 func TestServiceexportFollowsItsCRDPastATerminatingNamespace(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing)
 	u, closing := newTenant(t, s, "shop"), newTenant(t, s, "closing")
 	closing.kubectl("create", "service", "clusterip", "web", "--tcp=80")

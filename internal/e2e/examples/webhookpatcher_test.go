@@ -20,6 +20,7 @@ webhooks:
 `
 
 func TestWebhookPatcherFollowsASwappedSymlinkAndKeepsTheOrder(t *testing.T) {
+	t.Parallel()
 	s := harness.Start(t, harness.Listing)
 	mount := pki{t, s, t.TempDir()}
 	swap := func(ca pki) (bundle string) {

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -56,9 +57,34 @@ func Build(tb testing.TB, example string) string {
 // is kept under .tools by the folder's name, so that it is linked again only after a change.
 func BuildFolder(tb testing.TB, folder string) string {
 	tb.Helper()
-	binary := Path(tb, ".tools", "examples", filepath.Base(folder))
-	Exec(tb, "go", "build", "-C", folder, "-buildvcs=false", "-o", binary, ".")
+	building.Lock()
+	defer building.Unlock()
+	binary := Path(tb, ".tools", "examples"+raceFlag(), filepath.Base(folder))
+	Compile(tb, "build", folder, "-ldflags=-w", "-o", binary, ".")
 	return binary
+}
+
+// building keeps a test from writing a binary that a parallel test has just built and is about to run.
+var building sync.Mutex
+
+// Compile runs a go command that compiles, such as build, in a folder, and returns its output.
+//
+// If RECONQ_RACE is set, as `make e2e` sets it, code outside this module is compiled with the race
+// detector. That reuses the packages that `make test` has compiled, but distorts measurements.
+func Compile(tb testing.TB, command, folder string, args ...string) string {
+	tb.Helper()
+	flags := []string{command, "-C", folder, "-buildvcs=false"}
+	if race := raceFlag(); race != "" && !strings.HasPrefix(folder, Path(tb, "internal", "e2e")) {
+		flags = append(flags, race)
+	}
+	return Exec(tb, "go", append(flags, args...)...)
+}
+
+func raceFlag() string {
+	if os.Getenv("RECONQ_RACE") == "" {
+		return ""
+	}
+	return "-race"
 }
 
 // RunExample builds an example and runs it with only the rights in its rbac.yaml.

@@ -9,12 +9,14 @@ package harness
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -68,7 +70,22 @@ func EachMode(t *testing.T, test func(*testing.T, *Server)) {
 	}
 }
 
-// Launch is Start for a TestMain or a command, which must call Stop.
+// Share launches a server for all the tests of a package, and panics if it cannot. TestMain
+// must call stop after the tests. The server also stops just before they time out.
+func Share(mode Mode) (s *Server, stop func()) {
+	s, err := Launch(mode)
+	if err != nil {
+		panic(err)
+	}
+	stop = sync.OnceFunc(s.Stop)
+	flag.Parse()
+	if timeout := flag.Lookup("test.timeout").Value.(flag.Getter).Get().(time.Duration); timeout > 0 {
+		time.AfterFunc(timeout-time.Second, stop) // A timeout runs no deferred calls.
+	}
+	return s, stop
+}
+
+// Launch is Start for a command, which must call Stop.
 func Launch(mode Mode, flags ...string) (*Server, error) {
 	minor, err := minorVersion()
 	if err != nil {

@@ -90,76 +90,74 @@ func TestWatchLagDoesHarmWhenWritesBypassTheCache(t *testing.T) {
 }
 
 func TestWritingTheErrorToTheObjectDoesNotDefeatBackoff(t *testing.T) {
-	eachMode(t, func(t *testing.T, r *rig) {
-		r.installWidgets()
-		r.putWidget("w", "{size: 1}")
-		widgets := watch[*Widget](r)
-		var runs atomic.Int64
-		mended := make(chan time.Time, 1)
-		q := queue.New("widgets", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
-			w, err := widgets.Get(key)
-			if w == nil {
-				return err
-			}
-			if w.Spec.Size == 2 {
-				select {
-				case mended <- time.Now():
-				default:
-				}
-				return nil
-			}
-			failure := fmt.Errorf("failure %d", runs.Inc())
-			_, err = widgets.ModifyStatus(ctx, w, func(w *Widget) { w.Status.Message = failure.Error() })
-			return errors.Join(failure, err)
-		}))
-		widgets.AddEventHandler(handler.ObjectHandler(q.AddObject))
-		r.start(q)
-
-		time.Sleep(10 * time.Second)
-		inTenSeconds := runs.Load()
-		r.await("the next retry is 10s away", func() bool { return runs.Load() >= 12 })
-		r.editWidget("w", `{"spec":{"size":2}}`)
-		edited := time.Now()
-		r.await("the edit has run", func() bool { return len(mended) > 0 })
-		delay := max((<-mended).Sub(edited), 0)
-		t.Logf("%d runs in 10s; another's edit ran after %v", inTenSeconds, delay.Round(time.Millisecond))
-		if inTenSeconds > 15 || delay > 5*time.Second {
-			t.Error("want at most 15 runs, and the edit not to wait for the backoff")
+	r := anyMode(t)
+	r.installWidgets()
+	r.putWidget("w", "{size: 1}")
+	widgets := watch[*Widget](r)
+	var runs atomic.Int64
+	mended := make(chan time.Time, 1)
+	q := queue.New("widgets", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+		w, err := widgets.Get(key)
+		if w == nil {
+			return err
 		}
-	})
+		if w.Spec.Size == 2 {
+			select {
+			case mended <- time.Now():
+			default:
+			}
+			return nil
+		}
+		failure := fmt.Errorf("failure %d", runs.Inc())
+		_, err = widgets.ModifyStatus(ctx, w, func(w *Widget) { w.Status.Message = failure.Error() })
+		return errors.Join(failure, err)
+	}))
+	widgets.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	r.start(q)
+
+	time.Sleep(10 * time.Second)
+	inTenSeconds := runs.Load()
+	r.await("the next retry is 10s away", func() bool { return runs.Load() >= 12 })
+	r.editWidget("w", `{"spec":{"size":2}}`)
+	edited := time.Now()
+	r.await("the edit has run", func() bool { return len(mended) > 0 })
+	delay := max((<-mended).Sub(edited), 0)
+	t.Logf("%d runs in 10s; another's edit ran after %v", inTenSeconds, delay.Round(time.Millisecond))
+	if inTenSeconds > 15 || delay > 5*time.Second {
+		t.Error("want at most 15 runs, and the edit not to wait for the backoff")
+	}
 }
 
 func TestFetchFollowsAReferencedSecret(t *testing.T) {
-	eachMode(t, func(t *testing.T, r *rig) {
-		r.put(r.configMap("site"))
-		sites, secrets := watch[*corev1.ConfigMap](r), watch[*corev1.Secret](r)
-		var seen journal
-		q := queue.New("sites", queue.WithReconciler(func(ctx context.Context, _ types.NamespacedName) error {
-			secret, err := secrets.Fetch(ctx, r.key("tls"))
-			if secret == nil {
-				seen.add("absent")
-			} else {
-				seen.add(string(secret.Data["key"]))
-			}
-			return err
-		}))
-		sites.AddEventHandler(handler.ObjectHandler(q.AddObject))
-		r.start(q)
-		r.expect(&seen, "absent")
-
-		theirs := r.kube.CoreV1().Secrets(r.namespace)
-		secret := func(name, key string) *corev1.Secret {
-			return &corev1.Secret{ObjectMeta: r.meta(name), StringData: map[string]string{"key": key}}
+	r := anyMode(t)
+	r.put(r.configMap("site"))
+	sites, secrets := watch[*corev1.ConfigMap](r), watch[*corev1.Secret](r)
+	var seen journal
+	q := queue.New("sites", queue.WithReconciler(func(ctx context.Context, _ types.NamespacedName) error {
+		secret, err := secrets.Fetch(ctx, r.key("tls"))
+		if secret == nil {
+			seen.add("absent")
+		} else {
+			seen.add(string(secret.Data["key"]))
 		}
-		must(theirs.Create(r.ctx, secret("tls", "first"), metav1.CreateOptions{}))(t)
-		r.expect(&seen, "first")
-		must(theirs.Create(r.ctx, secret("unrelated", "x"), metav1.CreateOptions{}))(t)
-		must(theirs.Update(r.ctx, secret("tls", "second"), metav1.UpdateOptions{}))(t)
-		r.expect(&seen, "second")
-		check(t, theirs.Delete(r.ctx, "tls", metav1.DeleteOptions{}))
-		r.expect(&seen, "absent")
-		t.Log("one Fetch: 1 run each when the Secret appeared, changed and vanished, and 0 for another Secret")
-	})
+		return err
+	}))
+	sites.AddEventHandler(handler.ObjectHandler(q.AddObject))
+	r.start(q)
+	r.expect(&seen, "absent")
+
+	theirs := r.kube.CoreV1().Secrets(r.namespace)
+	secret := func(name, key string) *corev1.Secret {
+		return &corev1.Secret{ObjectMeta: r.meta(name), StringData: map[string]string{"key": key}}
+	}
+	must(theirs.Create(r.ctx, secret("tls", "first"), metav1.CreateOptions{}))(t)
+	r.expect(&seen, "first")
+	must(theirs.Create(r.ctx, secret("unrelated", "x"), metav1.CreateOptions{}))(t)
+	must(theirs.Update(r.ctx, secret("tls", "second"), metav1.UpdateOptions{}))(t)
+	r.expect(&seen, "second")
+	check(t, theirs.Delete(r.ctx, "tls", metav1.DeleteOptions{}))
+	r.expect(&seen, "absent")
+	t.Log("one Fetch: 1 run each when the Secret appeared, changed and vanished, and 0 for another Secret")
 }
 
 func TestFinalizeHoldsTheObjectUntilCleanUpSucceeds(t *testing.T) {

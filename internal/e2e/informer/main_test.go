@@ -1,10 +1,7 @@
 package informer_test
 
 import (
-	"flag"
-	"log"
 	"testing"
-	"time"
 
 	"github.com/reconq/reconq/internal/e2e/harness"
 )
@@ -15,22 +12,15 @@ var modes = []harness.Mode{harness.Listing, harness.Streaming, harness.Uncached}
 var servers = map[harness.Mode]*harness.Server{}
 
 func TestMain(m *testing.M) {
-	flag.Parse()
 	for _, mode := range modes {
-		s, err := harness.Launch(mode)
-		if err != nil {
-			log.Panic(err)
-		}
-		defer s.Stop()
-		if timeout := flag.Lookup("test.timeout").Value.(flag.Getter).Get().(time.Duration); timeout > 0 {
-			defer time.AfterFunc(timeout-time.Second, s.Stop).Stop() // a timeout runs no deferred calls
-		}
+		s, stop := harness.Share(mode)
+		defer stop()
 		servers[mode] = s
 	}
 	m.Run()
 }
 
-// eachMode runs test on a server of each mode.
+// eachMode runs test on a server of each mode. It is for a test of listing or watching.
 func eachMode(t *testing.T, test func(*testing.T, *rig)) {
 	t.Parallel()
 	for _, mode := range modes {

@@ -19,9 +19,9 @@ import (
 
 // Run it with -v for the handover times.
 func TestThreeReplicasNeverWorkAtOnceAndLoseNoChange(t *testing.T) {
-	server := harness.Start(t, harness.Listing)
+	t.Parallel()
 	maps := coreclient.NewForConfigOrDie(server.Config()).ConfigMaps(namespace)
-	replicas := []*replica{startReplica(t, server), startReplica(t, server), startReplica(t, server)}
+	replicas := []*replica{startReplica(t), startReplica(t), startReplica(t)}
 	for _, r := range replicas {
 		r.WaitForLog("Attempting to acquire")
 	}

@@ -45,7 +45,7 @@ func newSleeper(maps *informer.Informer[*corev1.ConfigMap]) (informer.Runner, le
 }
 
 func TestALeaderThatWakesAfterItsSuccessorHasStartedWritesNothing(t *testing.T) {
-	server := harness.Start(t, harness.Listing)
+	t.Parallel()
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAStandbyIsReadyOnlyOnceItMayReadAndWriteTheLease(t *testing.T) {
-	server := harness.Start(t, harness.Listing)
+	t.Parallel()
 	grant := func(verb string) {
 		server.Kubectl(t, "create", "role", verb, "--namespace", namespace, "--verb", verb, "--resource", "leases")
 		server.Kubectl(t, "create", "rolebinding", verb, "--namespace", namespace, "--role", verb, "--serviceaccount", namespace+":standby")
@@ -30,7 +30,7 @@ func TestAStandbyIsReadyOnlyOnceItMayReadAndWriteTheLease(t *testing.T) {
 }
 
 func TestAReplicaIsNotReadyUntilTheLeasesNamespaceExists(t *testing.T) {
-	server := harness.Start(t, harness.Listing)
+	t.Parallel()
 	c := startCandidate(t, server.Config(), "late", "homeless")
 	c.awaitUnready(t, `namespaces "late" not found`)
 	server.Kubectl(t, "create", "namespace", "late")

@@ -14,8 +14,9 @@ import (
 
 // A real server stores nothing for a write that changes nothing, and answers it with
 // success. So a renewal that repeated a renewTime would be hidden from the standby.
+//
+// The test measures to half a second, so it runs alone.
 func TestALeaderWhoseRenewalLandedUnansweredStillStopsBeforeItsSuccessorStarts(t *testing.T) {
-	server := harness.Start(t, harness.Listing)
 	var (
 		armed    atomic.Bool
 		renewals atomic.Int32 // It counts those that landed since the fault was armed.
@@ -67,7 +68,7 @@ func TestALeaderWhoseRenewalLandedUnansweredStillStopsBeforeItsSuccessorStarts(t
 
 // A real server creates a Lease for an update, unless the update names a UID.
 func TestADeletedLeaseIsWaitedOut(t *testing.T) {
-	server := harness.Start(t, harness.Listing)
+	t.Parallel()
 	network, err := harness.NewProxy(server.Config())
 	if err != nil {
 		t.Fatal(err)

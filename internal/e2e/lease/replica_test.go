@@ -27,14 +27,21 @@ const namespace = "default"
 
 var replicaOf = flag.String("replica-of", "", "run as a replica, against the server of this `kubeconfig`")
 
+// The tests share one server. Each has a Lease of its own, and only one stores ConfigMaps.
+var server *harness.Server
+
 func TestMain(m *testing.M) {
 	flag.Parse()
-	if *replicaOf == "" {
-		os.Exit(m.Run())
+	if *replicaOf != "" {
+		if err := runReplica(*replicaOf); err != nil {
+			log.Fatal(err)
+		}
+		return
 	}
-	if err := runReplica(*replicaOf); err != nil {
-		log.Fatal(err)
-	}
+	var stop func()
+	server, stop = harness.Share(harness.Listing)
+	defer stop()
+	m.Run()
 }
 
 // runReplica runs one queue under leader election, until it is told to stop.
@@ -91,7 +98,7 @@ type replica struct {
 	killed  time.Time
 }
 
-func startReplica(t *testing.T, server *harness.Server) *replica {
+func startReplica(t *testing.T) *replica {
 	t.Helper()
 	proxy, err := harness.NewProxy(server.Config())
 	if err != nil {
