@@ -26,7 +26,14 @@ APIDIFF    := $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 MICROMAMBA := $(shell command -v micromamba)
 CONDA      := $(MICROMAMBA) create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: help demo test latest lint e2e bench soak upgrade fuzz apidiff
+# Most of a first run goes into compiling client-go, so each version of it is compiled in one way:
+# the oldest with the race detector, also for lint and for the examples that e2e runs, and the
+# newest without. Tests skip vet, which lint runs in full. Measurements keep the default GOGC.
+test latest lint e2e $(TOOLS)/etcd/etcd: export GOGC ?= 400
+# By default, a program that has the race detector sleeps for a second before it exits.
+test e2e: export GORACE ?= atexit_sleep_ms=0
+
+.PHONY: help demo tools test latest lint e2e bench soak upgrade fuzz apidiff
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / { printf "%-8s %s\n", $$1, $$2 }' Makefile
@@ -34,27 +41,31 @@ help: ## List the targets
 demo: ## Run an example on an in-process server (EXAMPLE=csrsigner)
 	go run ./examples/$(EXAMPLE) -demo
 
+tools: $(GOLANGCI_LINT) $(SERVERS) ## Install the linter and the servers ahead of their first use
+
 test: ## Run the unit tests under the race detector
-	go test -race ./...
-	go -C $(BRIDGE) test -race ./...
-	go -C $(CEL) test -race ./...
+	go test -vet=off -race -timeout=30m ./...
+	go -C $(BRIDGE) test -vet=off -race -timeout=30m ./...
+	go -C $(CEL) test -vet=off -race -timeout=30m ./...
 
 # Each published module's go.mod names the oldest versions that it supports, and that of the
 # e2e module the newest.
 latest: ## Run the unit tests on the newest client-go and controller-runtime
-	go -C $(E2E) test $(LIBRARY) $(addprefix github.com/reconq/reconq/,$(BRIDGE) $(CEL))
-	go -C $(E2E) test -tags fieldsv1string github.com/reconq/reconq/internal/flat
+	go -C $(E2E) test -vet=off $(LIBRARY) $(addprefix github.com/reconq/reconq/,$(BRIDGE) $(CEL))
+	go -C $(E2E) test -vet=off -tags fieldsv1string github.com/reconq/reconq/internal/flat
 
 lint: $(GOLANGCI_LINT) ## Build, vet and lint every module
 	@set -ex; for module in $(MODULES); do \
-		go -C $$module build ./...; \
-		go -C $$module vet -tags soak,upgrade ./...; \
-		(cd $$module && $(GOLANGCI_LINT) run ./...); \
+		race=-race; test $$module != $(E2E) || race=; \
+		go -C $$module build $$race ./...; \
+		go -C $$module vet $$race -tags soak,upgrade ./...; \
+		(cd $$module && GOFLAGS="$$(go env GOFLAGS) $$race" $(GOLANGCI_LINT) run ./...); \
 	done
 
-# One package at a time: each starts servers, and some measure time.
+# One package at a time, because some measure time. Within a package, tests mostly wait for
+# servers and timers, so four overlap even on two cores.
 e2e: $(SERVERS) ## Run the tests on a real kube-apiserver and etcd (KUBERNETES_VERSION=1.34.3)
-	go -C $(E2E) test -count=1 -p=1 -timeout=30m ./...
+	RECONQ_RACE=1 go -C $(E2E) test -vet=off -count=1 -p=1 -parallel=4 -timeout=30m ./...
 
 bench: $(SERVERS) ## Measure against client-go and controller-runtime
 	go -C $(E2E) run ./queuebench
