@@ -2,7 +2,8 @@ package handler
 
 import "fmt"
 
-// need panics when an adapter is made, which is easier to trace than at its first event.
+// need panics if a required argument is missing or a predicate is nil. A panic when the adapter is made is
+// easier to trace than a panic at its first event.
 func need(given bool, adapter, what string, when []Predicate) {
 	if !given {
 		panic(fmt.Sprintf("handler: %s needs %s, not nil", adapter, what))

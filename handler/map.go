@@ -27,8 +27,8 @@ func addKeys[T metav1.Object, K comparable](q *queue.Queue[K], e Event[T], keys 
 		for _, key := range keys(obj) {
 			if !queued[key] {
 				queued[key] = true
-				// The cause is the latest state for the old object's keys too: the old
-				// state may be such a key's own write, and this change is not.
+				// The old object's keys also get the latest state as their cause. The old state may be a key's own write,
+				// and the queue would then mistake this change for that write.
 				q.AddFor(flat.Detach(key), e.latest())
 			}
 		}

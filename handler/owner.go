@@ -16,9 +16,9 @@ import (
 // Owner is a [Map] from an object to its owners of a kind. Every owner reference of that
 // group and kind counts, whatever its version, and whether or not it is the controller.
 //
-// An owner's key has the object's namespace, unless the informer's Client also has an
-// informer of the owner's kind, and that is cluster-scoped. While the server has yet to
-// say which it is, both keys are queued.
+// An owner's key has the object's namespace, unless the informer's Client also has an informer of the
+// owner's kind and that kind is cluster-scoped. Until the server has said whether the kind has namespaces,
+// the key is queued both with and without the namespace.
 //
 // It panics if owner has no kind, or has a version in its group.
 func Owner(q *queue.Queue[types.NamespacedName], owner schema.GroupKind, when ...Predicate) cache.ResourceEventHandler {

@@ -13,9 +13,9 @@ import (
 // A Predicate reports whether an update matters. An update passes an adapter if
 // any one of its predicates says so, or if it has none.
 //
-// Predicates only save work. They never see adds or deletes, nor two kinds of
-// update that always pass: the start of a deletion, which a finalizer waits for,
-// and one that stands for several, which may hide a change and its reversal.
+// Predicates only save work. They never see adds or deletes. Two kinds of update also bypass them: the start
+// of a deletion, because a finalizer waits for it, and an update that was merged from several, because it
+// may hide a change and the change's reversal.
 type Predicate func(oldObj, newObj metav1.Object) bool
 
 // GenerationChanged passes a change to the spec, and drops one to the status or

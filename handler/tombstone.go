@@ -36,8 +36,8 @@ func named[T metav1.Object](name *nameOnly) T {
 
 // withVersion returns obj, or a copy of it, at the given resourceVersion.
 //
-// A queue knows a key's own write by its version, and lets that key go on
-// waiting. A delete that kept the last version seen would pass for that write.
+// A queue recognizes a key's own write by its version, and does not cut the key's wait short for that write.
+// If a delete kept the last version seen, the queue could mistake the delete for the key's own write.
 func withVersion(obj metav1.Object, version string) metav1.Object {
 	original, ok := obj.(runtime.Object)
 	if !ok || obj.GetResourceVersion() == version {

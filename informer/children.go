@@ -26,7 +26,8 @@ type Children[T Object] struct {
 	set    *children.Set
 }
 
-// A childrenID is what no two Children of one Client may share.
+// A childrenID is the kind and the manager of a Children. No two Children of one Client may have the same
+// childrenID.
 type childrenID struct {
 	kind    schema.GroupKind
 	manager string

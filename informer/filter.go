@@ -10,9 +10,9 @@ import (
 // A Filter chooses and trims what an informer holds. The zero value keeps
 // everything.
 //
-// An object that starts to match is an add, and one that stops is a delete, after
-// which the controller cannot see it. So Finalize refuses to put a finalizer on an object
-// that could.
+// An object that starts to match is an add. An object that stops matching is a delete, after which the
+// controller cannot see the object. So Finalize refuses to put a finalizer on an object that could stop
+// matching.
 //
 // ObjectFilter and Transform must depend on the object alone, be safe for
 // concurrent use, and neither block nor write to the cluster. If one panics, that
@@ -24,9 +24,9 @@ type Filter[T Object] struct {
 	// Namespaces is a set that may change while running. It excludes Namespace.
 	Namespaces *Namespaces
 
-	// ObjectFilter is applied here, before Transform. It saves memory only beside a
-	// Transform: without one the cache is shared with other informers, and holds what
-	// any of them may need.
+	// ObjectFilter is applied in this process, before Transform. It saves memory only if there is also a
+	// Transform. Without a Transform, the cache is shared with other informers, and holds what any of them may
+	// need.
 	ObjectFilter func(T) bool
 
 	// Transform trims an object before it is cached. It may change its argument. The

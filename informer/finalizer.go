@@ -82,8 +82,8 @@ func (w *Writer[T]) finalize(ctx context.Context, obj T, f Finalizer[T], leavabl
 	}
 	refusal := w.strandingError(ctx, obj, f, leavable)
 	isShadow, isAdded := w.client.writes.IsShadow(ctx), false
-	// A trimmed object may lack its finalizers. For such a type, a Modify that changes
-	// nothing returns the live one.
+	// A trimmed object may lack its finalizers. For a type that has a Transform, a Modify that changes nothing
+	// returns the server's untrimmed object.
 	obj, err := w.Modify(ctx, obj, func(obj T) {
 		isAdded = refusal == nil && obj.GetDeletionTimestamp() == nil && !slices.Contains(obj.GetFinalizers(), f.Name)
 		if isAdded {

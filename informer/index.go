@@ -12,10 +12,10 @@ type Index[T Object, K comparable] struct {
 	index *cache.Index
 }
 
-// NewIndex indexes i's objects, present and future, under the keys that the
-// function gives for each. That must depend on the object alone, and neither block nor
-// write to the cluster. An object for which it panics counts as unreadable in this index
-// until it changes. A key that cannot be compared is logged and left out.
+// NewIndex indexes i's objects, present and future, under the keys that the function gives for each. The
+// function must depend on the object alone, and must neither block nor write to the cluster. If the function
+// panics, the object counts as unreadable in this index until it changes. A key that cannot be compared is
+// logged and left out.
 func NewIndex[T Object, K comparable](i *Informer[T], keys func(T) []K) *Index[T, K] {
 	if i == nil || keys == nil {
 		panic("informer: NewIndex needs an informer and a function")

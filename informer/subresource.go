@@ -20,17 +20,18 @@ func (w *Writer[T]) GetSubresource(ctx context.Context, obj T, name string, into
 // CreateSubresource posts body to a subresource of obj, such as a TokenRequest to "token" or a
 // Binding to "binding". The reply replaces body, unless it is a Status.
 //
-// What is sent has obj's name, namespace and UID, unless body has its own. If a cache may hold
-// obj, that is then read, so that the cache shows the effect. Without the right to get it, the
-// cache has the watch's usual lag.
+// What is sent has obj's name, namespace and UID, unless body has its own. If a cache may hold obj, the
+// object is read from the server after the write, so that the cache shows the effect. Without the right to
+// get the object, the cache has the watch's usual lag.
 func (w *Writer[T]) CreateSubresource(ctx context.Context, obj T, name string, body runtime.Object, opts ...WriteOption) error {
 	return w.onSubresource(ctx, write.Creating, obj, name, body, opts, func(c *write.Call) error {
 		return c.SendSubresource(ctx, http.MethodPost, obj, body)
 	})
 }
 
-// UpdateSubresource is CreateSubresource for one that is replaced, as "scale" is. It is conditional
-// on body's resourceVersion, if that has one, or else on obj's with IfUnchanged.
+// UpdateSubresource is CreateSubresource for a subresource that is replaced, as "scale" is. The write is
+// conditional on body's resourceVersion. If body has none, IfUnchanged makes the write conditional on obj's
+// resourceVersion.
 func (w *Writer[T]) UpdateSubresource(ctx context.Context, obj T, name string, body runtime.Object, opts ...WriteOption) error {
 	return w.onSubresource(ctx, write.Updating, obj, name, body, opts, func(c *write.Call) error {
 		return c.SendSubresource(ctx, http.MethodPut, obj, body)

@@ -95,8 +95,8 @@ func (w *Writer[T]) Patch(ctx context.Context, obj T, pt types.PatchType, patch 
 // the manager wants: those that it applied before and now leaves out are removed. Its
 // managedFields are not sent, and its UID is a precondition as in Patch.
 //
-// A typed object is refused, since it would claim its zero values. So is one that has a
-// creationTimestamp, and so was read, if the Client has a Transform for its resource. A
+// A typed object is refused, since it would claim its zero values. If the Client has a Transform for the
+// resource, a config with a creationTimestamp is refused too, because it was read and so may be trimmed. A
 // controller that owns the object passes Force.
 func (w *Writer[T]) Apply(ctx context.Context, config any, manager string, opts ...WriteOption) (T, error) {
 	object, header, err := write.EncodeConfiguration(config)
@@ -112,8 +112,8 @@ func (w *Writer[T]) Apply(ctx context.Context, config any, manager string, opts 
 // its name is left alone. It succeeds if the object is already gone or replaced,
 // but not if its resource is not served.
 //
-// Its dependents are deleted in the background, unless Propagation says otherwise or it
-// already has the garbage collector's finalizer for that.
+// The object's dependents are deleted in the background, unless Propagation says otherwise, or the object
+// already has the garbage collector's finalizer for orphaning or for foreground deletion.
 //
 // An object with finalizers, or a Pod with a grace period, stays in the cache with
 // a deletionTimestamp until it is gone.
@@ -125,8 +125,8 @@ func (w *Writer[T]) Delete(ctx context.Context, obj T, opts ...WriteOption) erro
 // Evict deletes a Pod if its disruption budgets allow. If they do not, it returns at once an
 // error for which apierrors.IsTooManyRequests is true. In all else it is like Delete.
 //
-// It needs the right to create pods/eviction. The server does not answer with the Pod, so that
-// is read if a cache may hold it; without the right to get it, the cache has the watch's usual lag.
+// Evict needs the right to create pods/eviction. The server does not answer with the Pod, so Evict reads the
+// Pod if a cache may hold it. Without the right to get the Pod, the cache has the watch's usual lag.
 func (w *Writer[T]) Evict(ctx context.Context, obj T, opts ...WriteOption) error {
 	_, err := w.write(ctx, write.Evicting, obj, opts, func(c *write.Call) (api.Object, error) { return nil, c.Delete(ctx, obj) })
 	return err

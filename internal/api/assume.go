@@ -4,9 +4,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 )
 
-// Assume records a resource that a program's own RESTMapper has named, and returns its Target.
-// The resource is then listed and watched with no discovery, and stands in for discovery when
-// that fails. A mapping has no verbs or subresources, so what discovery does list comes first.
+// Assume records a resource that a program's own RESTMapper has named, and returns its Target. Lists and
+// watches of the resource then need no discovery. Other requests prefer discovery, because a mapping has no
+// verbs or subresources, and use the mapping if discovery fails.
 func (c *Conn) Assume(m *meta.RESTMapping) Target {
 	t := Target{GroupVersion: m.Resource.GroupVersion(), Kind: m.GroupVersionKind.Kind, Plural: m.Resource.Resource}
 	r := &Resource{Target: t, Namespaced: m.Scope.Name() == meta.RESTScopeNameNamespace}

@@ -94,8 +94,8 @@ func (c *Conn) Resolve(ctx context.Context, t Target) (*Resource, error) {
 	return r, err
 }
 
-// Poll is Resolve for a caller who may have to ask again, and who then passes the result of
-// discovery that it was last given. It sends no request for a resource that is assumed.
+// Poll is Resolve for a caller that may have to ask again. The caller passes as seen the Discovery that its
+// last call returned. Poll sends no request for a resource that was given to Assume.
 func (c *Conn) Poll(ctx context.Context, t Target, seen *Discovery) (*Resource, *Discovery, error) {
 	gv := c.catalog.of(t.GroupVersion)
 	if assumed := gv.assumed.Load().lookup(t); assumed != nil {
@@ -125,9 +125,9 @@ func (c *Conn) Rediscover(ctx context.Context, t Target) (*Resource, error) {
 	return d.Find(t)
 }
 
-// Discover returns a result for t's group version that is newer than seen or, if that
-// is nil, than any so far. It asks the server only if nobody else has since, so callers
-// that wait or poll together share their requests.
+// Discover returns a Discovery of t's group version that is newer than seen. If seen is nil, the result is
+// newer than every result so far. Discover sends a request only if no other caller has already fetched such
+// a result, so callers that wait or poll together share their requests.
 func (c *Conn) Discover(ctx context.Context, t Target, seen *Discovery) *Discovery {
 	return c.discoverAfter(ctx, t, cmp.Or(seen, c.catalog.of(t.GroupVersion).latest.Load()))
 }
@@ -158,14 +158,14 @@ func (c *Conn) discoverAfter(ctx context.Context, t Target, seen *Discovery) *Di
 	if d.err != nil {
 		d.resources, d.err = before, fmt.Errorf("discovering %s: %w", t.GroupVersion, d.err)
 	}
-	if ctx.Err() == nil { // One caller's cancellation is no news for the others.
+	if ctx.Err() == nil { // A request that its caller cancelled is not shared with other callers.
 		gv.latest.Store(d)
 	}
 	return d
 }
 
-// readResources returns no resources for a group version that is not served. A
-// gateway may answer 404 too, so for one that was served that is not proof enough.
+// readResources returns no resources for a group version that is not served. A gateway may answer 404 too,
+// so if the group version was served before, a 404 counts only when the server's list of groups confirms it.
 func (c *Conn) readResources(ctx context.Context, gv schema.GroupVersion, wasServed bool) ([]*Resource, error) {
 	var list metav1.APIResourceList
 	err := c.getJSON(ctx, pathOf(gv), &list)

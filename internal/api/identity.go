@@ -14,9 +14,9 @@ type Identity struct {
 	Version string
 }
 
-// CutIdentity reads the little that a cache needs of a protobuf object, and decodes nothing else.
-// It calls label for each of the labels, and appends to dst the object with its Identity emptied.
-// No two objects share an Identity, so it would not compress.
+// CutIdentity reads the Identity and the labels of a protobuf object, and decodes nothing else. It calls
+// label for each label, and appends to dst the object with the Identity's fields emptied. Those fields are
+// cut because they differ between objects, and so would not compress.
 func CutIdentity(dst, object []byte, label func(key, value []byte)) (Identity, []byte, error) {
 	var found [versionField + 1][]byte // by the number of the field
 	place, err := findField(object, metadataField)

@@ -81,8 +81,8 @@ func (w *Intercepted) DeleteOptions() (*metav1.DeleteOptions, error) {
 	return eviction.DeleteOptions, nil
 }
 
-// IsDryRun reports whether the server will store nothing. It ignores the URL of a delete that
-// has a body.
+// IsDryRun reports whether the server will store nothing. If a delete has a body, only the body counts,
+// because the server then ignores the options in the URL.
 func (w *Intercepted) IsDryRun() bool {
 	inURL := w.Request.URL.Query().Has("dryRun")
 	switch {

@@ -157,9 +157,9 @@ func (r *reader) jsonSequence(opening, closing byte, element func() error) error
 	return err
 }
 
-// jsonMembers reads an object within the current piece. It calls member at the first byte of
-// each value, with the member's name in its quotes, and a span that lacks only its end. The
-// name is valid until member reads on. A value that is no object is skipped.
+// jsonMembers reads an object within the current piece. It calls member when the reader is at the first byte
+// of each value. member is given the name, still in its quotes, and a span whose end is not yet set. The
+// name is valid only until member reads from r. If the next value is not an object, jsonMembers skips it.
 func (r *reader) jsonMembers(member func(name []byte, place span) error) error {
 	if r.buffer[r.next] != '{' {
 		return r.skipValue()

@@ -29,7 +29,8 @@ type Query struct {
 	Namespace, LabelSelector, FieldSelector string
 }
 
-// request leaves retries to the caller, so that it can tell of a 429 at once.
+// request builds a list or a watch request. It leaves retries to the caller, so that the caller can report a
+// 429 at once.
 func (c *Conn) request(q Query, opts metav1.ListOptions) *rest.Request {
 	opts.LabelSelector, opts.FieldSelector = q.LabelSelector, q.FieldSelector
 	suffix := "List"
@@ -50,7 +51,7 @@ func open(ctx context.Context, req *rest.Request) (*body, error) {
 	return stream.(*body), nil // An http.Client with no Timeout does not wrap it.
 }
 
-// withMessage words a Status that has only a code, whose error would otherwise have no text.
+// withMessage gives a message to a Status that has only a code, whose error would otherwise have no text.
 func withMessage(err error) error {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Message == "" {
 		status.ErrStatus.Message = fmt.Sprintf("the server answered with the code %d and no message", status.ErrStatus.Code)
@@ -65,8 +66,8 @@ func (c *Conn) List(ctx context.Context, q Query, opts metav1.ListOptions, each 
 	return list(ctx, c.request(q, opts), each)
 }
 
-// ListPages is List for every page, whether or not opts asks for pages. It returns the list's
-// version. After a 429 it calls pause, and asks for the same page again unless that fails.
+// ListPages calls List for every page, even if opts asks for no pages, and returns the list's version. After
+// a 429 it calls pause. If pause returns nil, ListPages asks for the same page again.
 func (c *Conn) ListPages(ctx context.Context, q Query, opts metav1.ListOptions, each func(Raw) error, pause func(busy error) error) (version string, err error) {
 	for {
 		page, err := c.List(ctx, q, opts, each)

@@ -17,8 +17,8 @@ const (
 	keptBuffer = 64 << 10
 )
 
-// A reader reads a response one piece at a time, and copies no piece out of its buffer. So
-// each is valid only until the next is read.
+// A reader reads a response one piece at a time. A piece, such as one item of a list, is a slice of the
+// reader's buffer, and so is valid only until the next piece is read.
 type reader struct {
 	in       io.Reader
 	err      error // is returned instead of reading from in

@@ -31,9 +31,9 @@ const TimeoutSlack = 30 * time.Second
 // of the transport's usual patience.
 type headerPatienceKey struct{}
 
-// Watch opens a watch. It skips the rate limiter, as client-go's does. Some proxies hold the
-// headers back until the first event, so unless the watch starts with a list, Watch waits for
-// them for as long as the watch may last.
+// Watch opens a watch. Like client-go's watches, it skips the rate limiter. Some proxies hold back a
+// response's headers until the first event. So unless the watch starts with a list, Watch waits for the
+// headers for as long as the watch may last.
 func (c *Conn) Watch(ctx context.Context, q Query, opts metav1.ListOptions) (*Watch, error) {
 	opts.Watch = true
 	if opts.TimeoutSeconds != nil && opts.SendInitialEvents == nil {
@@ -49,9 +49,9 @@ func (c *Conn) Watch(ctx context.Context, q Query, opts metav1.ListOptions) (*Wa
 // Close ends the watch.
 func (w *Watch) Close() { _ = w.body.Close() }
 
-// Next returns the next event. The error is io.EOF if the response has ended or broken
-// off, after which the watch may be resumed, and wraps ErrSilent if nothing came for as
-// long as patience. Any other is the server's, or says that it sent nonsense.
+// Next returns the next event. The error is io.EOF if the response has ended or broken off, and the watch
+// may then be resumed. The error wraps ErrSilent if nothing arrived within patience. Any other error was
+// sent by the server, or says that the response is malformed.
 func (w *Watch) Next(patience time.Duration) (Event, error) {
 	w.body.patience = patience
 	read := w.reader.jsonEvent

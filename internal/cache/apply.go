@@ -9,7 +9,7 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// This file takes a Source's changes into a View. All of it needs Source.mu.
+// This file applies a Source's changes to a View. Every function in it needs Source.mu.
 
 // A step is a change as one View sees it.
 type step struct {
@@ -21,8 +21,8 @@ type step struct {
 	silent bool
 }
 
-// applyLocked shows a batch. Filters and index functions run first, with readers still let in. Readers
-// are then locked out only while the tables change, and handlers and subscribers are told last.
+// applyLocked applies a batch to the View. Filters and index functions run first, while reads can still go
+// on. Reads are then blocked only while the tables change. Handlers and subscribers are told last.
 func (v *View) applyLocked(b *batch) {
 	steps := make([]step, 0, len(b.changes))
 	for _, c := range b.changes {
@@ -55,7 +55,7 @@ func (v *View) applyLocked(b *batch) {
 		source.notices = append(source.notices, func() { v.follower(delta) })
 	}
 	if v.health.failing.Len() > 0 || v.health.overall.err != nil {
-		source.registry.troubles.Inc()
+		source.registry.failuresShown.Inc()
 	}
 	if len(b.health) > 0 || v.selection != nil {
 		source.registry.notifyProgress()
@@ -127,8 +127,8 @@ func (v *View) commitLocked(steps []step, changed []partitionHealth, wake *wakeu
 	return filled
 }
 
-// tables returns what the step leaves in View.objects and View.unreadable. An object
-// that goes bad is not deleted, so its last good state stays.
+// tables returns the entries that the step leaves in View.objects and View.unreadable. An object that
+// becomes unreadable has not been deleted, so its last readable state stays in View.objects.
 func (s step) tables() (good, bad *store.Entry) {
 	switch {
 	case s.is == nil || s.is.Body.Err() == nil:

@@ -58,7 +58,7 @@ func (s *Source) decode(raw api.Raw) (*store.Entry, error) {
 		return e, nil
 	case s.spec.Holding == Shared:
 		s.registry.Group.Probe.Share(obj)
-	case s.transform != nil || !raw.Proto: // Otherwise packProto has found it smaller decoded.
+	case s.transform != nil || !raw.Proto: // In the other case, packProto has found that the object is smaller when decoded.
 		if packed := s.packValue(e, obj, arrival); packed != nil {
 			return packed, nil
 		}
@@ -67,9 +67,9 @@ func (s *Source) decode(raw api.Raw) (*store.Entry, error) {
 	return e, nil
 }
 
-// trim cuts from an object's bytes what the cache does not keep. An object that anyone
-// has applied keeps its managedFields, or client-go's Extract functions would find nothing
-// in it, and applying their result would erase the manager's fields.
+// trim cuts from an object's bytes what the cache does not keep. An object that was written by a server-side
+// apply keeps its managedFields. Without them, client-go's Extract functions would return an empty
+// configuration, and applying that configuration would erase the manager's fields.
 func (s *Source) trim(raw api.Raw) api.Raw {
 	isMetadata := s.spec.Type.Form == api.Metadata
 	if isMetadata {

@@ -31,21 +31,21 @@ func (r *Registry) nextProgress() <-chan struct{} {
 	return r.progress
 }
 
-// AwaitEach waits until check has said of each item that it is done, or has failed for any, or
-// ctx has ended. It returns the items that are not done. check may fail only after a View has.
+// AwaitEach waits until check reports that every item is done, until check fails for any item, or until ctx
+// ends. It returns the items that are not done. check may return an error only after some View has failed.
 func AwaitEach[T any](ctx context.Context, r *Registry, items []T, check func(T) (done bool, fatal error)) (pending []T, err error) {
 	isDone := func(item T) bool {
 		done, fatal := check(item)
 		err = errors.Join(err, fatal)
 		return done
 	}
-	// Checking every item at each step of progress would cost the square of their number. So
-	// that is done only after a failure, and otherwise the first item that is not done is enough.
-	checkedAt := r.troubles.Load()
+	// Checking every item at each step of progress would take quadratic time. So every item is checked only
+	// after a View has failed. Otherwise the loop stops at the first item that is not done.
+	checkedAt := r.failuresShown.Load()
 	items = slices.DeleteFunc(items, isDone)
 	ended := err != nil || r.Await(ctx, func() bool {
-		if troubles := r.troubles.Load(); troubles != checkedAt {
-			items, checkedAt = slices.DeleteFunc(items, isDone), troubles
+		if failuresShown := r.failuresShown.Load(); failuresShown != checkedAt {
+			items, checkedAt = slices.DeleteFunc(items, isDone), failuresShown
 		}
 		for err == nil && len(items) > 0 && isDone(items[0]) {
 			items = items[1:]

@@ -55,7 +55,8 @@ func (b unreadableBody) Read() (api.Object, error) { return nil, b.cause }
 func (b unreadableBody) Labels() store.Labels      { return b.labels }
 func (b unreadableBody) Err() error                { return b.cause }
 
-// A noBody stands for an object of which only the name is wanted, or which has yet to be read.
+// A noBody is the body of an entry that has only a name and a version, because the cache keeps only names,
+// or because an on-demand cache has not yet read the object.
 type noBody struct{}
 
 func (noBody) Read() (api.Object, error) { return nil, nil }

@@ -24,9 +24,9 @@ import (
 
 // A demand is a name that some key subscribes to. It is guarded by Source.mu.
 type demand struct {
-	wasRead bool
-	news    uint64  // counts the events, writes and reads of the name, so that a read can tell if it was overtaken
-	reading *flight // nil unless a fetch is reading the name
+	wasRead  bool
+	activity uint64      // counts the events, writes and reads of the name, so that a read can tell if it was overtaken
+	reading  *sharedRead // nil unless a fetch is reading the name
 }
 
 // isPlaceholder reports whether e stands for a version that has yet to be read.
@@ -52,17 +52,18 @@ func (p *Partition) coversLocked(key types.NamespacedName) bool {
 	return !p.source.spec.OnDemand || p.demands.Get(key) != nil
 }
 
-// hearLocked notes an event or a write. It reports whether the store is to be told.
-func (p *Partition) hearLocked(key types.NamespacedName) bool {
+// noteActivityLocked counts an event or a write for a demanded name. It reports whether the store tracks the
+// name, and so must be given the event or the write.
+func (p *Partition) noteActivityLocked(key types.NamespacedName) bool {
 	if d := p.demands.Get(key); d != nil {
-		d.news++
+		d.activity++
 	}
 	return p.coversLocked(key)
 }
 
 // observeLocked applies an event.
 func (p *Partition) observeLocked(e *store.Entry, deleted bool) []store.Change {
-	if !p.hearLocked(e.Key) && !deleted { // A tombstone may still await the delete of a name that was dropped.
+	if !p.noteActivityLocked(e.Key) && !deleted { // A tombstone may still await the delete of a name that was dropped.
 		p.store.Bookmark(e.Version)
 		return nil
 	}
@@ -74,7 +75,7 @@ func (p *Partition) observeLocked(e *store.Entry, deleted bool) []store.Change {
 
 // wroteLocked applies the result of a write.
 func (p *Partition) wroteLocked(e *store.Entry) []store.Change {
-	if !p.hearLocked(e.Key) {
+	if !p.noteActivityLocked(e.Key) {
 		return nil
 	}
 	if d := p.demands.Get(e.Key); d != nil && !d.wasRead {
@@ -83,7 +84,8 @@ func (p *Partition) wroteLocked(e *store.Entry) []store.Change {
 	return p.store.Wrote(e)
 }
 
-// unwanted implements topicSource. A queue calls it under its own lock, so the work is left to a goroutine.
+// unwanted implements topicSource. A queue calls unwanted while it holds the queue's lock, so a goroutine
+// does the work.
 func (v *View) unwanted(key types.NamespacedName) {
 	if s := v.source; s.spec.OnDemand {
 		s.registry.Group.Go(func(context.Context) { s.dropIfUnwanted(key) })

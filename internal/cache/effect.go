@@ -7,15 +7,16 @@ import (
 
 // An Effect compares a write's outcome with what the caches held before the write was sent.
 //
-// A result goes straight into the caches, so its one event may also stand for changes by others that
-// the watch had yet to bring. A run may ignore that event as its own only if the event does not.
+// A write's result goes straight into the caches, so the event for the write may also cover other writers'
+// changes that the watch had not yet delivered. A run may ignore the event as its own only if the event
+// covers no such change.
 type Effect struct {
 	write   *Write
 	outcome Outcome
 }
 
-// HidesChange reports whether the result, which was written on top of the version base, has taken
-// a cache past a change that the cache had not reported.
+// HidesChange reports whether some cache took the write's result without ever having seen base, the version
+// that the write was made on. That cache's handlers have not been told of the change that made base.
 func (f Effect) HidesChange(base string) bool {
 	w, result := f.write, f.outcome.Result
 	for p, token := range w.tokens {
@@ -28,8 +29,8 @@ func (f Effect) HidesChange(base string) bool {
 	return false
 }
 
-// Compare returns an object as the most current whole cache held it before the write, and
-// the result in the same Go type. Both are nil if no whole cache held the object.
+// Compare returns the newest version of the object that any cache held whole before the write, and the
+// write's result in the same Go type. Both are nil if no cache held the whole object.
 func (f Effect) Compare() (before, after api.Object) {
 	w, result := f.write, f.outcome.Result
 	var newest *store.Entry

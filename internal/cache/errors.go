@@ -38,7 +38,7 @@ func (s *Source) guard(what string, key types.NamespacedName, f func()) (err err
 	return nil
 }
 
-// logObject logs the trouble with one object, at a bounded rate.
+// logObject logs an error that concerns one object, at a bounded rate.
 func (s *Source) logObject(err error, message string, key types.NamespacedName, values ...any) {
 	values = append([]any{"resource", s.name(), "object", refOf(key)}, values...)
 	s.objectLog.Error(s.registry.Group.Context(), err, message, values...)

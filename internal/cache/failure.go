@@ -19,8 +19,8 @@ const (
 	// and would act on stale reads. A restarting server forbids everything for a moment, so even
 	// an Optional cache waits a little.
 	forbiddenGrace, optionalForbiddenGrace = 5 * time.Minute, 5 * time.Second
-	// A cache is also dropped when it has had to remember this many more of its client's
-	// writes since its watch began to fail.
+	// A cache is also dropped once its store holds this many more pending writes and tombstones than when its
+	// watch began to fail.
 	maxMarks = 4096
 
 	// One outage is logged at this interval. A cache that lists in place of watching may do so
@@ -28,24 +28,25 @@ const (
 	logInterval, pollingLogInterval = time.Minute, time.Hour
 )
 
-// A trouble is a Partition's run of failures. The zero value is that of a healthy one.
-type trouble struct {
+// An outage is a Partition's unbroken series of failures. The zero value means that the Partition is
+// healthy.
+type outage struct {
 	err     error
 	invalid bool // No namespace can have the Partition's name, so it is known to be empty.
-	busy    bool // The server is busy, and that has not yet gone on for too long.
+	busy    bool // The server answers 429, and busyGrace has not yet passed.
 	fatal   bool // Run should give up, unless the cache has synced.
 
 	since          time.Time // of the first failure
 	failingSince   time.Time // of the first failure since the server was last busy
 	forbiddenSince time.Time // zero unless the last failure was a 403
-	marks          int       // how many marks the store had at the first failure
+	marks          int       // how many pending writes and tombstones the store had at the first failure
 
 	logged   string // the last message in the log, if there has been one
 	loggedAt time.Time
 }
 
 // note adds a failure.
-func (t *trouble) note(err error, now time.Time, marks int) {
+func (t *outage) note(err error, now time.Time, marks int) {
 	if t.err == nil {
 		t.since, t.marks = now, marks
 	}
@@ -74,7 +75,7 @@ func isAbsence(err error) bool {
 // Failed implements listwatch.Sink.
 func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 	p.change(func() {
-		now, t := time.Now(), &p.trouble
+		now, t := time.Now(), &p.outage
 		t.note(err, now, p.store.Marks())
 		p.reportLocked(now)
 
@@ -105,7 +106,7 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 
 // mustDropLocked reports whether to let go of all that the Partition has, after a failure.
 func (p *Partition) mustDropLocked(now time.Time) bool {
-	t, grace := &p.trouble, forbiddenGrace
+	t, grace := &p.outage, forbiddenGrace
 	if p.source.spec.Optional {
 		grace = optionalForbiddenGrace
 	}
@@ -120,7 +121,7 @@ func (p *Partition) mustDropLocked(now time.Time) bool {
 
 // reportLocked counts and logs the last failure.
 func (p *Partition) reportLocked(now time.Time) {
-	s, t := p.source, &p.trouble
+	s, t := p.source, &p.outage
 	if s.spec.Optional && isAbsence(t.err) {
 		s.absent.Store(true)
 		p.logger().V(4).Info("Optional resource is unavailable", "resource", p.describe(), "cause", t.err)
@@ -140,10 +141,10 @@ func (p *Partition) reportLocked(now time.Time) {
 	}
 }
 
-// recoverLocked ends the run of failures, if there is one.
+// recoverLocked ends the outage, if there is one.
 func (p *Partition) recoverLocked() {
-	if p.trouble.logged != "" {
+	if p.outage.logged != "" {
 		p.logger().Info("The cache is current again", "resource", p.describe())
 	}
-	p.trouble = trouble{}
+	p.outage = outage{}
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// A fetch is a read that subscribes. It subscribes first, so that no change can fall between the
-// two. Unlike a plain read, it fails wherever no change could ever wake the key.
+// A fetch is a read that also subscribes the running key to the result. The fetch subscribes before it
+// reads, so that no change can be missed in between. Unlike a plain read, a fetch fails wherever no change
+// could ever wake the key.
 
 var errNeedsNamespace = api.Misusef("the resource has namespaces, and the key names none")
 

@@ -31,7 +31,7 @@ type partitionHealth struct {
 }
 
 func (p *Partition) healthLocked() partitionHealth {
-	t := &p.trouble
+	t := &p.outage
 	c := condition{fatal: t.fatal}
 	if t.err != nil {
 		c.err = fmt.Errorf("%s: %w", p.describe(), t.err)
@@ -83,7 +83,7 @@ func setIf[K comparable, V any](m *shrink.Map[K, V], k K, v V, present bool) {
 	}
 }
 
-// A coverage says how much of all namespaces is known.
+// A coverage says for how many of its namespaces a View can answer reads.
 type coverage uint8
 
 const (
@@ -127,7 +127,8 @@ func (h *health) missing() error {
 	return fmt.Errorf("namespace %s: %w", first, h.namespaces.Get(first))
 }
 
-// condition sums up the health. Of several errors it always picks the same, so that Err does not flicker.
+// condition sums up the health. Of several errors it always picks the same error, so that Err stays stable
+// between calls.
 func (h *health) condition() condition {
 	c := condition{unavailable: h.unavailable(""), blocksRun: h.state() == starting}
 	switch {

@@ -12,7 +12,7 @@ import (
 
 // Known is what a client's caches know of one name, for a write to start from.
 type Known struct {
-	// Held has the object as each cache of the given Go type and no Transform holds it.
+	// Held has one entry from each cache that holds the object, uses the given Go type and has no Transform.
 	Held []Held
 	// UIDs has the UID of the object in each cache that holds it, of any Go type.
 	UIDs []types.UID
@@ -36,7 +36,8 @@ type Held struct {
 // A wholeBody is a store.Body that holds all of an object.
 type wholeBody interface{ decoding() api.Decoding }
 
-// Decoding returns what the object's bytes showed. It costs a decode if they are protobuf.
+// Decoding returns what the server's bytes showed and the Go value does not. If the bytes are protobuf,
+// Decoding has to decode them.
 func (h Held) Decoding() api.Decoding { return h.Body.(wholeBody).decoding() }
 
 // IsShared reports whether Body.Read gives every reader the same object.
@@ -75,7 +76,7 @@ func (r *Registry) Known(t api.Type, resource *api.Resource, key types.Namespace
 	return k
 }
 
-// rememberedWrites is of how many objects a Registry remembers the last write.
+// rememberedWrites is the number of objects whose last write a Registry remembers.
 const rememberedWrites = 4096
 
 // A writtenName is a key of Registry.written.

@@ -16,8 +16,8 @@ const (
 	maxIndexedLabels = 64
 )
 
-// A labelIndex finds a View's objects by the labels that its lists have selected on, so
-// that a key which lists its few children does not read everybody's.
+// A labelIndex finds a View's objects by the labels that earlier lists have selected on, so that a list of a
+// few objects does not scan the whole cache.
 type labelIndex struct {
 	indexed map[indexedLabel]bool
 	entries shrink.Groups[labelBucket, *store.Entry, struct{}]
@@ -69,7 +69,8 @@ func bucketsOf(e *store.Entry) iter.Seq[labelBucket] {
 	}
 }
 
-// indexLabels starts to index the labels whose values s demands, if that would pay.
+// indexLabels starts to index the labels whose values s demands, unless the list is small or too many labels
+// are indexed already.
 func (v *View) indexLabels(namespace string, s labels.Selector) {
 	var wanted []indexedLabel
 	v.mu.RLock()

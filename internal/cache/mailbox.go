@@ -23,8 +23,8 @@ type Mailbox struct {
 	name    string        // for people
 	state   atomic.Uint32 // the syncState whose events the handler has returned from
 
-	// lastGiven has the names whose newest event was skipped, because its protobuf could not be
-	// decoded, with what the handler was last given of each. Only drain uses it.
+	// lastGiven has an entry for each name whose newest event was skipped because its protobuf could not be
+	// decoded. The entry is the last state of the object that the handler was given. Only drain uses lastGiven.
 	lastGiven map[types.NamespacedName]*store.Entry
 
 	mu       sync.Mutex
@@ -145,7 +145,7 @@ func (m *Mailbox) startLocked() {
 	}
 }
 
-// mergeLocked folds an update into the object's last event, if that is an update too.
+// mergeLocked merges an update into the object's last waiting event, if that event is also an update.
 func (m *Mailbox) mergeLocked(e pendingEvent) bool {
 	if e.old == nil || e.new == nil {
 		if e.old != nil {

@@ -19,13 +19,13 @@ type nameRead struct {
 	partition *Partition
 	key       types.NamespacedName
 	demand    *demand
-	news      uint64 // the demand's
+	activity  uint64 // demand.activity when the request was sent
 	reached   string // the highest version that the server was known to have reached
 }
 
 func (p *Partition) beginReadLocked(key types.NamespacedName) nameRead {
 	d := p.demands.Get(key)
-	r := nameRead{partition: p, key: key, demand: d, news: d.news, reached: p.store.Newest()}
+	r := nameRead{partition: p, key: key, demand: d, activity: d.activity, reached: p.store.Newest()}
 	if store.After(p.recheckedAt, r.reached) {
 		r.reached = p.recheckedAt
 	}
@@ -53,11 +53,11 @@ func (r nameRead) send(ctx context.Context) (*store.Entry, error) {
 func (r nameRead) isWantedLocked() bool { return r.partition.demands.Get(r.key) == r.demand }
 
 // isOvertakenLocked reports whether anything else has been heard of the name since the read began.
-func (r nameRead) isOvertakenLocked() bool { return r.demand.news != r.news }
+func (r nameRead) isOvertakenLocked() bool { return r.demand.activity != r.activity }
 
-// holdLocked makes the name current.
+// holdLocked puts the result of the read in the store, which makes the name current.
 func (r nameRead) holdLocked(e *store.Entry, silent bool) {
 	r.demand.wasRead = true
-	r.demand.news++
+	r.demand.activity++
 	r.partition.source.publishLocked(&batch{changes: r.partition.store.Read(e), silent: silent})
 }

@@ -13,14 +13,15 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// maxReads is how many reads one fetch waits for, if events keep overtaking them. The last of them
-// began after the fetch did, so its result is new enough to return, though not to hold.
+// maxReads is how many reads one fetch waits for, if events keep arriving while the reads are in progress.
+// The last read began after the fetch did, so the fetch may return its result, although the result is too
+// old to cache.
 const maxReads = 3
 
 var errOlderRead = errors.New("the server showed an older version than its watch did")
 
-// A flight is one read of one name, which every fetch of that name shares.
-type flight struct {
+// A sharedRead is one request for one name. Every fetch of the name waits for the same request.
+type sharedRead struct {
 	read nameRead
 	done chan struct{} // is closed once the rest is set
 
@@ -65,8 +66,8 @@ func canExist(key types.NamespacedName) bool {
 	return key.Name != "" && len(rest.IsValidPathSegmentName(key.Name))+len(rest.IsValidPathSegmentName(key.Namespace)) == 0
 }
 
-// awaitWatch waits until a namespace's watch has its first version, so that every change after a
-// read will be heard. It returns why that has failed, or cannot happen yet.
+// awaitWatch waits until a namespace's watch has its first version, so that the watch will report every
+// change after a read. It returns an error if the watch has failed, or if the client is not running.
 func (v *View) awaitWatch(ctx context.Context, namespace string) (err error) {
 	r := v.source.registry
 	ended := r.Await(ctx, func() bool {
@@ -88,7 +89,7 @@ func (v *View) awaitWatch(ctx context.Context, namespace string) (err error) {
 func (s *Source) demand(ctx context.Context, key types.NamespacedName) (e *store.Entry, err error) {
 	var last *store.Entry // what the last read gave
 	for reads := 0; ; reads++ {
-		var f *flight
+		var f *sharedRead
 		var isNew bool
 		s.change(func() {
 			switch p := s.partitionOfLocked(key.Namespace); {
@@ -100,14 +101,14 @@ func (s *Source) demand(ctx context.Context, key types.NamespacedName) (e *store
 				e = last
 				s.wakeLocked(key)
 			default:
-				f, isNew = p.flightLocked(key)
+				f, isNew = p.sharedReadLocked(key)
 			}
 		})
 		if f == nil {
 			return e, err
 		}
 		if isNew {
-			f.fly(ctx)
+			f.perform(ctx)
 		}
 		if last, err = f.wait(ctx); err != nil {
 			return nil, err
@@ -115,8 +116,9 @@ func (s *Source) demand(ctx context.Context, key types.NamespacedName) (e *store
 	}
 }
 
-// flightLocked demands a name, and returns its flight. If that is a new one, the caller must fly it.
-func (p *Partition) flightLocked(key types.NamespacedName) (f *flight, isNew bool) {
+// sharedReadLocked demands a name, and returns the read of that name. If no read was in progress, isNew is
+// true, and the caller must call perform.
+func (p *Partition) sharedReadLocked(key types.NamespacedName) (f *sharedRead, isNew bool) {
 	key = flat.Detach(key)
 	d := p.demands.Get(key)
 	if d == nil {
@@ -125,20 +127,21 @@ func (p *Partition) flightLocked(key types.NamespacedName) (f *flight, isNew boo
 	}
 	isNew = d.reading == nil
 	if isNew {
-		d.reading = &flight{read: p.beginReadLocked(key), done: make(chan struct{})}
+		d.reading = &sharedRead{read: p.beginReadLocked(key), done: make(chan struct{})}
 	}
 	return d.reading, isNew
 }
 
-// fly makes the read. Its result wakes nobody: each subscriber is waiting for it, or was woken
-// when the name stopped being current.
-func (f *flight) fly(ctx context.Context) {
+// perform sends the request, and caches the result unless the result may be out of date. It wakes no
+// subscriber, because each subscriber is either waiting for this read or was woken when the name stopped
+// being current.
+func (f *sharedRead) perform(ctx context.Context) {
 	r, p := f.read, f.read.partition
 	defer close(f.done)
 	defer p.source.change(func() { r.demand.reading = nil })
 	e, err := r.send(ctx)
 	if err != nil {
-		if ctx.Err() == nil { // One run's end is no failure for the others, who read again.
+		if ctx.Err() == nil { // If the sender's run has ended, the other fetches get no error, and read again.
 			f.err = err
 		}
 		return
@@ -153,7 +156,7 @@ func (f *flight) fly(ctx context.Context) {
 		case isOlder && !r.isOvertakenLocked():
 			f.err = errOlderRead
 			if !p.store.Listing() {
-				p.loop.Relist() // The server may have been restored, and a recheck takes its word.
+				p.loop.Relist() // The server may have been restored, and a recheck accepts older versions.
 			}
 		case !isOlder && (isComparable || !r.isOvertakenLocked()):
 			r.holdLocked(e, true)
@@ -161,7 +164,7 @@ func (f *flight) fly(ctx context.Context) {
 	})
 }
 
-func (f *flight) wait(ctx context.Context) (*store.Entry, error) {
+func (f *sharedRead) wait(ctx context.Context) (*store.Entry, error) {
 	select {
 	case <-f.done:
 		return f.entry, cmp.Or(ctx.Err(), f.err)

@@ -2,8 +2,8 @@ package cache
 
 import "github.com/reconq/reconq/internal/shrink"
 
-// An orderedSet holds pointers in the order of their adding. Adding and removing take constant
-// time on average. The zero value is empty.
+// An orderedSet holds pointers in the order in which they were added. Adding and removing take constant time
+// on average. The zero value is empty.
 type orderedSet[T any] struct {
 	items  []*T // has nil where an item has been removed
 	places shrink.Map[*T, int]

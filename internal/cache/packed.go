@@ -14,16 +14,16 @@ import (
 	"github.com/reconq/reconq/internal/store"
 )
 
-// A packedBody holds an object as bytes, and makes a new Go value for each reader. The bytes
-// are the server's protobuf if the Go type has that and there is no Transform. Otherwise they
-// are package flat's. Either way they lack the name, namespace, UID and version, which the entry has.
+// A packedBody holds an object as bytes, and makes a new Go value for each reader. The bytes are the
+// server's protobuf if the Go type supports protobuf and there is no Transform. Otherwise package flat makes
+// the bytes. In both cases the name, namespace, UID and version are kept in the entry, and not in the bytes.
 type packedBody struct {
 	entry             store.Entry // Its Body is this packedBody, so the two take one allocation.
 	source            *Source
 	data              []byte
 	labels            labelText // They are kept apart, so that a selector needs no decoding.
 	proto, compressed bool
-	arrival           api.Decoding // unless the bytes are protobuf, which can still be asked
+	arrival           api.Decoding // It is unset for protobuf, from which it is worked out on demand.
 }
 
 // Above this size the allocator rounds the bytes up by more than Go's structs would take, so
@@ -87,8 +87,9 @@ func (s *Source) newPackedBody(e *store.Entry, labels labelText, data, compresse
 	return b
 }
 
-// setIdentity gives obj the name, namespace, UID and version of to. It skips those that the
-// object's own entry lacks, since an Unstructured can tell an empty field from an absent one.
+// setIdentity copies the name, namespace, UID and version from the entry to into obj. It skips each field
+// that is empty in own, the entry that obj was read from, because an Unstructured can tell an empty field
+// from an absent field.
 func setIdentity(obj metav1.Object, own, to *store.Entry) {
 	obj.SetName(to.Key.Name)
 	if own.Key.Namespace != "" {

@@ -24,8 +24,8 @@ type Partition struct {
 
 	// The rest is guarded by Source.mu.
 	store     store.Store
-	newest    sighting // of the store's Newest
-	trouble   trouble
+	newest    seenVersion // of the store's Newest
+	outage    outage
 	refresh   *refresh // nil unless Refresh has asked for a list that is not yet shown
 	conflict  conflict
 	cancelRun context.CancelFunc // nil until the Loop runs
@@ -37,8 +37,8 @@ type Partition struct {
 	recheckedAt string // the server's version when the last recheck began
 }
 
-// A sighting is a version, and the time at which it was first seen.
-type sighting struct {
+// A seenVersion is a version, and the time at which the Partition first saw it.
+type seenVersion struct {
 	version string
 	at      time.Time
 }
@@ -56,7 +56,7 @@ func newPartition(s *Source, namespace string) *Partition {
 	}
 	if !p.whole {
 		if err := ValidateNamespace(namespace); err != nil {
-			p.trouble = trouble{err: err, fatal: true, invalid: true}
+			p.outage = outage{err: err, fatal: true, invalid: true}
 			return p
 		}
 	}
@@ -83,7 +83,8 @@ func (p *Partition) closeLocked() {
 	}
 }
 
-// change is Source.change, unless the Partition is closed. It reports whether it is open.
+// change calls do through Source.change, unless the Partition is closed. It reports whether the Partition is
+// open.
 func (p *Partition) change(do func()) (open bool) {
 	p.source.change(func() {
 		open = !p.closed
@@ -92,7 +93,7 @@ func (p *Partition) change(do func()) (open bool) {
 		}
 		do()
 		if version := p.store.Newest(); version != p.newest.version {
-			p.newest = sighting{version: version, at: time.Now()}
+			p.newest = seenVersion{version: version, at: time.Now()}
 		}
 	})
 	return open
@@ -155,7 +156,7 @@ func (p *Partition) EndList(version string) {
 		if p.refresh != nil && p.refresh.begun {
 			p.refresh = nil
 		}
-		if !errors.Is(p.trouble.err, listwatch.ErrCannotWatch) {
+		if !errors.Is(p.outage.err, listwatch.ErrCannotWatch) {
 			p.recoverLocked()
 		}
 		p.publishLocked(changes)
@@ -166,14 +167,14 @@ func (p *Partition) EndList(version string) {
 func (p *Partition) Watching() {
 	p.change(func() {
 		p.store.Sweep(time.Now())
-		if p.trouble.err != nil {
+		if p.outage.err != nil {
 			p.recoverLocked()
 			p.publishLocked(nil)
 		}
 	})
 }
 
-// publishLocked shows changes, and the Partition's health with them.
+// publishLocked gives the changes and the Partition's current health to the Source's Views.
 func (p *Partition) publishLocked(changes []store.Change) {
 	p.source.publishLocked(&batch{changes: changes, health: []partitionHealth{p.healthLocked()}})
 }

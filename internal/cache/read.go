@@ -86,16 +86,17 @@ func (v *View) List(namespace string, s labels.Selector) ([]api.Object, error) {
 	})
 }
 
-// query runs found under the read lock, and then reads the objects. found yields the entries
-// of the result, and with an error those that may belong in it but cannot be shown.
+// query runs found under the read lock, and then decodes the objects. found yields each entry of the result
+// with a nil error. It yields an entry with an error if the entry may belong in the result but cannot be
+// shown.
 func (v *View) query(namespace string, found iter.Seq2[*store.Entry, error]) ([]api.Object, error) {
 	entries, err := v.collect(namespace, found)
 	store.Sort(entries)
 	return v.ReadAll(entries, err)
 }
 
-// ReadAll returns the objects of the entries that can be read. Its error is err or, if that is nil,
-// names an entry that cannot be read.
+// ReadAll returns the objects of the entries that can be read. It returns err unchanged if err is not nil.
+// Otherwise it returns an error that names an unreadable entry, if there is one.
 func (v *View) ReadAll(entries []*store.Entry, err error) ([]api.Object, error) {
 	objects := make([]api.Object, 0, len(entries))
 	for _, e := range entries {

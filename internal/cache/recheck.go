@@ -53,8 +53,8 @@ func (p *Partition) recheckName(ctx context.Context, key types.NamespacedName) e
 		return nil
 	}
 	e, err := r.send(ctx)
-	// A refusal harms only its own name. Rights can be granted by name, and a recheck that started
-	// over at every error might never get through many names.
+	// If the server refuses one name, the recheck goes on with the other names. Rights can be granted by name,
+	// and a recheck of many names might never finish if it started over at every error.
 	if err != nil && !api.IsAnswer(err) {
 		return err
 	}
@@ -63,12 +63,12 @@ func (p *Partition) recheckName(ctx context.Context, key types.NamespacedName) e
 		case !r.isWantedLocked():
 		case err == nil && !r.isOvertakenLocked():
 			r.holdLocked(e, false)
-		default: // The name is unread again, and its subscribers find out for themselves.
+		default: // The name is unread again, and each subscriber's next fetch reads it.
 			if d.wasRead {
 				p.source.wakeLocked(key)
 			}
 			d.wasRead = false
-			d.news++
+			d.activity++
 			p.source.publishLocked(&batch{changes: p.store.Forget(key), silent: true})
 		}
 	})

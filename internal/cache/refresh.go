@@ -12,8 +12,8 @@ import (
 
 // A refresh is a Partition's wait for a list that was begun after a call of Refresh.
 type refresh struct {
-	begun   bool    // The list in progress began after the call, and asks for the latest state.
-	trouble trouble // has only the failures since the call
+	begun  bool   // The list in progress began after the call, and asks for the latest state.
+	outage outage // has only the failures since the call
 }
 
 // Refresh returns once no cache can show a state from before the call. Handlers may still
@@ -42,7 +42,7 @@ func (r *Registry) Refresh(ctx context.Context) error {
 func (s *Source) beginRefresh() (asked []*Partition) {
 	s.change(func() {
 		for _, p := range s.partitions.All() {
-			if !p.trouble.invalid {
+			if !p.outage.invalid {
 				p.refresh = new(refresh)
 				p.loop.Relist()
 				asked = append(asked, p)
@@ -65,8 +65,8 @@ func (r *Registry) waitForRefresh(ctx context.Context, pending []*Partition) err
 func (p *Partition) refreshed() (done bool, fatal error) {
 	open := p.change(func() {
 		done = p.refresh == nil
-		if !done && p.refresh.trouble.fatal {
-			fatal = fmt.Errorf("%s: %w", p.describe(), p.refresh.trouble.err)
+		if !done && p.refresh.outage.fatal {
+			fatal = fmt.Errorf("%s: %w", p.describe(), p.refresh.outage.err)
 		}
 	})
 	return done || !open, fatal
@@ -84,7 +84,7 @@ func (s *Source) flushNotices() {
 // Keeping the objects but calling them unavailable would spare handlers their deletes. But a list
 // of all namespaces returns whatever is held, even beside an error, so a new leader would act on them.
 func (p *Partition) refreshFailedLocked(err error, now time.Time) (drop bool, left time.Duration) {
-	registry, t := p.source.registry, &p.refresh.trouble
+	registry, t := p.source.registry, &p.refresh.outage
 	t.note(err, now, 0)
 	switch {
 	case t.busy:

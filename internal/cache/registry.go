@@ -22,8 +22,8 @@ type Registry struct {
 	// Refresh. Zero is for ever.
 	StartTimeout time.Duration
 
-	stopped  atomic.Bool
-	troubles atomic.Uint64 // counts the failures that Views have shown
+	stopped       atomic.Bool
+	failuresShown atomic.Uint64 // counts the failures that Views have shown
 
 	mu       sync.Mutex
 	sources  orderedSet[Source]

@@ -88,8 +88,8 @@ func (s *Source) close() {
 	})
 }
 
-// change calls do under mu. If do leaves notices, change calls them after it has released mu,
-// and returns when they have been called.
+// change calls do while it holds mu. If do adds to s.notices, change releases mu and then calls those
+// functions before it returns.
 func (s *Source) change(do func()) {
 	hasNotices := func() bool {
 		s.mu.Lock()

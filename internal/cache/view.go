@@ -18,7 +18,7 @@ type View struct {
 	filter      func(api.Object) bool // nil if there is none, or the Source applies it
 	selection   *namespaceSelection   // nil unless it selects namespaces
 	follower    func(namespaceDelta)  // set only in the View of a namespaceSelection
-	joined      bool                  // The Source is open and feeds the View, which is not so after a mistake.
+	joined      bool                  // The Source is open and feeds the View. It is false if the Config has a mistake.
 	closing     sync.Once
 	state       atomic.Uint32 // the highest syncState that it has reached
 	topics      topics

@@ -126,7 +126,7 @@ func (w *Write) show(result Result) {
 func (w *Write) remove(v run.Version, tokens map[*Partition]store.WriteToken) {
 	for _, p := range w.partitions() {
 		p.changeByWrite(func() []store.Change {
-			if !p.hearLocked(w.key) {
+			if !p.noteActivityLocked(w.key) {
 				return nil
 			}
 			return p.store.Deleted(tokens[p], w.key, v.UID, v.ResourceVersion)
@@ -164,8 +164,8 @@ type conflict struct {
 // conflictPatience is how long a watch has to bring the change behind a conflict.
 const conflictPatience = 10 * time.Second
 
-// conflicted notes that the server no longer has the version base. A cache that still holds that
-// version at a later conflict has a watch that is not working, so the watch is replaced.
+// conflicted notes that the server no longer has the version base. If a cache still holds base at another
+// conflict, conflictPatience or more after the first, the cache's watch is not working and is replaced.
 func (w *Write) conflicted(base string) {
 	for p := range w.tokens {
 		p.change(func() {
@@ -176,7 +176,7 @@ func (w *Write) conflicted(base string) {
 			switch now := time.Now(); {
 			case p.store.Listing(): // Conflicts are to be expected until the list ends.
 				p.conflict = conflict{}
-			case !holds(w.key, base) || p.trouble.err != nil:
+			case !holds(w.key, base) || p.outage.err != nil:
 			case !holds(p.conflict.key, p.conflict.version):
 				p.conflict = conflict{key: w.key, version: base, since: now}
 			case now.Sub(p.conflict.since) >= conflictPatience:

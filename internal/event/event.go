@@ -48,7 +48,7 @@ type Event struct {
 	// ScopeOf is nil in an event from one of client-go's informers. It sends no request,
 	// but may wait for a cache that has just started.
 	ScopeOf func(schema.GroupKind) Scope
-	Origin  Origin // It is nil there too.
+	Origin  Origin // Like ScopeOf, it is nil in an event from client-go.
 }
 
 // An Origin is one handler on one of this library's informers. It is comparable, and a
@@ -59,8 +59,8 @@ type Origin interface {
 	Replay(ctx context.Context)
 	// Removed reports whether the handler will get no more events.
 	Removed() bool
-	// Absent returns a name if the topic is one object of this informer, and that is known
-	// not to exist. The handler will be told if it appears.
+	// Absent returns an object's name if the topic is about one object of this informer, and the object is known
+	// not to exist. The handler will be told if the object appears.
 	Absent(run.Topic) (name types.NamespacedName, ok bool)
 }
 
@@ -68,27 +68,26 @@ type Origin interface {
 type Handler interface {
 	OnEvent(Event)
 	Needs() Needs
-	// Replayable reports whether a replay of the cache serves the Handler as well as the
-	// events that led there.
+	// Replayable reports whether an add for each cached object is as good for the Handler as the events that
+	// produced those objects.
 	Replayable() bool
 }
 
-// Needs says what a Handler can do without, which saves decoding it.
+// Needs says which parts of an event a Handler does not use, so that the cache need not decode them.
 type Needs struct {
 	OnlyNew      bool // An update's Old may be its New again.
 	OnlyMetadata bool // Each object may be a [Metadata].
 }
 
-// A Receiver is client-go's cache.ResourceEventHandler. Importing that would give every queue
-// a REST client.
+// A Receiver has the methods of client-go's cache.ResourceEventHandler. Importing that package would link a
+// REST client into every program that uses a queue.
 type Receiver interface {
 	OnAdd(obj any, isInInitialList bool)
 	OnUpdate(oldObj, newObj any)
 	OnDelete(obj any)
 }
 
-// Deliver gives e to h, whole if h is a Handler. Until that returns, [FactsOf] knows
-// e's objects.
+// Deliver gives e to h, as one Event if h is a Handler. Until h returns, [FactsOf] knows e's objects.
 func Deliver(h Receiver, e Event) {
 	facts := &Facts{Initial: e.Initial, Merged: e.Merged, Partial: e.Partial}
 	whole, ok := h.(Handler)

@@ -66,9 +66,9 @@ func TestFactsReachTheHandlerAndOnlyAWholeObjectNeedsTheTable(t *testing.T) {
 	for obj, wantNoted := range map[metav1.Object]int{new(metav1.ObjectMeta): 1, new(countingSource).standIn(): 0} {
 		var facts Facts
 		var noted int
-		Deliver(onAdd{f: func(obj metav1.Object) { facts, noted = FactsOf(obj), len(inHand.objects) }}, Event{New: obj, Initial: true})
-		if !facts.Initial || noted != wantNoted || len(inHand.objects) > 0 {
-			t.Errorf("%T: got %+v, with %d objects noted during the call and %d after it", obj, facts, noted, len(inHand.objects))
+		Deliver(onAdd{f: func(obj metav1.Object) { facts, noted = FactsOf(obj), len(inDelivery.objects) }}, Event{New: obj, Initial: true})
+		if !facts.Initial || noted != wantNoted || len(inDelivery.objects) > 0 {
+			t.Errorf("%T: got %+v, with %d objects noted during the call and %d after it", obj, facts, noted, len(inDelivery.objects))
 		}
 	}
 }

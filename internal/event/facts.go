@@ -14,7 +14,8 @@ import (
 // while the handler runs.
 type Facts struct {
 	Initial, Merged, Partial bool
-	// Origins has the handler, or each that it may be. It is empty unless all are replayable.
+	// Origins has the handler that was given the object. If several handlers have the same object at once,
+	// Origins has all of them. It is empty unless all of them are replayable.
 	Origins []Origin
 }
 
@@ -24,9 +25,9 @@ type noted struct {
 	facts *Facts
 }
 
-// inHand has the objects of the handlers' calls that are in progress, and nothing
-// outside those calls. An object from a shared cache may be in several.
-var inHand = struct {
+// inDelivery has the objects of the handlers' calls that are in progress. An object from a shared cache may
+// be in several calls at once.
+var inDelivery = struct {
 	sync.RWMutex
 	objects map[metav1.Object][]*Facts
 }{objects: map[metav1.Object][]*Facts{}}
@@ -41,9 +42,9 @@ func note(obj metav1.Object, facts *Facts) noted {
 	if !hasAddress(obj) {
 		return noted{}
 	}
-	inHand.Lock()
-	defer inHand.Unlock()
-	inHand.objects[obj] = append(inHand.objects[obj], facts)
+	inDelivery.Lock()
+	defer inDelivery.Unlock()
+	inDelivery.objects[obj] = append(inDelivery.objects[obj], facts)
 	return noted{obj: obj, facts: facts}
 }
 
@@ -51,15 +52,15 @@ func (n noted) remove() {
 	if n.obj == nil {
 		return
 	}
-	inHand.Lock()
-	defer inHand.Unlock()
-	all := inHand.objects[n.obj]
+	inDelivery.Lock()
+	defer inDelivery.Unlock()
+	all := inDelivery.objects[n.obj]
 	if len(all) == 1 {
-		delete(inHand.objects, n.obj)
+		delete(inDelivery.objects, n.obj)
 		return
 	}
 	i := slices.Index(all, n.facts)
-	inHand.objects[n.obj] = slices.Delete(all, i, i+1)
+	inDelivery.objects[n.obj] = slices.Delete(all, i, i+1)
 }
 
 // FactsOf returns the facts of the event whose handler was given obj, or none outside
@@ -72,9 +73,9 @@ func FactsOf(obj metav1.Object) Facts {
 	if !hasAddress(obj) {
 		return Facts{}
 	}
-	inHand.RLock()
-	defer inHand.RUnlock()
-	all := inHand.objects[obj]
+	inDelivery.RLock()
+	defer inDelivery.RUnlock()
+	all := inDelivery.objects[obj]
 	if len(all) == 0 {
 		return Facts{}
 	}

@@ -10,7 +10,7 @@ import (
 
 // A MetadataSource is a cached object, whose metadata can be decoded without the rest.
 type MetadataSource interface {
-	// Metadata returns a new value. That may lack the name, namespace, UID and version.
+	// Metadata returns a new value, which may lack the name, namespace, UID and version.
 	Metadata() metav1.Object
 }
 

@@ -20,9 +20,9 @@ type Flags struct {
 	Shadow     bool
 }
 
-// ParseFlags adds the common flags to package flag's, and parses the command line unless that
-// has been done. Where another package has declared one of the names, it reads that flag,
-// except as ownFlag says. It also sets the log's format.
+// ParseFlags adds the common flags to flag.CommandLine, and parses the command line unless it has been
+// parsed already. If another package has declared a flag with one of the names, ParseFlags reads that
+// package's flag, except as ownFlag says. It also sets the log's format.
 func ParseFlags() (Flags, error) {
 	commonFlags().VisitAll(func(f *flag.Flag) {
 		if flag.Lookup(f.Name) == nil {
@@ -80,8 +80,8 @@ func readFlags() (f Flags, err error) {
 
 func text(name string) string { return flag.Lookup(name).Value.String() }
 
-// ownFlag returns a flag's value, or "" unless that is of the type V. A program that declares
-// -leader-elect-id or -log-format itself also acts on it itself.
+// ownFlag returns a flag's value if the flag has this package's type V, and otherwise "". A program that
+// declares its own -leader-elect-id or -log-format is expected to act on that flag itself.
 func ownFlag[V flag.Value](name string) string {
 	if f := flag.Lookup(name); f != nil {
 		if value, ok := f.Value.(V); ok {

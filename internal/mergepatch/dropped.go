@@ -66,12 +66,12 @@ func (d *dropFinder) object(path string, s *Schema, before, after, stored Docume
 
 // list looks into each item that it can find again in stored, by its identity or else by its index.
 func (d *dropFinder) list(path string, f Field, before, after, stored []any) {
-	origins, fates := match(before, after, f.MergeKey), match(stored, after, f.MergeKey)
+	origins, storedAt := match(before, after, f.MergeKey), match(stored, after, f.MergeKey)
 	for i, item := range after {
-		if _, hasIdentity := identityOf(item, f.MergeKey); !hasIdentity && fates[i] == noOrigin && len(stored) == len(after) {
-			fates[i] = i
+		if _, hasIdentity := identityOf(item, f.MergeKey); !hasIdentity && storedAt[i] == noOrigin && len(stored) == len(after) {
+			storedAt[i] = i
 		}
-		if fates[i] == noOrigin {
+		if storedAt[i] == noOrigin {
 			continue
 		}
 		var old Document
@@ -79,7 +79,7 @@ func (d *dropFinder) list(path string, f Field, before, after, stored []any) {
 			old, _ = before[origins[i]].(Document)
 		}
 		members, _ := item.(Document)
-		kept, _ := stored[fates[i]].(Document)
+		kept, _ := stored[storedAt[i]].(Document)
 		d.object(fmt.Sprintf("%s[%d]", path, i), f.Schema.Item(), old, members, kept)
 	}
 }

@@ -17,7 +17,7 @@ func (m merger) list(path string, f Field, live, view, wanted []any) ([]any, err
 	if len(live) != len(view) {
 		return nil, fmt.Errorf("the Go type does not hold the list %s as the server has it", path)
 	}
-	if from, ok := partedTwin(items, live, view, wanted); ok {
+	if from, ok := ambiguousItem(items, live, view, wanted); ok {
 		return nil, fmt.Errorf("%s[%d] differs from another item only in fields that the Go type does not know, and one of them was added, changed or removed", path, from)
 	}
 	origins := match(view, wanted, f.MergeKey)
@@ -82,7 +82,8 @@ func match(view, wanted []any, mergeKey string) (origins []int) {
 	return origins
 }
 
-// lostItem finds an item with unknown fields that is gone, if a new one may be its successor.
+// lostItem finds a stored item that has unknown fields and was not found again in the wanted list. It
+// reports the item only if the wanted list also has a new item, which may be the stored item after an edit.
 func lostItem(items *Schema, live, view []any, origins []int) (from int, found bool) {
 	if !slices.Contains(origins, noOrigin) {
 		return 0, false
@@ -99,9 +100,10 @@ func lostItem(items *Schema, live, view []any, origins []int) (from int, found b
 	return 0, false
 }
 
-// partedTwin finds an item that the Go type cannot tell from another although the server
-// can, if their number has changed. There is then no telling which is which.
-func partedTwin(items *Schema, live, view, wanted []any) (from int, found bool) {
+// ambiguousItem looks for items that are equal as the Go type shows them, and that have unknown fields on
+// the server. It reports such an item if the edit added a copy, or removed only some of several copies that
+// differ on the server. Nothing then says which item should get which unknown fields.
+func ambiguousItem(items *Schema, live, view, wanted []any) (from int, found bool) {
 	remaining := map[string]int{}
 	for _, item := range wanted {
 		remaining[Canonical(item)]++

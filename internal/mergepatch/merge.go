@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// Onto returns the same change as an Edit of live, the server's whole object, which keeps
-// the fields that the Go type does not know. view is live as that type has it. It fails if a
-// list item has such fields, and there is no telling which new item, if any, it became.
+// Onto restates the Edit as an Edit of live, which is the server's whole object, so that the fields that the
+// Go type does not know are kept. view is live as the Go type shows it. Onto fails if a stored list item has
+// unknown fields and nothing says which edited item, if any, the stored item became.
 func (e Edit) Onto(live, view Document) (Edit, error) {
 	wanted := rebase(view, e.Before, e.After)
 	m, result := merger{zeros: e.StoreZeros}, maps.Clone(live)
@@ -34,7 +34,7 @@ func (m merger) object(prefix string, s *Schema, live, view, wanted Document) (D
 		result = Document{}
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(view)), maps.Keys(wanted))
-	slices.Sort(names) // Of several errors, the same is always the first.
+	slices.Sort(names) // The order decides which of several errors is returned.
 	for _, name := range slices.Compact(names) {
 		if err := m.member(result, prefix, name, s, view, wanted); err != nil {
 			return nil, err
@@ -82,8 +82,8 @@ func (m merger) value(path string, f Field, live, view, wanted any) (any, error)
 	return wanted, nil
 }
 
-// hasUnknown reports whether live has a field that the Go type lacks. view is that type's
-// form of it, which also leaves out the known fields that are zero.
+// hasUnknown reports whether live has a field that the Go type lacks. view is live as the Go type shows it.
+// A field that view lacks may still be known, because the Go type omits some zero values.
 func hasUnknown(s *Schema, live, view any) bool {
 	switch live := live.(type) {
 	case Document:

@@ -10,8 +10,8 @@ import (
 	"sync"
 )
 
-// A Schema is what a Go type says of its JSON. It is nil for a scalar, an interface, and a
-// type that encodes itself, of which only the documents can be compared.
+// A Schema describes the JSON of a Go type. It is nil for a scalar, an interface, and a type that encodes
+// itself, since reflection says nothing of their members.
 type Schema struct {
 	Fields  map[string]Field // of a struct; nil otherwise
 	Element *Schema          // of a map, a slice or an array
@@ -20,7 +20,8 @@ type Schema struct {
 	// HidesFields is true if a struct in the type decodes itself, so that a strict decoder
 	// cannot tell what it ignores. It is set only in the result of SchemaOf.
 	HidesFields bool
-	// omittedNames has the name of each field, at any depth, that omits its zero value. It too is set only there.
+	// omittedNames has the name of each field, at any depth, that omits its zero value. Like HidesFields, it is
+	// set only in the result of SchemaOf.
 	omittedNames map[string]bool
 }
 
@@ -55,8 +56,9 @@ func (s *Schema) Item() *Schema {
 	return s.Element
 }
 
-// IsZeroStruct reports whether the member, when it is left out, is a struct that has become
-// zero. Unlike a nil pointer or a deleted map entry, that has not been removed.
+// IsZeroStruct reports whether the member is a struct that is not behind a pointer. When JSON leaves such a
+// member out, the struct has become zero. It has not been removed, as a nil pointer or a deleted map entry
+// has.
 func (f Field) IsZeroStruct() bool { return !f.Pointer && f.Schema != nil && f.Schema.Fields != nil }
 
 // IsPointerStruct reports whether the member is a struct that can be absent.
@@ -176,8 +178,8 @@ var honoursEmbed = sync.OnceValue(func() bool {
 	return string(data) == "{}"
 })
 
-// EncodeStruct returns the Document of a member of v that is a struct, even if v's own
-// leaves it out for being zero. It returns nil if there is no such member.
+// EncodeStruct returns the Document of the named member of v, which must be a struct. It does so even if v's
+// JSON omits the member for being zero. It returns nil if v has no such member.
 func EncodeStruct(v any, name string) (Document, error) {
 	f := SchemaOf(reflect.TypeOf(v)).Member(name)
 	if !f.IsZeroStruct() {

@@ -60,7 +60,8 @@ func skipSpace(data []byte) []byte {
 	return data
 }
 
-// omitsZeroIn reads the next value, unless it finds such a zero first. Malformed JSON counts as one.
+// omitsZeroIn reports whether the decoder's next value holds a zero that the Go type omits. It stops reading
+// at the first such zero. It also returns true for malformed JSON.
 func (s *Schema) omitsZeroIn(d *jsontext.Decoder) bool {
 	kind := d.PeekKind()
 	if s == nil || kind != '{' && kind != '[' {

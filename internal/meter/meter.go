@@ -1,11 +1,12 @@
-// Package meter carries the measurements of queues and clients to package monitor.
-// They add them up, a queue under the lock that it holds anyway, and monitor reads the
+// Package meter carries the measurements of queues and clients to package monitor. Each queue and client
+// keeps its own totals, and a queue does so under the lock that it already holds. Package monitor reads the
 // totals when it is scraped, so no run or request calls into a metrics library.
 package meter
 
 import "time"
 
-// An Outcome is how a run ended. Each run has one: the last here that applies.
+// An Outcome is how a run ended. If several of the constants below apply to a run, the last of them is its
+// Outcome.
 type Outcome uint8
 
 // The outcomes, and their number.

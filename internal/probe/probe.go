@@ -27,8 +27,8 @@ func From(rt http.RoundTripper) *Probe {
 	return nil
 }
 
-// A Probe counts work in hand. Whoever passes work on calls Begin for the
-// receiver before its own End, so the count is zero only when nothing moves.
+// A Probe counts unfinished work. A goroutine that passes work on calls Begin for the receiver before it
+// calls End for itself, so the count is zero only when everything is idle.
 //
 // The server counts a watch from when it is opened, or has something new to
 // say, until its reader blocks in Read or closes it. An informer counts itself

@@ -18,10 +18,10 @@ type Record interface {
 	// queue before or after this call, more than once, or never.
 	Wrote(Write)
 
-	// BeginWrite is called just before a write is sent, and end once Wrote has been called or the
-	// write has failed. In between, a change to the object with the target's UID is taken for the
-	// write's. seekRival is true, for only a few writes of a loop, if the key seems to be fighting
-	// over that object with a field manager that it cannot yet name.
+	// BeginWrite is called just before a write is sent. The caller calls end after Wrote, or after the write has
+	// failed. Until then, the queue takes any change to the object with the target's UID as caused by the write.
+	// seekRival is true if the key seems to be fighting over the object with a field manager whose name the
+	// queue does not yet know. It is true for only a few writes of a loop.
 	BeginWrite(target Change) (seekRival bool, end func())
 
 	// Depend calls subscribe with the key's Subscriber, which is the same value
@@ -51,8 +51,8 @@ func From(ctx context.Context) Record {
 	return r
 }
 
-// A Version names one state of one object. With either field empty it is
-// nobody's own write.
+// A Version names one state of one object. A Version with an empty field is never taken for a key's own
+// write.
 type Version struct {
 	UID             types.UID
 	ResourceVersion string
@@ -64,7 +64,7 @@ type Write struct {
 
 	Created, Deleted bool
 
-	Alone bool   // Its event can stand for nobody else's change.
+	Alone bool   // The write's event covers no other writer's change.
 	Empty bool   // Only the server's bookkeeping changed, such as a time in managedFields.
 	Rival string // another field manager that changed the object last, if BeginWrite asked for one
 

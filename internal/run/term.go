@@ -6,10 +6,10 @@ import "context"
 
 type deadlineKey struct{}
 
-// WithDeadlineCheck returns a context for work that may go on only while check returns nil. A
-// process that was paused learns of a lost Lease too late, so the clock is read again before
-// each run and each write. check must be quick and must not block, and once it has failed it
-// must go on failing and see to it that the context is cancelled.
+// WithDeadlineCheck returns a context for work that may go on only while check returns nil. A process that
+// was paused learns of a lost Lease too late, so check is called before each run and each write. check must
+// be quick and must not block. Once check has failed, it must keep failing, and must make sure that the
+// context is cancelled.
 func WithDeadlineCheck(ctx context.Context, check func() error) context.Context {
 	outer := DeadlineCheck(ctx) // A Leader may be a runner of another.
 	if outer == nil {

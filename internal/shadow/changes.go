@@ -90,8 +90,8 @@ const maxComparisons = 5
 
 var errIncomparable = errors.New("the dry run was not made on the object that was read")
 
-// changedFields compares the stored object with the result of another dry run. The caller's own
-// will not do, since its reply may be protobuf, or only metadata.
+// changedFields sends a second dry run, and compares its result with the stored object. The reply to the
+// caller's dry run cannot be used, because that reply may be protobuf, or only metadata.
 func (t *Transport) changedFields(w *api.Intercepted) ([]string, error) {
 	for range maxComparisons {
 		before, err := t.read(w)

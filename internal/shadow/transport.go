@@ -18,9 +18,9 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// A Transport lies beneath every request of a client. It lets nothing through that could change a cluster
-// if it has a Shadow, or if the request's context has one. Both are told of a write before its response
-// is returned.
+// A Transport lies beneath every request of a client. If the Transport or the request's context has a
+// Shadow, the Transport lets nothing through that could change a cluster. Each of those Shadows is told of a
+// write before the response is returned.
 //
 // Where a client is built on another's config, the outermost Transport makes the write a dry run, so
 // the inner ones have nothing to report.
@@ -93,8 +93,9 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// opensStream cannot go by Upgrade alone, which client-go adds to a WebSocket's request only
-// beneath this transport. Nor is client-go's spelling of the other header the canonical one.
+// opensStream reports whether a request opens a stream. The Upgrade header is not enough, because client-go
+// adds it to a WebSocket request only after this transport has run. So opensStream also looks for the
+// WebSocket protocol header, whose name client-go does not spell in the canonical way.
 func opensStream(header http.Header) bool {
 	for name := range header {
 		if strings.EqualFold(name, "Upgrade") || strings.EqualFold(name, "Sec-WebSocket-Protocol") {

@@ -50,7 +50,7 @@ func NewEntry(m metav1.Object) *Entry {
 	return &Entry{Key: key, UID: m.GetUID(), Version: m.GetResourceVersion()}
 }
 
-// With returns the same version of the object, held another way.
+// With returns an Entry for the same version of the object, with b as its Body.
 func (e *Entry) With(b Body) *Entry {
 	return &Entry{Key: e.Key, UID: e.UID, Version: e.Version, Body: b}
 }
@@ -68,8 +68,8 @@ func Sort(entries []*Entry) {
 	slices.SortFunc(entries, func(a, b *Entry) int { return CompareKeys(a.Key, b.Key) })
 }
 
-// A Change puts its Entry in a cache or, if that has no Body, takes the name out. The
-// version of a removal is the one that caused it, or "".
+// A Change puts its Entry in a cache. If the Entry has no Body, the Change removes the name instead, and the
+// Entry's version is the version that caused the removal, or "".
 type Change struct {
 	*Entry
 	Reason event.Reason // of a removal

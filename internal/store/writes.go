@@ -13,14 +13,14 @@ import (
 // up. The alternative, to make reads wait for the watch, blocks workers for as long as
 // the watch lags, and for ever if the write is outside its selector.
 
-// A pendingWrite is a name's state, which the watch has yet to reach.
+// A pendingWrite is the result of a write that the watch has not yet reported.
 type pendingWrite struct {
 	entry *Entry
 	list  int // Store.latestLists when the write returned. A list with a higher number includes the write.
 }
 
-// A tombstone is an object that we know to be gone. The server gives no version for a
-// deletion, so it is remembered by identity.
+// A tombstone records an object that this client knows to be gone. The server gives no version for a
+// deletion, so the object is remembered by its name and UID.
 type tombstone struct {
 	list        int
 	awaitsEvent bool      // The object was held, so the watch will report its end.
@@ -33,8 +33,8 @@ type identity struct {
 	uid types.UID
 }
 
-// tombstoneMemory is how long a tombstone that awaits no event is kept while the watch makes
-// progress. The watch may still report the object, if that entered the selector just before its deletion.
+// tombstoneMemory is how long a tombstone that awaits no event is kept while the watch makes progress. The
+// watch may still report an object that entered the selector just before it was deleted.
 const tombstoneMemory = time.Minute
 
 // A WriteToken is what a Store knew before a write was sent. The zero value says that the
@@ -67,7 +67,8 @@ func (s *Store) BeginWrite(key types.NamespacedName) WriteToken {
 // Ordered reports whether the Store was ready, and could compare the server's versions.
 func (t WriteToken) Ordered() bool { return t.newest != "" }
 
-// Missed reports whether the Store had yet to hear of that version of the name.
+// Missed reports whether, before the write was sent, the Store had not yet heard of the given version of the
+// object.
 func (t WriteToken) Missed(version string) bool { return After(version, t.known) }
 
 // DetectRestore reports whether the version in a write's reply proves that the server has been restored:
@@ -96,7 +97,8 @@ func (s *Store) Wrote(e *Entry) []Change {
 // need not remember one, because its next list is of the latest state and so includes the write.
 func (s *Store) tracksWrites() bool { return s.ordered || !s.ready && s.listing != nil }
 
-// notePending records e, if it is later than all that is known of its name.
+// notePending records e as a pending write, and reports true, if e is later than everything that the Store
+// knows of e's name.
 func (s *Store) notePending(e *Entry) bool {
 	if !s.tracksWrites() || !IsOrdered(e.Version) || s.ready && !After(e.Version, s.cursor) {
 		return false
@@ -115,10 +117,10 @@ func (s *Store) Deleted(t WriteToken, key types.NamespacedName, uid types.UID, s
 	if !s.tracksWrites() {
 		return nil
 	}
-	s.bury(identity{key: key, uid: uid}, seen)
+	s.addTombstone(identity{key: key, uid: uid}, seen)
 	upTo := seen // Whatever had the name at or before this version is gone too.
 	if t.Held != nil {
-		s.bury(identity{key: key, uid: t.Held.UID}, t.Held.Version)
+		s.addTombstone(identity{key: key, uid: t.Held.UID}, t.Held.Version)
 		if !After(upTo, t.Held.Version) {
 			upTo = t.Held.Version
 		}
@@ -139,8 +141,8 @@ func (s *Store) Deleted(t WriteToken, key types.NamespacedName, uid types.UID, s
 	return nil
 }
 
-// bury leaves a tombstone, unless the watch has certainly reported the object's end.
-func (s *Store) bury(id identity, seen string) {
+// addTombstone records that an object is gone, unless the watch has certainly reported the deletion already.
+func (s *Store) addTombstone(id identity, seen string) {
 	held := s.objects.Get(id.key)
 	isHeld := held != nil && held.UID == id.uid
 	seesAll := !s.Selective && !s.Filtered
@@ -203,8 +205,8 @@ func (s *Store) overlayWrites(list *Table) {
 	}
 }
 
-// Sweep forgets the marks that no event will clear, such as that of a write outside the selector. It is
-// called when the watch has shown that it works.
+// Sweep forgets the pending writes and tombstones that no event will clear, such as a write to an object
+// outside the selector. It is called when the watch has shown that it works.
 func (s *Store) Sweep(now time.Time) {
 	for key, pending := range s.pendingWrites.All() {
 		if !After(pending.entry.Version, s.cursor) {

@@ -32,10 +32,10 @@ type Config struct {
 	// and a random suffix. Two replicas with one identity both lead.
 	Identity string
 
-	// Scope says what this replica serves, such as "namespaces a,b". The holder notes it on the
-	// Lease, in two annotations. A standby with another Scope would never be allowed to serve it. That
-	// standby may be part of a rollout, so it stays ready and logs an error, and its Run fails if the
-	// two still differ after 15 minutes. The default, "", differs from no other.
+	// Scope says what this replica serves, such as "namespaces a,b". The holder notes its Scope on the Lease, in
+	// two annotations. While a standby has a different Scope, nobody serves the standby's Scope. Such a standby
+	// may be part of a rollout, so it stays ready and logs an error, and its Run fails if the two Scopes still
+	// differ after 15 minutes. The default, "", is never counted as different.
 	Scope string
 
 	// LeaseDuration is how long standbys wait for this replica if it leads and falls

@@ -23,17 +23,16 @@ type deadline struct {
 	onEnd func()
 }
 
-// newDeadline returns a deadline that calls onEnd once, on the goroutine that ends the
-// term. That may hold a queue's lock, so onEnd must not block.
+// newDeadline returns a deadline that calls onEnd once, on the goroutine that ends the term. That goroutine
+// may hold a queue's lock, so onEnd must not block.
 func newDeadline(until time.Time, onEnd func()) *deadline {
 	d := &deadline{onEnd: sync.OnceFunc(onEnd)}
 	d.until.Store(until)
 	return d
 }
 
-// check returns nil while the term lasts. It reads the clock, because in a process that
-// wakes from a pause other goroutines can run before a timer's. When it fails, onEnd
-// has returned.
+// check returns nil while the term lasts. It reads the clock, because when a process wakes from a pause,
+// other goroutines can run before the timer fires. By the time check returns an error, onEnd has returned.
 func (d *deadline) check() error {
 	if !d.over.Load() && time.Until(d.until.Load()) > 0 {
 		return nil
@@ -56,7 +55,7 @@ func (d *deadline) end() {
 	d.onEnd()
 }
 
-// enforce ends the term on time even if nobody checks. It returns then, or when ctx ends.
+// enforce ends the term on time even if nobody calls check. It returns when the term or ctx ends.
 func (d *deadline) enforce(ctx context.Context) {
 	for ctx.Err() == nil {
 		err := d.check()

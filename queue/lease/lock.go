@@ -18,8 +18,8 @@ import (
 // write is conditional on the Lease that was last seen. It is not safe for concurrent
 // use.
 //
-// client-go's elector is not used. It counts its deadline from a renewal's reply,
-// sends one renewTime twice, and creates a deleted Lease at once.
+// client-go's elector is not used, because that elector counts its deadline from a renewal's reply, can send
+// the same renewTime twice, and creates a deleted Lease again at once.
 type lock struct {
 	config Config
 	client rest.Interface
@@ -95,8 +95,8 @@ func (k *lock) renewed() *coordinationv1.Lease {
 	return lease
 }
 
-// stamp returns a renewTime that this replica has never sent. A write that repeated
-// one would change nothing, so it would lengthen the term and no standby would know.
+// stamp returns a renewTime that this replica has never sent. A write that repeated a renewTime would leave
+// the Lease unchanged, so the leader would extend its term without any standby seeing a renewal.
 func (k *lock) stamp() metav1.MicroTime {
 	now := time.Now().Truncate(time.Microsecond)
 	if !now.After(k.stamped) {

@@ -8,8 +8,8 @@ import (
 
 var errTaken = errors.New("the Lease no longer names this replica")
 
-// keepRenewing extends the term with each renewal until ctx ends, which it must when
-// the term does. sent is when the claim was sent.
+// keepRenewing extends the term with each renewal until ctx ends. The caller must end ctx when the term
+// ends. sent is the time at which the claim was sent.
 func (l *Leader) keepRenewing(ctx context.Context, term *deadline, sent time.Time) {
 	for {
 		sleep(ctx, time.Until(sent.Add(l.config.RetryPeriod)))
@@ -27,8 +27,8 @@ func (l *Leader) keepRenewing(ctx context.Context, term *deadline, sent time.Tim
 	}
 }
 
-// renew renews the Lease, or creates it again if it was deleted. It returns when it
-// sent its last write.
+// renew renews the Lease, or creates it again if it was deleted. It returns the time at which it sent its
+// last write.
 func (l *Leader) renew(ctx context.Context) (time.Time, error) {
 	sent, err := l.lock.claim(ctx)
 	if err == nil {

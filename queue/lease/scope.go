@@ -10,8 +10,9 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// The holder notes its Config.Scope and its identity in these annotations. An elector that does not know
-// them leaves them on the Lease when it takes over, so the scope counts only while they name the holder.
+// The holder notes its Config.Scope and its identity in these annotations. Another library's elector leaves
+// the annotations on the Lease when it takes over, so the scope counts only while the noted identity is the
+// holder's.
 const (
 	scopeAnnotation  = "reconq.github.io/scope"
 	holderAnnotation = "reconq.github.io/scope-of"

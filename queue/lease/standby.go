@@ -63,7 +63,8 @@ func (s *standby) claim(ctx context.Context) *win {
 	return nil
 }
 
-// claimAt returns when this replica may claim the Lease, if that does not change.
+// claimAt returns the time from which this replica may claim the Lease, provided that the Lease does not
+// change.
 func (s *standby) claimAt() time.Time {
 	l := s.leader
 	freeAt := l.lock.seen.freeAt(l.config.LeaseDuration)
@@ -77,7 +78,8 @@ func (s *standby) claimAt() time.Time {
 	}
 }
 
-// checkRights makes a dry run if one is due. One that fails is due at the next look.
+// checkRights makes a dry run if a dry run is due. After a failure, the next dry run is due at the next look
+// at the Lease.
 func (s *standby) checkRights(ctx context.Context) {
 	l := s.leader
 	now := time.Now()
@@ -91,8 +93,8 @@ func (s *standby) checkRights(ctx context.Context) {
 	}
 }
 
-// untilNextLook returns a random wait, cut short if the Lease can be claimed sooner.
-// A Lease that was already free when the last look began does not shorten it.
+// untilNextLook returns a random wait, cut short if the Lease can be claimed sooner. The wait is not cut
+// short for a Lease that was already free when the last look began.
 func (s *standby) untilNextLook(lastLook time.Time) time.Duration {
 	d := wait.Jitter(s.leader.config.RetryPeriod, jitterFactor)
 	if at := s.claimAt(); at.After(lastLook) {

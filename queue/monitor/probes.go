@@ -56,9 +56,9 @@ func (m *Monitor) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintln(w, strings.Join(lines, "\n"))
 }
 
-// holdups names each stuck handler and, while starting, each informer that holds up the
-// start. A stuck handler does not make a replica unready, since its successor would stick
-// at the same object.
+// holdups names each stuck handler and, while starting, each informer that holds up the start. A stuck
+// handler does not make a replica unready, because the handler of a replacement replica would get stuck on
+// the same object.
 func (m *Monitor) holdups(starting bool) (lines []string) {
 	for _, i := range describeInformers(m.own) {
 		cause := i.SlowHandler

@@ -30,7 +30,8 @@ type namedQueue struct {
 	name string
 }
 
-// add calls q by the words in argument if it panics.
+// add appends q to the list. If q cannot be added, add panics with a message that refers to q as argument
+// says.
 func (l *queueList) add(q Queue, argument string) (remove func()) {
 	if isNil(q) {
 		panic(fmt.Sprintf("monitor: %s is nil", argument))

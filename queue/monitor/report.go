@@ -62,8 +62,8 @@ type informerStatus struct {
 // slowHandler is how long a handler's call has lasted when the page and /readyz name it.
 const slowHandler = time.Second
 
-// report fails only if ctx ends while it waits its turn: searches go one at a
-// time, so that together they take at most one core.
+// report gathers what the page shows. Searches run one at a time, so that together they take at most one
+// core. report fails only if ctx ends while it waits for another search.
 func (m *Monitor) report(ctx context.Context, search string, limit int) (report, error) {
 	if search != "" {
 		select {
@@ -100,7 +100,8 @@ func (m *Monitor) report(ctx context.Context, search string, limit int) (report,
 	return r, nil
 }
 
-// describeInformers puts those in trouble first, so that a limit keeps them.
+// describeInformers returns the informers' states with the unhealthy informers first, so that a limit does
+// not cut them off.
 func describeInformers(clusters ...*cluster) []informerStatus {
 	described := []informerStatus{}
 	for _, c := range clusters {
