@@ -163,9 +163,8 @@ func (a *App) run(ctx context.Context, added []informer.Runner) error {
 	return serveDuring(ctx, a.served, func(ctx context.Context) error { return a.Client.Run(ctx, slices.Concat(added, a.everywhere)...) })
 }
 
-// serveDuring runs the servers until work has returned, since its last writes may need a
-// webhook, and probes must be answered during a graceful stop. A server's failure ends work's
-// context, as ctx does.
+// serveDuring runs the servers until work has returned, because work's last writes may need a webhook, and
+// probes must be answered during a graceful stop. work's context ends when ctx ends or a server fails.
 func serveDuring(ctx context.Context, servers []informer.Runner, work func(context.Context) error) error {
 	working, stopWork := context.WithCancel(ctx)
 	defer stopWork()

@@ -58,9 +58,9 @@ func runShadow(ctx context.Context, out io.Writer, cfg *rest.Config, name string
 	return launch.WithExitCode(3, errors.New("-shadow found changes, keys that failed, or something that it could not try"))
 }
 
-// awaitRest returns once the queues have tried the keys that they started with, and two looks in a
-// row have found no other waiting for its try. One look would miss a key that is on its way from one
-// queue to another. It gives up at the limit, and the queues then report the keys that are left.
+// awaitRest returns once the queues have tried the keys that they started with, and two checks in a row have
+// found no untried key. A single check could miss a key that is on its way from one queue to another.
+// awaitRest gives up at the limit, and the queues then report the keys that are left.
 func awaitRest(ctx context.Context, queues func() []monitor.Queue, hasFeeders bool) {
 	earliest := time.Now()
 	if hasFeeders {
@@ -89,13 +89,15 @@ func awaitRest(ctx context.Context, queues func() []monitor.Queue, hasFeeders bo
 	}
 }
 
-// isStuck reports whether a run has passed the limit, as one does that waits to see its own write.
+// isStuck reports whether a run has lasted longer than the limit. In a shadow, that happens to a run that
+// waits to see its own write.
 func isStuck(k queue.KeyStatus) bool {
 	return k.State == queue.Running && time.Since(k.Started) >= restLimit
 }
 
-// untried counts the keys that are running or about to, but for those that only go round again
-// after a failure, in a loop or on a timer. With no write landing, those would never end.
+// untried counts the keys that are running or ready to run. It leaves out the keys that are only running
+// again after a failure, in a loop or on a timer. No write is stored in a shadow, so those keys might never
+// finish.
 func untried(s queue.Snapshot) int {
 	n := s.Running + s.Ready + s.Debounced
 	for _, k := range s.Keys {

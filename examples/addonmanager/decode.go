@@ -15,7 +15,8 @@ import (
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// errBlank is no mistake, but it is also what a failed writer or a lost mount leaves.
+// errBlank is for an empty file. An empty file is valid YAML, but it is also what a failed writer or a lost
+// mount leaves.
 var errBlank = errors.New("it is empty; remove it, or give it a manifest or a comment")
 
 // decode reads a file as kubectl does, and leaves out its empty documents.

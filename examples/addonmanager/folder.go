@@ -22,8 +22,8 @@ type folder struct {
 	problems  []error    // one for each file that is skipped
 	doubt     error      // why manifests may be incomplete, which forbids pruning
 
-	// These have each manifest both with a namespace and without, since only the
-	// server knows which its kind takes, and not before its CRD is there.
+	// These maps have each manifest under two keys, with a namespace and without. Only the server knows whether
+	// a kind has namespaces, and it cannot say until the kind's CRD exists.
 	byKey, modelessByKey map[key][]manifest
 }
 
@@ -49,7 +49,7 @@ func parseFolder(dir string, files []file) *folder {
 		}
 	}
 	f.byKey, f.modelessByKey = index(f.manifests), index(f.modeless)
-	// Namespaces and CRDs go first, which saves what is in them a retry.
+	// Namespaces and CRDs go first, so that the objects that need them do not have to be retried.
 	slices.SortStableFunc(f.manifests, func(a, b manifest) int { return cmp.Compare(a.GetNamespace(), b.GetNamespace()) })
 	return f
 }

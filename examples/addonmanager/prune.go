@@ -53,7 +53,8 @@ func (m *manager) prune(ctx context.Context, f *folder, k key) error {
 	return err
 }
 
-// objection returns the reason, if other gives one, to keep live.
+// objection returns the reason why the manifest other keeps live from being pruned, if there is such a
+// reason.
 func (m *manager) objection(ctx context.Context, other manifest, live *object) error {
 	switch k := keyOf(live); {
 	case k.kind == namespaceKind && other.GetNamespace() == k.name:

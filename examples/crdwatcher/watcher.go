@@ -61,7 +61,7 @@ func (w *watcher) reconcile(ctx context.Context, key types.NamespacedName) error
 	}
 	if version != "" {
 		w.out.Printf("%s: watching %s", resource, version)
-		// Optional, since discovery may lag behind the CRD, in coming and in going.
+		// The informer is Optional, because discovery may lag behind the CRD's creation and its deletion.
 		objects := informer.NewMetadata(w.client, resource.WithVersion(version), informer.Filter[*metadata]{}, informer.Optional())
 		objects.AddEventHandler(handler.Events(func(e handler.Event[*metadata]) {
 			w.out.Printf("%s: %v %s", resource, e.Type, cache.MetaObjectToName(cmp.Or(e.New, e.Old)))
@@ -82,7 +82,8 @@ func (w *watcher) versionToWatch(ctx context.Context, key types.NamespacedName) 
 		klog.FromContext(ctx).Info("Ignoring a CRD", "reason", reason)
 		return "", nil
 	}
-	// Metadata cannot say what is served, but a change to that is an event too.
+	// The cached metadata does not say which versions are served, so the CRD is read from the server. A change
+	// to those versions still queues the key.
 	live, err := w.definitions.GetLive(ctx, key)
 	if live == nil {
 		return "", err

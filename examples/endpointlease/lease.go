@@ -73,8 +73,9 @@ func (r *replica) leasedIPs(ctx context.Context) ([]string, error) {
 // A renewal is one version of another replica's Lease.
 type renewal struct{ lease, version string }
 
-// newExpiryQueue returns a queue that runs each renewal when its life, counted from when this
-// replica saw it, is over. So a Lease that exists is a live one, for every replica alike.
+// newExpiryQueue returns a queue that runs each renewal once the Lease's duration has passed since this
+// replica saw the renewal. Expired Leases are deleted, so every replica can take any Lease that exists as
+// live.
 func (r *replica) newExpiryQueue() *queue.Queue[renewal] {
 	q := queue.New("expiry", queue.WithReconciler(r.expire), queue.WithBackoff(50*time.Millisecond, time.Second))
 	r.leases.AddEventHandler(handler.Events(func(e handler.Event[*coordinationv1.Lease]) {

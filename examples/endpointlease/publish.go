@@ -27,9 +27,9 @@ func (r *replica) publish(ctx context.Context, isStopping bool) error {
 		klog.FromContext(ctx).Error(err, "Leaving the endpoints alone")
 		return nil
 	}
-	// Both are read before the Leases, and are written on condition of their versions. So a
-	// stale list of IPs cannot overwrite a later write. It can land if the newer list needed no
-	// write, and the next event of a Lease then mends it.
+	// The Endpoints and the slice are read before the Leases, and are written on condition of their versions, so
+	// a stale list of IPs cannot overwrite a later write. A stale list can still be stored if the newer list
+	// needed no write. The next event of a Lease then corrects it.
 	liveEndpoints, err := r.endpoints.GetLive(ctx, r.service)
 	if err != nil {
 		return err

@@ -89,7 +89,8 @@ func (r *replica) reconcile(ctx context.Context, t task) error {
 	return queue.RequeueAfter(r.period)
 }
 
-// Run runs the queue and then, with no renewal left to undo it, leaves.
+// Run runs the queue, and then takes the replica out of the Service. The queue has stopped by then, so no
+// renewal can bring the replica back.
 func (r *replica) Run(ctx context.Context) error {
 	if _, err := r.getService(); err != nil {
 		return err
@@ -100,7 +101,7 @@ func (r *replica) Run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
 	defer cancel()
 	inTime := func(error) bool { return ctx.Err() == nil }
-	// The replicas that see the Lease go write too, so conflicts are usual.
+	// The other replicas also write when they see the Lease deleted, so conflicts are usual.
 	return retry.OnError(wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Steps: 10}, inTime, func() error {
 		if err := r.dropLease(ctx); err != nil {
 			return err

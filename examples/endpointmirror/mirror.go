@@ -37,7 +37,8 @@ type mirror struct {
 }
 
 func setup(app *reconq.App) error {
-	// The filters say what is mirrored. To enter or leave one is an event, as to come or go is.
+	// The filters say what is mirrored. An object that enters or leaves a filter causes an event, as a create or
+	// a delete does.
 	m := &mirror{
 		endpoints: informer.NewFiltered(app.Client, informer.Filter[*endpoints]{
 			LabelSelector: discoveryv1.LabelSkipMirror + "!=true",

@@ -19,7 +19,8 @@ type update struct{ existing, wanted *slice }
 func planFor(wanted, existing []*slice) plan {
 	p := plan{create: wanted, delete: existing}
 	p.pair(func(s *slice) string { return string(s.AddressType) + unordered(s.Ports) })
-	// One update does for a delete and a create, unless the address type differs: that cannot change.
+	// One update can replace a delete and a create, unless the address types differ, because a slice's address
+	// type cannot change.
 	p.pair(func(s *slice) string { return string(s.AddressType) })
 	return p
 }

@@ -35,7 +35,8 @@ func (o *options) setup(app *reconq.App) error {
 		deployments: informer.NewChildren[*appsv1.Deployment](app.Client, name),
 		services:    informer.NewChildren[*corev1.Service](app.Client, name),
 	}
-	// Only a retry notices that someone else's object is out of the way, so the backoff is short.
+	// No event reports that someone else's object has stopped being in the way. Only a retry finds that out, so
+	// the backoff is short.
 	q := queue.New("gateways", queue.WithReconciler(d.reconcile), queue.WithWorkers(4), queue.WithBackoff(10*time.Millisecond, 30*time.Second))
 	d.gateways.AddEventHandler(handler.ObjectHandler(q.AddObject))
 	app.Add(q)
@@ -63,7 +64,8 @@ func (d *deployer) deploy(ctx context.Context, gw *Gateway) error {
 	return errors.Join(err, statusErr)
 }
 
-// converge makes each object before what needs it, and prunes it after.
+// converge creates each object before the objects that need it, and prunes an object only after nothing
+// needs it.
 func (d *deployer) converge(ctx context.Context, gw *Gateway) (*appsv1.Deployment, error) {
 	if gw.Spec.ServiceAccountName == "" {
 		if _, err := d.accounts.Ensure(ctx, gw, accountFor(gw)); err != nil {
@@ -82,12 +84,12 @@ func (d *deployer) converge(ctx context.Context, gw *Gateway) (*appsv1.Deploymen
 	return deployment, errors.Join(err, d.accounts.Prune(ctx, gw, accountName(gw)))
 }
 
-// tearDown deletes in order, which the garbage collector would not.
+// tearDown deletes the Gateway's objects in a fixed order, which the garbage collector would not keep to.
 func (d *deployer) tearDown(ctx context.Context, gw *Gateway) error {
 	if err := d.services.Prune(ctx, gw); err != nil {
 		return err
 	}
-	// A load balancer's finalizer may hold the Service, whose going wakes the key.
+	// A load balancer's finalizer may hold the Service. Fetch queues the key again when the Service has gone.
 	if left, err := d.services.Fetch(ctx, gw); len(left) > 0 || err != nil {
 		return errors.Join(err, queue.Waiting("ServiceRemains", "the Service has not gone"))
 	}

@@ -108,7 +108,8 @@ func createObject[T informer.Object](ctx context.Context, c *informer.Client, wa
 	return err
 }
 
-// ensureNamespace does what it may: an account can have rights to roles and none to namespaces.
+// ensureNamespace creates a missing namespace if the account has the right to. An account can have rights to
+// roles and none to namespaces.
 func ensureNamespace(ctx context.Context, w *informer.Writer[*corev1.Namespace], name string) error {
 	live, err := w.GetLive(ctx, types.NamespacedName{Name: name})
 	if live != nil || err != nil && !apierrors.IsForbidden(err) {

@@ -91,7 +91,8 @@ func (r *reconciler) addController(app *reconq.App) {
 	}
 	r.queueAll(q)
 	app.Add(q)
-	// A standby follows the files too, or it would begin its term by granting what they once did.
+	// A standby follows the files too. Otherwise it would begin its term by granting rights that the files no
+	// longer list.
 	app.Serve(informer.RunnerFunc(func(ctx context.Context) error {
 		r.followFiles(ctx, q)
 		return nil

@@ -33,7 +33,7 @@ import (
 // meaning and their precedence. Of HTTPClient it uses the Transport. DefaultWatchErrorHandler is
 // given a Reflector that only names the type, and must not be run.
 //
-// An error that controller-runtime's cache also has contains that error's words.
+// Where controller-runtime's cache would fail too, the error contains controller-runtime's message.
 func NewCache(cfg *rest.Config, o cache.Options) (cache.Cache, error) {
 	c, err := connect(cfg, o, nil)
 	if err != nil {
@@ -145,8 +145,9 @@ func (c *informerCache) fail(err error) {
 	}
 }
 
-// WaitForCacheSync waits for Start and for every informer. It also returns true once Start has
-// failed, because a manager does not look at that error until then, and cannot be stopped either.
+// WaitForCacheSync waits for Start and for every informer. It also returns true once Start has failed,
+// because a manager neither looks at Start's error nor can be stopped until WaitForCacheSync has returned
+// true.
 func (c *informerCache) WaitForCacheSync(ctx context.Context) bool {
 	select {
 	case <-c.tasks.started:
@@ -242,7 +243,7 @@ func (c *informerCache) existing(kind schema.GroupVersionKind, example client.Ob
 	return c.informers[keyOf(kind, example)]
 }
 
-// informerFor is existing that makes the informer if there is none.
+// informerFor returns the informer for a kind in example's Go type, and makes the informer if there is none.
 func (c *informerCache) informerFor(kind schema.GroupVersionKind, example client.Object) (*kindInformer, error) {
 	if i := c.existing(kind, example); i != nil {
 		return i, nil

@@ -50,8 +50,8 @@ func writeThrough(c *informer.Client, cfg *rest.Config, o client.Options) (*rest
 	return cfg, o
 }
 
-// connect returns the Client for a cache. The credentials and the wrappers of cfg are all inside
-// its transport, so the WrapTransport of its Config adds only the Client's own.
+// connect returns the Client for a cache. cfg's credentials and wrappers are all inside the Client's
+// transport, so the WrapTransport of the Client's Config adds only reconq's own wrappers.
 func connect(cfg *rest.Config, o cache.Options, opts []informer.ClientOption) (*informer.Client, error) {
 	if cfg == nil {
 		return nil, errors.New("bridge: must specify Config")

@@ -169,8 +169,8 @@ func (s scrape) sendHistogram(name, from string, bounds []float64, labels ...lab
 	s.out <- prometheus.MustNewConstHistogram(desc, h.GetSampleCount(), h.GetSampleSum(), buckets, values...)
 }
 
-// describe returns controller-runtime's description of a series, or a new one if the program has
-// unregistered that, and the labels' values. The labels are in controller-runtime's order.
+// describe returns controller-runtime's description of a series, and the labels' values in
+// controller-runtime's order. If the program has unregistered the series, describe makes a new description.
 func (s scrape) describe(name string, labels []label) (_ *prometheus.Desc, values []string) {
 	var names []string
 	for _, l := range labels {

@@ -112,7 +112,8 @@ func (c *informerCache) itemOf(list client.ObjectList) (item client.Object, err 
 	return item, nil
 }
 
-// list returns the objects that o selects. Only beside ErrIncomplete are there both some and an error.
+// list returns the objects that o selects. It returns objects together with an error only if the error is
+// ErrIncomplete.
 func (i *kindInformer) list(ctx context.Context, o *client.ListOptions) (items []runtime.Object, incomplete error) {
 	watches, err := i.watchesOf(o.Namespace)
 	if err != nil {

@@ -15,9 +15,9 @@ import (
 	"github.com/reconq/reconq/informer"
 )
 
-// isUninstalled reports whether a read failed with err because the informer's CRD has been
-// deleted. The kind then has no objects, so the read can say so, and a clean-up can end. That is
-// not so if the CRD has only stopped serving the informer's version.
+// isUninstalled reports whether a read failed with err because the informer's CRD has been deleted. The kind
+// then has no objects, so the read can report them absent, and a clean-up can finish. isUninstalled is false
+// if the CRD has only stopped serving the informer's version, because the objects then still exist.
 func (i *kindInformer) isUninstalled(ctx context.Context, err error) bool {
 	return errors.Is(err, informer.ErrNotServed) && i.cache.catalog.lacks(ctx, i.kind.GroupKind())
 }

@@ -19,8 +19,8 @@ import (
 
 // A watch is one reconq informer, for one entry of the options' namespaces.
 //
-// A reconq informer has synced only when its handlers have too, whereas a read of
-// controller-runtime's cache waits for no handler. So handlers are added once it is filled.
+// A reconq informer has synced only when its handlers have too, whereas a read of controller-runtime's cache
+// waits for no handler. So handlers are added only after the informer's first list.
 type watch struct {
 	*informer.Informer[informer.Object]
 	owner      *kindInformer
@@ -113,7 +113,8 @@ func (w *watch) reportFailures() {
 	}
 }
 
-// whenFilled calls f now if the watch is filled, and otherwise just before anyone learns that it is.
+// whenFilled calls f now if the watch has its first list. Otherwise f is called when that list arrives,
+// before any waiting reader goes on.
 func (w *watch) whenFilled(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -53,8 +53,8 @@ func (c *config) hook(option string, f func(Admission) error) func(apiserver.Adm
 
 const celPackage = "github.com/reconq/reconq/informer/informertest/cel"
 
-// isFromCEL goes by the function's name, because package cel is in another module and uses only this
-// package's public API.
+// isFromCEL reports whether check comes from package cel. It looks at the function's name, because package
+// cel is in another module and uses only this package's public API.
 func isFromCEL(check func(Admission) error) bool {
 	return check != nil && strings.HasPrefix(runtime.FuncForPC(reflect.ValueOf(check).Pointer()).Name(), celPackage+".")
 }

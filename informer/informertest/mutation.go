@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// sharedObjects are all that Shared caches have held, each with a copy made before
-// anyone could read it. Old versions stay, since a handler may still hold one.
+// sharedObjects holds every object that a Shared cache has held, each with a copy that was made before any
+// reader got the object. Old versions are kept, since a handler may still hold them.
 type sharedObjects struct {
 	mu    sync.Mutex
 	pairs []sharedObject

@@ -14,7 +14,7 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
-// persistentAttempts is after how many failures in a row a key is said to keep failing.
+// persistentAttempts is how many times in a row a key must fail before it counts as one that keeps failing.
 const persistentAttempts = 5
 
 // SettleFailing is [Cluster.Settle] for a controller that is meant to fail: keys that
@@ -26,10 +26,10 @@ const persistentAttempts = 5
 // as the key's backoff. It does not wait for a retry that is due after half of Settle's limit.
 func (c *Cluster) SettleFailing() []error {
 	c.t.Helper()
-	p := patience{horizon: time.Now().Add(settleLimit() / 2)}
+	p := retryWaiter{horizon: time.Now().Add(settleLimit() / 2)}
 	c.settleWithinLimit(func(ctx context.Context) string {
-		// A key may fail only because another is not done, so each gets one more attempt
-		// until the same keys fail twice running.
+		// A key may be failing only because another key has not finished. So every failing key gets another attempt,
+		// until two rounds in a row end with the same keys failing.
 		for {
 			if waitingFor := c.settle(ctx, p.waitOf); waitingFor != "" {
 				return waitingFor
@@ -50,13 +50,13 @@ type inspectable interface {
 	WaitIdle(context.Context) error
 }
 
-// A patience decides how long SettleFailing waits for a queue's retries.
-type patience struct {
+// A retryWaiter decides how long SettleFailing waits for a queue's retries.
+type retryWaiter struct {
 	horizon time.Time   // Retries that are due after it are not waited for.
 	failing failingKeys // Each of these is to be tried again.
 }
 
-func (p *patience) waitOf(runner informer.Runner) waitFunc {
+func (p *retryWaiter) waitOf(runner informer.Runner) waitFunc {
 	q, ok := runner.(inspectable)
 	if !ok {
 		return waitIdleOf(runner)
@@ -76,7 +76,7 @@ func (p *patience) waitOf(runner informer.Runner) waitFunc {
 }
 
 // onlyFails reports whether q has no work but keys that keep failing.
-func (p *patience) onlyFails(q inspectable) bool {
+func (p *retryWaiter) onlyFails(q inspectable) bool {
 	s := q.Snapshot(math.MaxInt)
 	return s.Running+s.Ready+s.Debounced == 0 && !slices.ContainsFunc(s.Keys, func(k queue.KeyStatus) bool {
 		enough := max(persistentAttempts, p.failing[queuedKey{q, k.Key}].Attempts+1)

@@ -109,8 +109,9 @@ func (s *store) callHook(hook func(Admission) error, req *request, old, obj *obj
 	return a.Object, err
 }
 
-// keepManagerTimes gives obj the managedFields of old if the objects differ only in their times.
-// That happens when a mutation undoes all that a write would change, and the write then changes nothing.
+// keepManagerTimes gives obj the managedFields of old if the two objects differ only in the times in their
+// managedFields. That happens when a mutation undoes all that a write would change. The write must then
+// change nothing.
 func keepManagerTimes(old, obj *object) {
 	withoutTimes := func(obj *object) map[string]any {
 		obj, entries := editable(obj), slices.Clone(obj.GetManagedFields())

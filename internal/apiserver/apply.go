@@ -76,9 +76,9 @@ func parseConfiguration(req *request) (*object, error) {
 	return config, nil
 }
 
-// recordUpdate gives the request's manager the fields that differ between old and
-// obj, unless that has been done. As on a real server, an object loses its managers if
-// that cannot be worked out.
+// recordUpdate makes the request's manager the owner of the fields that differ between old and obj, unless
+// the request has recorded its fields already. As on a real server, the object loses its managedFields if
+// the owners cannot be worked out.
 func recordUpdate(req *request, old, obj *object) *object {
 	if req.recorded {
 		return obj

@@ -23,8 +23,8 @@ func awaits(obj *object, finalizer string) bool {
 	return deleting(obj) && slices.Contains(obj.GetFinalizers(), finalizer)
 }
 
-// trackOwners keeps the graph of owners in step with a change, and queues the
-// objects whose fate it may decide.
+// trackOwners updates the graph of owners after a change, and queues the objects that the garbage collector
+// must look at as a result.
 func (s *store) trackOwners(at ref, c change) {
 	if c.before != nil {
 		for _, owner := range c.before.GetOwnerReferences() {
@@ -93,8 +93,8 @@ func (s *store) collect(at ref, obj *object) {
 	}
 }
 
-// releaseDependents orphans or deletes the dependents of an object that waits for
-// that, and then lets it go.
+// releaseDependents orphans or deletes the dependents of an object that has one of the garbage collector's
+// finalizers. It removes that finalizer once no dependent blocks the deletion.
 func (s *store) releaseDependents(at ref, obj *object) {
 	uid := obj.GetUID()
 	isOwner := func(owner metav1.OwnerReference) bool { return owner.UID == uid }

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Namespaces and CRDs are containers: deleting one deletes its contents, and it
-// stays, refusing new ones, until they have gone.
+// Namespaces and CRDs are containers. Deleting a container deletes its contents. The container stays until
+// its contents have gone, and no object can be created in it meanwhile.
 
 const crdFinalizer = "customresourcecleanup.apiextensions.k8s.io"
 
@@ -68,7 +68,7 @@ func markContainer(res *resource, obj *object) {
 	}
 }
 
-// empty deletes the contents of a container that is being deleted, and then it.
+// empty deletes the contents of a container that is being deleted, and then the container itself.
 func (s *store) empty(at ref, obj *object) {
 	isNamespace := at.table.res.is(namespaces) && deleting(obj)
 	isCRD := at.table.res.is(crds) && awaits(obj, crdFinalizer)

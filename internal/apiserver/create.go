@@ -69,8 +69,8 @@ func (s *store) seed(seed seed) error {
 	return nil
 }
 
-// prepareNew fills in what obj lacks of what a server gives a new object, and
-// checks that it is valid and that its place is free.
+// prepareNew fills in the fields that a server gives a new object. It also checks that obj is valid and that
+// its name is free.
 func (s *store) prepareNew(req *request, obj *object) (ref, error) {
 	res, t := req.res, s.table(req.res)
 	if obj.GetGenerateName() != "" && obj.GetName() == "" {

@@ -55,9 +55,9 @@ func decodeProtobuf(data []byte, scheme *runtime.Scheme) (*object, error) {
 	return toObject(typed, *kind)
 }
 
-// decodeJSON returns an object in its stored form, and an error for each unknown or
-// repeated field that it dropped. A built-in object passes through its Go type, which
-// checks it. Of a custom one only the metadata does.
+// decodeJSON returns an object in its stored form, and an error for each unknown or repeated field that it
+// dropped. A built-in object is checked by decoding it into its Go type. Of a custom object, only the
+// metadata is checked in that way.
 func decodeJSON(data []byte, kind schema.GroupVersionKind) (_ *object, dropped []error, err error) {
 	scheme := builtInScheme()
 	if !scheme.Recognizes(kind) {

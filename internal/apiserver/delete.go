@@ -107,8 +107,8 @@ func markDeleted(res *resource, old *object, opts *metav1.DeleteOptions) *object
 	return obj
 }
 
-// graceFor returns the seconds that a kubelet gets to stop a Pod. There is none
-// here, so such a Pod stays until it is deleted with no grace.
+// graceFor returns the seconds that a kubelet gets to stop a Pod. This server has no kubelets, so a Pod with
+// a grace period stays until it is deleted with a grace period of zero.
 func graceFor(res *resource, obj *object, opts *metav1.DeleteOptions) int64 {
 	phase := corev1.PodPhase(get[string](obj.Object, "status", "phase"))
 	if !res.is(pods) || get[string](obj.Object, "spec", "nodeName") == "" || phase == corev1.PodSucceeded || phase == corev1.PodFailed {
@@ -126,8 +126,8 @@ func graceFor(res *resource, obj *object, opts *metav1.DeleteOptions) int64 {
 	return seconds
 }
 
-// setPropagation sets the finalizer that tells the garbage collector what to do
-// with the object's dependents. Without a policy, one that is there stays.
+// setPropagation sets the finalizer that tells the garbage collector what to do with the object's
+// dependents. If the request has no policy, an existing finalizer stays.
 func setPropagation(res *resource, obj *object, opts *metav1.DeleteOptions) {
 	finalizers := obj.GetFinalizers()
 	policy := metav1.DeletePropagationBackground

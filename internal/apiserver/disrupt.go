@@ -29,7 +29,7 @@ func (s *Server) HoldWatches(resources ...string) (release func()) {
 		j.mu.Lock()
 		delete(j.holds, &hold)
 		j.mu.Unlock()
-		j.eachWatcher(hold, (*watcher).rouse)
+		j.eachWatcher(hold, (*watcher).wakeReader)
 	}
 }
 

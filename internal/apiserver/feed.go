@@ -117,8 +117,8 @@ func (f *fakeBackend) startMirror(res *resource) error {
 		return err
 	}
 
-	// The feed runs before the list is taken, so that it cannot overflow. What it
-	// has touched by the end of that is newer than the list.
+	// The feed starts before the list is taken, so that the fake's watch cannot overflow. For an object that the
+	// feed has handled in the meantime, the feed's state is used in place of the list's.
 	touched := map[key]bool{}
 	f.startFeed(source, nil, func(event watch.Event) {
 		obj, err := toObject(event.Object, res.kind)

@@ -13,8 +13,8 @@ import (
 // suffixLength is how many characters a generated name has after its prefix.
 const suffixLength = 5
 
-// identities make UIDs and the ends of generated names. If repeatable is set, each
-// depends only on what it is for, and on how many have been made for that before.
+// identities make UIDs and the suffixes of generated names. If repeatable is set, each value depends only on
+// the object that it is for, and on how many values have been made for that object before.
 type identities struct {
 	repeatable bool
 

@@ -52,9 +52,8 @@ func (s *store) update(req *request, old, obj *object) (*object, error) {
 	return obj, nil
 }
 
-// replace stores obj, unless it has lost the last thing that held up its
-// deletion. Then it is never written: it keeps its old version, and watchers see
-// the object as it was before.
+// replace stores obj. If obj is being deleted and nothing holds it any longer, replace deletes the object
+// instead. The object then keeps its old version, and watchers see it as it was before the write.
 func (s *store) replace(at ref, obj *object) {
 	if deleting(obj) && !lingers(at.table.res, obj) {
 		obj = nil
@@ -77,8 +76,8 @@ func checkIdentity(req *request, old, obj *object) error {
 	}
 }
 
-// restrict keeps the status from a write to the object, and the rest from a write
-// to the status. Built-in types let the latter change metadata too.
+// restrict makes a write to the object leave the status unchanged, and a write to the status leave the rest
+// unchanged. For a built-in type, a write to the status may change metadata too.
 func restrict(req *request, old, obj *object) *object {
 	if req.writesStatus() {
 		given := obj

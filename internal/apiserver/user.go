@@ -53,8 +53,9 @@ func (s *Server) ConfigAs(namespace, account string) *rest.Config {
 	return cfg
 }
 
-// authorize notes who makes a request, and returns a 403 unless they may. That is the
-// service account whose token it has, or else the administrator, or whom those impersonate.
+// authorize notes who makes a request, and returns a 403 unless that user has the right. The user is the
+// service account whose token the request has, or else the administrator. If the request impersonates
+// another user, that user counts instead.
 func (s *Server) authorize(req *request, header http.Header) (err error) {
 	caller := admin
 	token, _, _ := strings.Cut(strings.TrimPrefix(header.Get("Authorization"), "Bearer "), tokenSeparator)

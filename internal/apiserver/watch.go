@@ -139,7 +139,7 @@ func (w *watcher) observe(c change) {
 func (w *watcher) send(what watch.EventType, obj *object) {
 	if !w.ending {
 		w.pending = append(w.pending, watch.Event{Type: what, Object: w.req.res.view(obj)})
-		w.rouse()
+		w.wakeReader()
 	}
 }
 
@@ -153,7 +153,7 @@ func (w *watcher) bookmark(version uint64) *object {
 // finish ends the stream after the events that it has.
 func (w *watcher) finish() {
 	w.ending = true
-	w.rouse()
+	w.wakeReader()
 }
 
 // cut ends the stream now.
@@ -168,8 +168,8 @@ func (w *watcher) fail(err error) {
 	w.urgent = []watch.Event{{Type: watch.Error, Object: statusOf(err)}}
 }
 
-// rouse wakes the reader if there is something for it.
-func (w *watcher) rouse() {
+// wakeReader wakes the reader if there is something for it.
+func (w *watcher) wakeReader() {
 	if w.closed || len(w.pending) > 0 && w.held() || len(w.pending) == 0 && !w.ending {
 		return
 	}
@@ -212,8 +212,8 @@ func (w *watcher) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// next returns an event, or else how long nothing is due, or else the end. A
-// watch that has ended stays busy until it is closed.
+// next returns the next event if there is one. Otherwise it returns how long to wait before asking again, or
+// an error if the watch has ended. A watch that has ended counts as busy until it is closed.
 func (w *watcher) next() (event watch.Event, wait time.Duration, err error) {
 	w.journal.mu.Lock()
 	defer w.journal.mu.Unlock()

@@ -20,9 +20,9 @@ const (
 
 // execute runs one plan in a bubble of its own.
 //
-// To synctest, a goroutine that waits for a mutex is still busy. So if the holder of that mutex
-// waits for a turn, none is ever given, and nothing outside the bubble can end the wait. Such a
-// bubble is left behind, and the search goes on without turns.
+// To synctest, a goroutine that waits for a mutex is still busy. So if the holder of that mutex waits for a
+// turn, no turn is ever given, and nothing outside the bubble can end the wait. execute then abandons the
+// bubble, and the search goes on without turns.
 func (s *search) execute(p plan) *outcome {
 	r := &run{plan: p, clean: s.clean, names: s.names, turns: &turns{off: s.unordered}}
 	r.logs = s.replay == p.id()

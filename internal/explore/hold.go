@@ -2,8 +2,8 @@ package explore
 
 import "slices"
 
-// maxHeldWrites ends a hold, since a correct controller may fight the garbage collector until
-// it hears of a delete.
+// maxHeldWrites is how many writes end a hold early. The limit is needed because a correct controller may
+// fight the garbage collector until it hears of a delete.
 const maxHeldWrites = 100
 
 // A hold keeps back the events of one resource.
@@ -32,8 +32,9 @@ func (r *run) endHolds(step int) bool {
 	return len(r.held) < before
 }
 
-// releaseLongHolds never lets a watch expire. The list that follows an expiry comes after a
-// delay, and a loop of writes may let no time pass.
+// releaseLongHolds ends the holds that have lasted for too many writes. It releases their events, and never
+// expires their watches, because the list after an expiry comes after a delay, and a loop of writes may let
+// no virtual time pass.
 func (r *run) releaseLongHolds() {
 	r.held = slices.DeleteFunc(r.held, func(h hold) bool {
 		long := r.out.writes-h.since >= maxHeldWrites

@@ -22,8 +22,8 @@ type outcome struct {
 	// landed counts the controller's writes that succeeded, and refused those that failed for any
 	// reason but that the object was already there, gone or changed.
 	landed, refused int
-	// lateWrites counts those in each third of the last hour. The length of a third is
-	// more than a queue's longest default backoff.
+	// lateWrites counts the controller's writes in each third of the last hour. A third is longer than a queue's
+	// longest default backoff.
 	lateWrites [3]int
 }
 

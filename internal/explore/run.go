@@ -34,9 +34,9 @@ type run struct {
 	logs  bool            // The actors' logs go to the test's.
 	turns *turns
 
-	process  atomic.Pointer[transport] // of the latest call of the Controller
-	tape     atomic.Pointer[tape]      // of the step that is being played, or nil
-	checking atomic.Bool               // Always or Finally is being called.
+	process   atomic.Pointer[transport] // of the latest call of the Controller
+	recording atomic.Pointer[recording] // of the step that is being played, or nil
+	checking  atomic.Bool               // Always or Finally is being called.
 
 	// ctx ends with the run. Its cause is the first thing that went wrong, or errFinished.
 	ctx context.Context

@@ -98,8 +98,8 @@ func (s *search) runClean() error {
 	return nil
 }
 
-// runAll tries every single fault. It then tries pairs of a fault that did no harm, and
-// one that comes later in that fault's run.
+// runAll tries every single fault. It then tries pairs, in which the first fault did no harm alone, and the
+// second fault strikes later in the first fault's run.
 func (s *search) runAll() {
 	s.t.Helper()
 	singles, harmful := faultsAt(s.clean.visits, s.clean), map[fault]bool{}
@@ -113,7 +113,7 @@ func (s *search) runAll() {
 		}
 	}
 	for _, pair := range pairs {
-		// A pair whose second fault is harmful alone shrinks to that, which has been reported.
+		// If the second fault is harmful alone, it has been reported already, so the pair is not.
 		if out := s.try(pair); out.err != nil && !harmful[pair[1].untimed()] {
 			s.report(pair, out)
 		}

@@ -15,12 +15,12 @@ type stepError struct{ error }
 
 func (e stepError) Unwrap() error { return e.error }
 
-// playStep plays a step. One that fails under faults may only have needed a controller that was
-// down or behind. So the faults end, and the step is tried again once the controller has settled,
-// and for the last time an hour later.
+// playStep plays a step. A step that fails under faults may only have needed a controller that was down or
+// behind. So playStep ends the faults, and tries the step again once the controller has settled. It tries a
+// last time an hour later.
 func (r *run) playStep(c *controller, step Actor) {
-	start, name, tape := time.Now(), stepName(r.step), new(tape)
-	err := r.tryStep(step, tape)
+	start, name, recording := time.Now(), stepName(r.step), new(recording)
+	err := r.tryStep(step, recording)
 	if err != nil && len(r.plan) > 0 {
 		for _, wait := range []time.Duration{0, lastHour} {
 			if err == nil || r.ctx.Err() != nil {
@@ -30,8 +30,8 @@ func (r *run) playStep(c *controller, step Actor) {
 			r.endFaults(c)
 			r.sleep(wait)
 			r.settle()
-			tape.rewind()
-			err = r.tryStep(step, tape)
+			recording.rewind()
+			err = r.tryStep(step, recording)
 		}
 		name += ", even after the faults had ended,"
 	}
@@ -41,7 +41,7 @@ func (r *run) playStep(c *controller, step Actor) {
 	r.out.stepTimes = append(r.out.stepTimes, time.Since(start))
 }
 
-func (r *run) tryStep(step Actor, tape *tape) error {
+func (r *run) tryStep(step Actor, recording *recording) error {
 	// A step may wait for something that a fault keeps the controller from doing.
 	limit := actorLimit
 	if r.clean != nil {
@@ -49,8 +49,8 @@ func (r *run) tryStep(step Actor, tape *tape) error {
 	}
 	ctx, cancel := context.WithTimeout(r.ctx, limit)
 	defer cancel()
-	r.tape.Store(tape) // A step may use a client that an earlier one made.
-	defer r.tape.Store(nil)
+	r.recording.Store(recording) // A step may use a client that an earlier one made.
+	defer r.recording.Store(nil)
 	err := r.call(ctx, stepName(r.step), step, &transport{run: r, role: stepRequest, life: r.ctx})
 	r.turns.take(script, "")
 	return err
@@ -65,10 +65,10 @@ func (r *run) endFaults(c *controller) {
 	c.startIfDown(len(r.Steps))
 }
 
-// A tape lets a step be tried again although it is not idempotent, as one that creates an object and
-// then waits for it is not. The next try is given the recorded answers up to the last write that
-// succeeded, so it takes the same path, repeats no write, and goes on from there.
-type tape struct {
+// A recording lets a step be tried again even if the step is not idempotent, such as a step that creates an
+// object and then waits for it. The next try is given the recorded answers up to the last write that
+// succeeded, so the try takes the same path and repeats no write.
+type recording struct {
 	mu       sync.Mutex
 	answers  []answer
 	position int // of the next answer to give; len(answers) once the step is live
@@ -82,14 +82,15 @@ type answer struct {
 	body    []byte
 }
 
-func (t *tape) rewind() {
+func (t *recording) rewind() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.answers, t.position = t.answers[:t.written], 0
 }
 
-// play answers a request from the tape if that is next on it, and otherwise by calling send.
-func (t *tape) play(req *http.Request, isWrite bool, send func() (*http.Response, error)) (*http.Response, error) {
+// play answers a request from the recording if the request is the next one recorded, and otherwise by
+// calling send.
+func (t *recording) play(req *http.Request, isWrite bool, send func() (*http.Response, error)) (*http.Response, error) {
 	a, ok := t.next(req.Method + " " + req.URL.Path)
 	if !ok {
 		resp, err := send()
@@ -106,7 +107,7 @@ func (t *tape) play(req *http.Request, isWrite bool, send func() (*http.Response
 	return &http.Response{StatusCode: a.code, Header: a.header.Clone(), Body: io.NopCloser(bytes.NewReader(a.body)), Request: req}, nil
 }
 
-func (t *tape) next(request string) (_ answer, recorded bool) {
+func (t *recording) next(request string) (_ answer, recorded bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.position == len(t.answers) || t.answers[t.position].request != request {
@@ -116,7 +117,7 @@ func (t *tape) next(request string) (_ answer, recorded bool) {
 	return t.answers[t.position-1], true
 }
 
-func (t *tape) record(a answer, wrote bool) {
+func (t *recording) record(a answer, wrote bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.position < len(t.answers) {

@@ -62,8 +62,8 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		defer r.turns.take(reply, call.Text) // The write's events go first.
 		return t.write(call, req)
 	}
-	if tape := r.tape.Load(); tape != nil && t.role == stepRequest {
-		return tape.play(req, isWrite, send)
+	if recording := r.recording.Load(); recording != nil && t.role == stepRequest {
+		return recording.play(req, isWrite, send)
 	}
 	return send()
 }

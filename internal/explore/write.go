@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	// maxRepeats is how many of a step's writes with one text are points. Any more come from a timer or a retry.
+	// maxRepeats is how many times in one step the same write can be a point for a fault. Further repeats are
+	// taken to come from a timer or a retry.
 	maxRepeats = 5
 	// A clean run may have maxCleanWrites. Another may have three times as many as the clean one had, and spareWrites more.
 	maxCleanWrites, spareWrites = 2000, 400
@@ -121,7 +122,7 @@ func (r *run) pointOf(w apiserver.Write) point {
 	return r.count(point{step: r.step, write: w.Request()})
 }
 
-// count returns p with its nth.
+// count counts one more visit to p, and returns p with its field nth set.
 func (r *run) count(p point) point {
 	r.seen[p]++
 	p.nth = r.seen[p]
