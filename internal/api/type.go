@@ -98,8 +98,8 @@ func (t Type) Decode(r *Resource, raw Raw) (obj Object, d Decoding, err error) {
 		err = raw.Decode(obj)
 	} else if u, ok := obj.(*unstructured.Unstructured); ok {
 		_, err = unmarshal(raw.Data, &u.Object)
-	} else {
-		d.HasUnknown, err = unmarshal(raw.Data, obj)
+	} else if d.HasUnknown, err = unmarshal(raw.Data, obj); err != nil {
+		err = locate(err, raw.Data, t.New())
 	}
 	if err != nil {
 		return nil, d, undecodable(err)

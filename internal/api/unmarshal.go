@@ -47,6 +47,25 @@ func unmarshal(data []byte, into any) (hasUnknown bool, err error) {
 	return len(unknown) > 0, err
 }
 
+// locate adds to an error of unmarshal the field at which json/v2 stops. sigs.k8s.io/json names no
+// field when an unmarshal method fails, as that of a Quantity or a Time can. into is a zero value.
+func locate(err error, data []byte, into any) error {
+	refusal, ok := errors.AsType[*json.SemanticError](json.Unmarshal(data, into, likeKubernetes))
+	if !ok || refusal.JSONPointer == "" {
+		return err
+	}
+	return fieldError{err, strings.Join(slices.Collect(refusal.JSONPointer.Tokens()), "."), refusal.GoType}
+}
+
+// A fieldError is a decoder's error, with the field that caused it.
+type fieldError struct {
+	error
+	path   string
+	goType reflect.Type
+}
+
+func (e fieldError) Unwrap() error { return e.error }
+
 var optionsByType sync.Map // from a reflect.Type to its json.Options
 
 // optionsFor returns nil for a type that json/v2 could decode differently.
