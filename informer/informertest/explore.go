@@ -67,9 +67,10 @@ const findingsInFull = 3
 //
 // A finding is a failed Always, Finally or step, a panic, writes that never end, a controller that
 // keeps exiting or does not stop, or an end state that differs from the clean run's. The comparison
-// ignores versions, generations, UIDs, RFC 3339 times, generated names, managedFields, Events,
-// Leases, and the order of conditions, finalizers and owners. Of an observedGeneration it compares
-// only whether that equals its object's generation. It never shows a Secret's values.
+// ignores versions, generations, UIDs, RFC 3339 times, generated names, managedFields, the digest
+// that Ensure stores on a child, Events, Leases, and the order of conditions, finalizers and owners.
+// Of an observedGeneration it compares only whether that equals its object's generation. It never
+// shows a Secret's values.
 //
 // The clean run is itself a finding if a key of a reconq queue is still failing at its end, if the
 // server refused every write of the controller, or if the controller wrote nothing and there is no

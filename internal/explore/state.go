@@ -62,8 +62,9 @@ func newState(objects []apiserver.Stored, normalize func(*unstructured.Unstructu
 }
 
 var (
-	// ignoredFields differ between correct runs.
-	ignoredFields = []string{"resourceVersion", "generation", "uid", "managedFields"}
+	// ignoredFields differ between correct runs. The last is the annotation in which Ensure keeps a
+	// digest of a child, and so of any UID, time or normalized value in it.
+	ignoredFields = []string{"resourceVersion", "generation", "uid", "managedFields", "reconq.github.io/want"}
 	// unorderedFields are lists whose order depends only on which write came first.
 	unorderedFields = []string{"conditions", "finalizers", "ownerReferences"}
 
