@@ -76,6 +76,9 @@ func OnLatest() WriteOption {
 // one's Pods. The child's own contents are lost, so a Secret's generated password may be generated anew.
 // If the wanted object sets no spec.replicas, the new child starts with the old one's, unless the program was
 // not running when the old one went.
+//
+// Orphan and Foreground wait for the garbage collector, which a bare API server such as envtest's
+// lacks. A shadow reports the delete, but not the child that would follow.
 func Recreate(p metav1.DeletionPropagation) WriteOption {
 	return func(o *writeOptions) { o.Recreate = &p }
 }

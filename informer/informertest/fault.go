@@ -7,7 +7,7 @@ import "github.com/reconq/reconq/internal/apiserver"
 type Fault struct {
 	// Verb is get, list, watch, create, update, patch, delete, deletecollection
 	// or discovery. A streaming list matches both list and watch. Modify and
-	// Apply send a patch.
+	// Apply send a patch, and so does Ensure, even to create a child.
 	Verb string
 	// Resource is a plural, such as "pods", which covers its subresources, or
 	// one subresource, such as "pods/status". One that is not served fails the test.

@@ -23,8 +23,8 @@ const (
 // has begun. Under synctest it first calls [testing/synctest.Wait], so a goroutine that
 // the test has just started gets that far.
 //
-// It waits out a queue's retries and loops, but not its AddAfter and RequeueAfter timers. A
-// failing informer skips its backoff, and counts as settled if it still fails. It
+// It waits out a queue's retries and loops, but not its AddAfter and RequeueAfter timers, nor its
+// tasks. A failing informer skips its backoff, and counts as settled if it still fails. It
 // cannot see into plain client-go informers, or a runner that wraps a queue.
 //
 // It fails the test, naming the keys and informers that are failing, if that takes a
