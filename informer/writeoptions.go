@@ -40,7 +40,7 @@ func Force() WriteOption {
 
 // Propagation says what Delete does to the object's dependents. The default is
 // Background, as in kubectl, unless the object already has the garbage collector's finalizer
-// for another.
+// for another policy.
 func Propagation(p metav1.DeletionPropagation) WriteOption {
 	return func(o *writeOptions) { o.Propagation = &p }
 }
@@ -52,9 +52,9 @@ func GracePeriod(d time.Duration) WriteOption {
 	return func(o *writeOptions) { o.GracePeriod = &seconds }
 }
 
-// IfUnchanged makes Delete, Evict or Patch fail with a conflict if the object has changed
-// since it was read. Update and Modify always do, if the object has a resourceVersion. With this
-// option, one that has none is an error, unless the server has no versions at all.
+// IfUnchanged makes Delete, Evict or Patch fail with a conflict if the object has changed since it was read.
+// Update and Modify do so without the option, if the object has a resourceVersion. With this option, an
+// object that has no resourceVersion is an error, unless the server has no versions at all.
 func IfUnchanged() WriteOption {
 	return func(o *writeOptions) { o.IfUnchanged = true }
 }

@@ -98,8 +98,8 @@ func (c *Cluster) settle(ctx context.Context, waitOf func(informer.Runner) waitF
 }
 
 func (c *Cluster) quiesce(ctx context.Context, idlers []idler) (waitingFor string) {
-	// One queue can add to another that was found idle a moment before, and the
-	// probe does not see that. A chain of n queues is through in n rounds.
+	// One queue can add a key to another queue that was found idle a moment before, and the probe does not see
+	// that add. So the queues are checked in rounds: a chain of n queues needs n rounds.
 	var last uint64
 	for quiet := 0; quiet <= max(1, len(idlers)); quiet++ {
 		begun, err := c.server.Wait(ctx)

@@ -80,8 +80,8 @@ func (t Type) New() Object { return reflect.New(t.Go.Elem()).Interface().(Object
 
 // A Decoding is what an object's bytes showed, and its Go value does not.
 type Decoding struct {
-	HasUnknown  bool // They have a field that the Go type lacks, or a zero value that it would not encode.
-	LacksStatus bool // They have no status. It is found out only for a custom type.
+	HasUnknown  bool // The bytes have a field that the Go type lacks, or a zero value that the type omits.
+	LacksStatus bool // The bytes have no status. It is set only for a custom type.
 }
 
 // Decode gives the same object whether raw came from a list, a watch or a write,

@@ -16,9 +16,9 @@ import (
 	kubejson "sigs.k8s.io/json"
 )
 
-// What JSON means for a Go type is defined by sigs.k8s.io/json, which the API server and
-// client-go use. json/v2 is over twice as fast, and is set up here to give the same values.
-// Whatever it refuses goes to sigs.k8s.io/json, which so decides every error.
+// sigs.k8s.io/json, which the API server and client-go use, defines how JSON decodes into a Go type. json/v2
+// is over twice as fast, and is set up here to give the same values. Any input that json/v2 refuses is
+// decoded again by sigs.k8s.io/json, so every error comes from the latter.
 
 var likeKubernetes = json.JoinOptions(
 	jsonv1.DefaultOptionsV1(),

@@ -14,9 +14,10 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// target names the object that is about to be written. It has the UID if a cache or a recent write knows it.
+// target names the object that is about to be written. The result has the UID if a recent write has shown
+// it, or if a cache of the Call's Go type holds the whole object.
 func (c *Call) target() run.Change {
-	known := c.Caches.Known(c.Type, c.Resource, c.Key)
+	known := c.known()
 	uid := known.Written.UID
 	if len(known.Held) > 0 {
 		uid = known.Held[0].UID
