@@ -137,13 +137,17 @@ func webDeploymentIn(namespace string) *appsv1.Deployment {
 // A runRecord stands for a queue, and keeps what a run is told of its writes.
 type runRecord struct {
 	run.Record
+	begun  types.UID
 	told   string
 	locals sync.Map
 }
 
 func (r *runRecord) Locals() *sync.Map { return &r.locals }
 
-func (*runRecord) BeginWrite(run.Change) (bool, func()) { return false, func() {} }
+func (r *runRecord) BeginWrite(target run.Change) (bool, func()) {
+	r.begun = target.UID
+	return false, func() {}
+}
 
 func (r *runRecord) Wrote(w run.Write) {
 	switch {
@@ -225,4 +229,15 @@ func TestWhatTheCacheAndTheRunLearnFromEachVerbAndReply(t *testing.T) {
 			t.Errorf("%s:\n got %s\nwant %s", verb, got, learned(verb))
 		}
 	}
+}
+
+func TestARunIsToldTheUIDBeforeAnotherClientsWrite(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		stored, record := w.put("a", "1"), new(runRecord)
+		watch(w, filter{})
+		w.start()
+		ctx := context.WithValue(w.Context(), run.RecordKey{}, record)
+		must(w.clientset("").CoreV1().ConfigMaps("ns").Update(ctx, newMap("a", "2"), metav1.UpdateOptions{}))
+		w.equal(record.begun, stored.UID)
+	})
 }

@@ -14,13 +14,12 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// target names the object that is about to be written. The result has the UID if a recent write has shown
-// it, or if a cache of the Call's Go type holds the whole object.
+// target names the object that is about to be written. The result has the UID if a cache or a recent write knows it.
 func (c *Call) target() run.Change {
 	known := c.known()
 	uid := known.Written.UID
-	if len(known.Held) > 0 {
-		uid = known.Held[0].UID
+	if len(known.UIDs) > 0 {
+		uid = known.UIDs[0]
 	}
 	return run.Change{Kind: c.Resource.Kind, NamespacedName: c.Key, Version: run.Version{UID: uid}}
 }
