@@ -65,18 +65,18 @@ lint: $(GOLANGCI_LINT) ## Build, vet and lint every module
 # One package at a time, because some measure time. Within a package, tests mostly wait for
 # servers and timers, so four overlap even on two cores.
 e2e: $(SERVERS) ## Run the tests on a real kube-apiserver and etcd (KUBERNETES_VERSION=1.34.3)
-	RECONQ_RACE=1 go -C $(E2E) test -vet=off -count=1 -p=1 -parallel=4 -timeout=30m ./...
+	RECONQ_RACE=1 go -C $(E2E) test -vet=off -count=1 -p=1 -parallel=4 -timeout=30m ./harness ./tests/...
 
 bench: $(SERVERS) ## Measure against client-go and controller-runtime
-	go -C $(E2E) run ./queuebench
-	go -C $(E2E) run ./controllerbench
+	go -C $(E2E) run ./benchmarks/queuebench
+	go -C $(E2E) run ./benchmarks/controllerbench
 	go -C $(E2E) test -p=1 -timeout=30m -run='^$$' -bench=. -benchmem ./...
 
 soak: $(SERVERS) ## Run controllers through churn and faults (SOAKFLAGS go to the test)
-	go -C $(E2E) test -count=1 -timeout=0 -v -tags soak ./soak $(SOAKFLAGS)
+	go -C $(E2E) test -count=1 -timeout=0 -v -tags soak ./long/soak $(SOAKFLAGS)
 
 upgrade: $(SERVERS) ## Run the programs of the release BASE on this code, and its replicas beside new ones
-	go -C $(E2E) test -count=1 -timeout=30m -tags upgrade ./upgrade -base $(BASE)
+	go -C $(E2E) test -count=1 -timeout=30m -tags upgrade ./long/upgrade -base $(BASE)
 
 fuzz: ## Run every fuzz target for FUZZTIME
 	@set -e; for module in $(MODULES); do \

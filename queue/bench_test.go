@@ -11,7 +11,7 @@ import (
 	"github.com/reconq/reconq/queue"
 )
 
-// These benchmarks are for profiling. internal/e2e/queuebench has the peers.
+// These benchmarks are for profiling. internal/e2e/benchmarks/queuebench has the peers.
 
 func benchKeys(n, namespaces int) []types.NamespacedName {
 	keys := make([]types.NamespacedName, n)

@@ -38,7 +38,7 @@ func TestTheREADMEShowsThisWholeController(t *testing.T) {
 
 func TestThePageOnOperatorsShowsOnlyTestedCode(t *testing.T) {
 	var tested strings.Builder
-	for _, pattern := range []string{"sites/*.go", "sites/*.yaml", "../e2e/webhook/*.go"} {
+	for _, pattern := range []string{"sites/*.go", "sites/*.yaml", "../e2e/tests/webhook/*.go"} {
 		paths, err := filepath.Glob(pattern)
 		if err != nil {
 			t.Fatal(err)

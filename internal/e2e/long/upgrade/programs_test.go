@@ -30,6 +30,7 @@ func withTodaysLibrary(t *testing.T, release string, patterns ...string) string 
 
 func TestTheReleasesExamplesAndQuickstartPassTheirOwnTests(t *testing.T) {
 	// examples/internal serves only the demos, and uses packages that no user can import.
+	// The release's test of its manual reads the webhook from where the release had it.
 	patterns := []string{"internal/quickstart", "README.md", "docs", "internal/e2e/webhook"}
 	for _, name := range harness.Examples(t) {
 		patterns = append(patterns, "examples/"+name)

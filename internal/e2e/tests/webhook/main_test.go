@@ -95,7 +95,7 @@ func (s *service) pass(in net.Conn) {
 
 // startReplica returns once the replica is ready, with the address of its webhooks.
 func startReplica(t *testing.T, s *harness.Server, certs string) (*harness.Process, string) {
-	binary := harness.BuildFolder(t, harness.Path(t, "internal", "e2e", "webhook"))
+	binary := harness.BuildFolder(t, harness.Path(t, "internal", "e2e", "tests", "webhook"))
 	free, err := net.Listen("tcp", "127.0.0.1:0") // controller-runtime cannot choose a port.
 	must(t, err)
 	must(t, free.Close())
