@@ -100,8 +100,10 @@ func TestKeysThatStampTheTimeEveryHourRunOnceAnHour(t *testing.T) {
 		w.launch(c)
 		w.expectRuns(c, 30*time.Minute, 2*55-1, 2*55)
 		w.expectRuns(c, 3*time.Hour, 3*55, 3*55)
+		c.runs.Store(0) // The run may begin before put returns.
 		w.put("7", "2001-01-01T00:00:00Z")
-		w.expectRuns(c, time.Minute, 1, 1)
+		time.Sleep(time.Minute)
+		w.equal(c.runs.Load(), int64(1))
 		w.equal(strings.Contains(w.log.text(), "loop"), false)
 	})
 }
