@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	appsapply "k8s.io/client-go/applyconfigurations/apps/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -173,7 +174,12 @@ func TestAShadowManagerTakesNoLeaseAndSendsNoEvent(t *testing.T) {
 		start(t, mgr)
 		site := manifest(siteKind, web, "", "")
 		mgr.GetEventRecorder(name).Eventf(site, nil, corev1.EventTypeNormal, "New", "Test", "By the new API")
-		mgr.GetEventRecorderFor(name).Event(site, corev1.EventTypeNormal, "Old", "By the old API") //nolint:staticcheck // Operators still use it.
+		// Operators still use this deprecated method. The linter sees the deprecation only with an empty cache,
+		// so no directive would suit every run.
+		var old interface {
+			GetEventRecorderFor(name string) record.EventRecorder
+		} = mgr
+		old.GetEventRecorderFor(name).Event(site, corev1.EventTypeNormal, "Old", "By the old API")
 	}
 	var requests journal
 	cfg := server.Config()
