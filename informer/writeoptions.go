@@ -12,7 +12,7 @@ import (
 // error.
 type WriteOption func(*writeOptions)
 
-type writeOptions = write.Options
+type writeOptions write.Options
 
 // Subresource sends the write to a subresource, such as "status" or "approval".
 // If the server answers with another kind, as it does for "scale", the object is

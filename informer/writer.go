@@ -103,7 +103,7 @@ func (w *Writer[T]) write(ctx context.Context, v write.Verb, obj T, opts []Write
 // do prepares a call, gives it to send, and words its error.
 func (w *Writer[T]) do(ctx context.Context, v write.Verb, key types.NamespacedName, kind schema.GroupVersionKind, opts []WriteOption, send func(*write.Call) (api.Object, error)) (T, error) {
 	c := &write.Call{Client: w.client.writes, Type: w.typ, Target: w.target, Verb: v, Key: key}
-	applyOptions(&c.Options, opts, "WriteOption")
+	applyOptions((*writeOptions)(&c.Options), opts, "WriteOption")
 	if w.err != nil {
 		return as[T](nil, c.Explain(w.err))
 	}
