@@ -52,6 +52,9 @@ type Type struct {
 	Form Form
 }
 
+// MetadataType is the Type of PartialObjectMetadata.
+var MetadataType = Type{Go: reflect.TypeFor[*metav1.PartialObjectMetadata](), Form: Metadata}
+
 // TypeOf returns the Type of a Go type that implements Object.
 func TypeOf(t reflect.Type) (Type, error) {
 	form := Custom

@@ -2,10 +2,8 @@ package cache
 
 import (
 	"fmt"
-	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/reconq/reconq/internal/api"
@@ -40,7 +38,7 @@ func (n *namespaceSelection) has(namespace string) bool {
 func (v *View) selectNamespaces(s labels.Selector) {
 	c := Config{Spec: Spec{
 		Target:        api.Target{GroupVersion: corev1.SchemeGroupVersion, Plural: "namespaces"},
-		Type:          api.Type{Go: reflect.TypeFor[*metav1.PartialObjectMetadata](), Form: api.Metadata},
+		Type:          api.MetadataType,
 		LabelSelector: s.String(), Optional: v.source.spec.Optional, Holding: namesOnly,
 	}}
 	if _, selectable := s.Requirements(); !selectable {

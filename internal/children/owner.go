@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,17 +72,14 @@ func (c *child) withOwner(refs []metav1.OwnerReference) []metav1.OwnerReference 
 
 func (c *child) ownerName() string { return c.ownerKind.Kind + " " + c.owner.GetName() }
 
-var (
-	metadataType = api.Type{Go: reflect.TypeFor[*metav1.PartialObjectMetadata](), Form: api.Metadata}
-	errOwnerGone = errors.New("the owner has been deleted, or is being deleted")
-)
+var errOwnerGone = errors.New("the owner has been deleted, or is being deleted")
 
 // confirmOwner returns an error unless this cluster has the owner, and is not deleting it. The garbage collector
 // would delete the child of any other owner, and Ensure would then create that child again and again.
 //
 // A cache that holds the owner is proof enough if trustCache. Otherwise the server is asked.
 func (c *child) confirmOwner(ctx context.Context, trustCache bool) error {
-	read := write.Call{Client: c.Client, Type: metadataType, Verb: write.Getting, Key: api.KeyOf(c.owner)}
+	read := write.Call{Client: c.Client, Type: api.MetadataType, Verb: write.Getting, Key: api.KeyOf(c.owner)}
 	_, err := read.Run(ctx, c.ownerKind, func(read *write.Call) (api.Object, error) {
 		isCached := slices.Contains(c.Caches.Known(read.Type, read.Resource, read.Key).UIDs, c.owner.GetUID())
 		if isCached && trustCache {

@@ -83,16 +83,13 @@ func (t *writeTracker) forward(w *api.Intercepted) (*http.Response, error) {
 	return resp, err
 }
 
-var (
-	unstructuredType = api.Type{Go: reflect.TypeFor[*unstructured.Unstructured](), Form: api.Dynamic}
-	metadataType     = api.Type{Go: reflect.TypeFor[*metav1.PartialObjectMetadata](), Form: api.Metadata}
-)
+var unstructuredType = api.Type{Go: reflect.TypeFor[*unstructured.Unstructured](), Form: api.Dynamic}
 
 // typeFor returns the Go type that holds all of a body, if there is one.
 func (c *Call) typeFor(raw api.Raw, kind string) (_ api.Type, ok bool) {
 	switch {
 	case kind == "PartialObjectMetadata":
-		return metadataType, true
+		return api.MetadataType, true
 	case !raw.Proto:
 		return unstructuredType, true
 	case !c.Resource.IsBuiltIn():
