@@ -174,13 +174,15 @@ func TestSettleWaitsForAnEventThatIsMadeValid(t *testing.T) {
 }
 
 func TestAnEventOutlastsAnOutage(t *testing.T) {
-	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
-		lift := cluster.Fail(informertest.Fault{Verb: "create", Resource: "events", Err: apierrors.NewServiceUnavailable("down")})
-		warn(recording(cluster, cluster.Config(), new(logbook)), "a", "quota")
-		time.Sleep(time.Minute)
-		lift()
-		expectEvents(t, cluster, "Deploy quota x1")
-	})
+	for _, outage := range []error{apierrors.NewServiceUnavailable("down"), apierrors.NewInternalError(errBroken), apierrors.NewTimeoutError("etcd is slow", 0)} {
+		inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+			lift := cluster.Fail(informertest.Fault{Verb: "create", Resource: "events", Err: outage})
+			warn(recording(cluster, cluster.Config(), new(logbook)), "a", "quota")
+			time.Sleep(time.Minute)
+			lift()
+			expectEvents(t, cluster, "Deploy quota x1")
+		})
+	}
 }
 
 func TestAFloodOfEventsHasABoundedBacklogThatKeepsTheNewest(t *testing.T) {

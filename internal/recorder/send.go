@@ -95,10 +95,10 @@ func (r *Recorder) patch(event *eventsv1.Event) error {
 	return err
 }
 
-// isTransient reports whether a request got no answer, or the answer that the server is busy or unavailable.
+// isTransient reports whether a request got no answer, or the answer that the server is busy or failing.
 func isTransient(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code == http.StatusServiceUnavailable
+		return status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code >= http.StatusInternalServerError
 	}
 	return err != nil
 }
