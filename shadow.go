@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	restInterval = time.Second      // between looks at the queues
-	feedTime     = 10 * time.Second // for runners other than queues to add their keys
-	restLimit    = 5 * time.Minute  // for one run, and for the keys that arrive after the start
+	pollInterval = time.Second      // between looks at the queues
+	addTime      = 10 * time.Second // for runners other than queues to add their keys
+	tryLimit     = 5 * time.Minute  // for one run, and for the keys that arrive after the start
 )
 
 // runShadow is Main's -shadow. It runs the program in a shadow until every key has been tried, and
@@ -32,12 +32,12 @@ func runShadow(ctx context.Context, out io.Writer, cfg *rest.Config, name string
 		if err := setup(app); err != nil {
 			return err
 		}
-		hasFeeders := slices.ContainsFunc(slices.Concat(app.added, app.everywhere), func(r informer.Runner) bool {
+		hasOtherRunners := slices.ContainsFunc(slices.Concat(app.added, app.everywhere), func(r informer.Runner) bool {
 			_, isQueue := r.(monitor.Queue)
 			return !isQueue
 		})
 		app.Add(informer.RunnerFunc(func(ctx context.Context) error {
-			awaitRest(ctx, report.startedQueues, hasFeeders)
+			awaitAllTried(ctx, report.startedQueues, hasOtherRunners)
 			report.addInformers(app.Client.Snapshot()) // Once the Client has stopped, they all have an error.
 			return ErrDone
 		}))
@@ -58,17 +58,17 @@ func runShadow(ctx context.Context, out io.Writer, cfg *rest.Config, name string
 	return launch.WithExitCode(3, errors.New("-shadow found changes, keys that failed, or something that it could not try"))
 }
 
-// awaitRest returns once the queues have tried the keys that they started with, and two checks in a row have
+// awaitAllTried returns once the queues have tried the keys that they started with, and two checks in a row have
 // found no untried key. A single check could miss a key that is on its way from one queue to another.
-// awaitRest gives up at the limit, and the queues then report the keys that are left.
-func awaitRest(ctx context.Context, queues func() []monitor.Queue, hasFeeders bool) {
+// awaitAllTried gives up at the limit, and the queues then report the keys that are left.
+func awaitAllTried(ctx context.Context, queues func() []monitor.Queue, hasOtherRunners bool) {
 	earliest := time.Now()
-	if hasFeeders {
-		earliest = earliest.Add(feedTime)
+	if hasOtherRunners {
+		earliest = earliest.Add(addTime)
 	}
-	ticker := time.NewTicker(restInterval)
+	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
-	deadline := time.Now().Add(restLimit)
+	deadline := time.Now().Add(tryLimit)
 	for quiet := 0; (quiet < 2 || time.Now().Before(earliest)) && time.Now().Before(deadline); quiet++ {
 		select {
 		case <-ctx.Done():
@@ -81,7 +81,7 @@ func awaitRest(ctx context.Context, queues func() []monitor.Queue, hasFeeders bo
 			case slices.ContainsFunc(s.Keys, isStuck):
 				return
 			case !s.Synced:
-				quiet, deadline = -1, time.Now().Add(restLimit)
+				quiet, deadline = -1, time.Now().Add(tryLimit)
 			case untried(s) > 0:
 				quiet = -1
 			}
@@ -92,7 +92,7 @@ func awaitRest(ctx context.Context, queues func() []monitor.Queue, hasFeeders bo
 // isStuck reports whether a run has lasted longer than the limit. In a shadow, that happens to a run that
 // waits to see its own write.
 func isStuck(k queue.KeyStatus) bool {
-	return k.State == queue.Running && time.Since(k.Started) >= restLimit
+	return k.State == queue.Running && time.Since(k.Started) >= tryLimit
 }
 
 // untried counts the keys that are running or ready to run. It leaves out the keys that are only running
