@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -49,6 +50,10 @@ type App struct {
 	// Ready, if setup sets it, replaces the test behind /readyz, which is that the caches have
 	// synced and that the replica could lead. It is called concurrently, and must not block.
 	Ready func() error
+
+	// AllowPage, if setup sets it, says who may see the page and the profiles, as in [monitor.Config].
+	// By default that is whoever comes through kubectl port-forward.
+	AllowPage func(*http.Request) bool
 
 	receiver
 	settings launch.Settings

@@ -128,7 +128,7 @@ func (p *program) run(ctx context.Context, app *App) error {
 	// The monitor is made even if it is not served, so that a test finds a clash of names.
 	p.monitor.Store(monitor.New(monitor.Config{
 		Client: app.Client, Queues: app.queues(), Leader: leader,
-		Collectors: []prometheus.Collector{app.registry}, Ready: app.Ready,
+		Collectors: []prometheus.Collector{app.registry}, Ready: app.Ready, AllowPage: app.AllowPage,
 	}))
 	if app.settings.Listen != "" {
 		server, err := listen(app.settings.Listen, p.monitor.Load())

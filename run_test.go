@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -339,6 +340,26 @@ func TestARunnerThatCouldNeverRunIsRefused(t *testing.T) {
 		})
 		if got := panicOf(func() { kept.Add(returning(nil)) }); !strings.Contains(got, "after setup had returned") {
 			t.Errorf("a late Add gives %s", got)
+		}
+		if err := stop(); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestSetupChoosesWhoMaySeeThePage(t *testing.T) {
+	inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
+		var app *reconq.App
+		stop := start(t.Context(), launch.Settings{}, cluster.Config(), func(a *reconq.App) error {
+			app, a.AllowPage = a, func(r *http.Request) bool { return r.RemoteAddr == "192.0.2.1:1" }
+			return nil
+		})
+		for peer, want := range map[string]int{"192.0.2.1:1": http.StatusOK, "127.0.0.1:1": http.StatusForbidden} {
+			w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/debug/queues", nil)
+			r.RemoteAddr = peer
+			if reconq.MonitorOf(app).ServeHTTP(w, r); w.Code != want {
+				t.Errorf("%s is answered with %d, want %d", peer, w.Code, want)
+			}
 		}
 		if err := stop(); err != nil {
 			t.Error(err)

@@ -21,9 +21,9 @@ import (
 // queue.Task, which restarts it when the cluster's config changes, and backs off when it fails.
 //
 // The new App's Client has this program's name and options, -namespaces included, and its Events go to
-// that cluster. RunOn takes no Lease and never affects /readyz, so the App's Lease and Ready are
-// ignored. Its queues, its informers and its Metrics are on this program's page and in its metrics, with
-// the label cluster, and its log lines have that key.
+// that cluster. RunOn takes no Lease and never affects /readyz, so the App's Lease, Ready and
+// AllowPage are ignored. Its queues, its informers and its Metrics are on this program's page and in its
+// metrics, with the label cluster, and its log lines have that key.
 //
 // RunOn leaves nothing behind. When it returns the series are gone, and the connections of the App's
 // Client, and of clients built on that Client's Config, are closed. cfg is not changed.

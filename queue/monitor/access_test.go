@@ -3,6 +3,7 @@ package monitor_test
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -104,6 +105,34 @@ func TestAStrangerLearnsOnlyTheReasonForUnreadiness(t *testing.T) {
 		want(t, m, "/readyz", http.StatusServiceUnavailable, reason, "private")
 		if body := want(t, from(stranger, m), "/readyz", http.StatusServiceUnavailable); body != "not ready: "+reason+"\n" {
 			t.Errorf("a stranger reads %q, want only %q", body, reason)
+		}
+	}
+}
+
+// A mesh's sidecar, a TCP proxy and a browser that DNS has rebound all connect from 127.0.0.1 and add no header.
+func TestThePageRefusesALoopbackPeerThatAskedForAnotherHost(t *testing.T) {
+	server := httptest.NewServer(monitorOf(idleQueue("web")))
+	defer server.Close()
+	for want, hosts := range map[int][]string{
+		http.StatusOK:        {"127.0.0.1:9000", "localhost:8080", "LocalHost", "[::1]:8080", "[::1]", "[::]:8080", "0.0.0.0:8080"},
+		http.StatusForbidden: {"192.0.2.1:8080", "web.shop.svc", "localhost.example.com:8080", "127.0.0.1.example.com", "[2001:db8::1]:8080"},
+	} {
+		for _, host := range hosts {
+			for route, want := range map[string]int{"/debug/queues": want, "/debug/pprof/": want, "/metrics": http.StatusOK} {
+				r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL+route, nil)
+				if err != nil {
+					t.Fatal(err)
+				}
+				r.Host = host
+				response, err := server.Client().Do(r)
+				if err != nil {
+					t.Fatal(err)
+				}
+				response.Body.Close()
+				if response.StatusCode != want {
+					t.Errorf("%s at the host %s answers %d, want %d", route, host, response.StatusCode, want)
+				}
+			}
 		}
 	}
 }

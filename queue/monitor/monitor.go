@@ -59,10 +59,10 @@ type Config struct {
 	// AllowPage says who may see /debug/queues, /debug/pprof/ and the details after the first
 	// line of /readyz. Others get a 403 for the first two. It is called concurrently.
 	//
-	// The default admits the peers 127.0.0.1 and ::1, as of kubectl port-forward, unless a header such as
-	// Forwarded or X-Forwarded-For says that the peer is a proxy. Behind a proxy in the same Pod
-	// that connects from one of those addresses and adds no such header, everyone is admitted.
-	// On a Unix socket nobody is.
+	// The default admits what kubectl port-forward sends: a request from 127.0.0.1 or ::1, for localhost
+	// or a loopback address, with no header such as Forwarded or X-Forwarded-For. It cannot tell that from a
+	// request in which a proxy in the same Pod, or that proxy's client, has set the Host to localhost.
+	// On a Unix socket it admits nobody.
 	AllowPage func(*http.Request) bool
 }
 
