@@ -3,8 +3,10 @@ package handler
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/internal/event"
@@ -17,6 +19,7 @@ type adapter struct {
 	handle     func(event.Event)
 	needs      event.Needs
 	replayable bool
+	direct     bool
 }
 
 var _ event.Handler = (*adapter)(nil)
@@ -26,6 +29,8 @@ func (a *adapter) OnEvent(e event.Event) { a.handle(e) }
 func (a *adapter) Needs() event.Needs { return a.needs }
 
 func (a *adapter) Replayable() bool { return a.replayable }
+
+func (a *adapter) Direct() bool { return a.direct }
 
 func (a *adapter) OnAdd(obj any, initial bool) {
 	event.Deliver(a, event.Event{New: as[metav1.Object](obj), Initial: initial})
@@ -53,6 +58,16 @@ func (a *adapter) OnDelete(obj any) {
 // needsOf returns the needs of an adapter whose function takes a T.
 func needsOf[T metav1.Object](when []Predicate) event.Needs {
 	return event.Needs{OnlyMetadata: reflect.TypeFor[T]() == reflect.TypeFor[queue.Object]() && areBuiltIn(when)}
+}
+
+// isAddObject reports whether f is the AddObject of a queue whose keys that method can make.
+func isAddObject[T metav1.Object](f func(T)) bool {
+	return isOneOf(f, (*queue.Queue[types.NamespacedName])(nil).AddObject, (*queue.Queue[string])(nil).AddObject)
+}
+
+// isOneOf reports whether the function f has the same code as one of the known functions.
+func isOneOf(f any, known ...any) bool {
+	return slices.ContainsFunc(known, func(k any) bool { return reflect.ValueOf(k).Pointer() == reflect.ValueOf(f).Pointer() })
 }
 
 // as returns obj as a T, and nil as the zero T.

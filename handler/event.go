@@ -104,7 +104,7 @@ func ObjectHandler[T metav1.Object](f func(T), when ...Predicate) cache.Resource
 	need(f != nil, "ObjectHandler", "a function", when)
 	needs := needsOf[T](when)
 	needs.OnlyNew = len(when) == 0
-	return &adapter{needs: needs, replayable: true, handle: func(e event.Event) {
+	return &adapter{needs: needs, replayable: true, direct: isAddObject(f), handle: func(e event.Event) {
 		if passes(e, when) {
 			f(typed[T](e).latest())
 		}

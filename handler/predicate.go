@@ -2,7 +2,6 @@ package handler
 
 import (
 	"maps"
-	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,9 +42,7 @@ func AnnotationsChanged(oldObj, newObj metav1.Object) bool {
 // areBuiltIn reports whether every predicate is one of this package's, which read only the
 // metadata. Any other may assert the object's type.
 func areBuiltIn(when []Predicate) bool {
-	code := func(p Predicate) uintptr { return reflect.ValueOf(p).Pointer() }
-	builtIn := []uintptr{code(GenerationChanged), code(LabelsChanged), code(AnnotationsChanged)}
-	return !slices.ContainsFunc(when, func(p Predicate) bool { return !slices.Contains(builtIn, code(p)) })
+	return !slices.ContainsFunc(when, func(p Predicate) bool { return !isOneOf(p, GenerationChanged, LabelsChanged, AnnotationsChanged) })
 }
 
 func passes(e event.Event, when []Predicate) bool {

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
@@ -105,29 +106,6 @@ func TestStandbyForgetsOldKeysAndStillRunsAllThatAFreshStartWould(t *testing.T) 
 	})
 }
 
-func TestFetchOfAnObjectThatAFilteredHandlerLeavesOutIsKept(t *testing.T) {
-	inOneMode(t, func(w *world) {
-		maps := watch(w, filter{})
-		var runs journal
-		q := queue.New("filtered", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
-			runs.add("%s", show(maps.Fetch(ctx, key)))
-			return nil
-		}))
-		maps.AddEventHandler(handler.Filtered(func(cm configMap) bool { return cm.Name == "mine" }, handler.ObjectHandler(q.AddObject)))
-		w.put("mine", "1")
-		w.start(q)
-		q.Add(key("theirs"))
-		w.expect(&runs, "mine=1", "absent")
-		w.put("theirs", "1")
-		w.expect(&runs, "theirs=1")
-		w.remove("mine")
-		w.quiet()
-		w.equal(q.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/theirs", State: queue.Idle, Dependencies: 1, Fetched: []queue.Dependency{
-			{Name: "ConfigMap ns/theirs"},
-		}}})
-	})
-}
-
 func TestStandbyForgetsKeysWhoseObjectTwoHandlersHadAtOnce(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		q := queue.New("standby", queue.WithReconciler(func(context.Context, types.NamespacedName) error { return nil }))
@@ -142,5 +120,126 @@ func TestStandbyForgetsKeysWhoseObjectTwoHandlersHadAtOnce(t *testing.T) {
 		comeAndGo(w, 20)
 		time.Sleep(time.Hour)
 		w.equal(q.Len(), 0)
+	})
+}
+
+// partialHandlers are the ways to give a queue only the ConfigMaps that keep accepts.
+var partialHandlers = map[string]func(*queue.Queue[types.NamespacedName], func(configMap) bool) cache.ResourceEventHandler{
+	"Filtered": func(q *queue.Queue[types.NamespacedName], keep func(configMap) bool) cache.ResourceEventHandler {
+		return handler.Filtered(keep, handler.ObjectHandler(q.AddObject))
+	},
+	"condition": func(q *queue.Queue[types.NamespacedName], keep func(configMap) bool) cache.ResourceEventHandler {
+		return handler.ObjectHandler(func(cm configMap) {
+			if keep(cm) {
+				q.AddObject(cm)
+			}
+		})
+	},
+}
+
+// withPartialHandlers runs test with each of partialHandlers, on a queue that is given the ConfigMaps whose
+// value is "mine". The reconciler fetches the key's own object, and returns ifAbsent if there is none.
+func withPartialHandlers(t *testing.T, ifAbsent error, test func(*world, *queue.Queue[types.NamespacedName], *journal)) {
+	for name, partial := range partialHandlers {
+		t.Run(name, func(t *testing.T) {
+			inOneMode(t, func(w *world) {
+				maps, runs := watch(w, filter{}), new(journal)
+				q := queue.New("partial", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+					cm, err := maps.Fetch(ctx, key)
+					if runs.add("%s", show(cm, err)); cm == nil {
+						return ifAbsent
+					}
+					return nil
+				}), queue.WithDebounce(time.Millisecond, time.Second)) // One change is then one run.
+				maps.AddEventHandler(partial(q, func(cm configMap) bool { return show(cm, nil) == cm.Name+"=mine" }))
+				w.put("a", "mine")
+				w.start(q)
+				w.expect(runs, "a=mine")
+				test(w, q, runs)
+			})
+		})
+	}
+}
+
+func TestFetchOfAnObjectThatAHandlerLeavesOutIsKept(t *testing.T) {
+	withPartialHandlers(t, nil, func(w *world, q *queue.Queue[types.NamespacedName], runs *journal) {
+		q.Add(key("b"))
+		w.expect(runs, "absent")
+		time.Sleep(time.Hour)
+		w.put("b", "theirs")
+		w.expect(runs, "b=theirs")
+		w.remove("a")
+		w.expect(runs, "absent")
+		w.equal(q.Snapshot(10).Keys, []queue.KeyStatus{{Key: "ns/b", State: queue.Idle, Dependencies: 1, Fetched: []queue.Dependency{
+			{Name: "ConfigMap ns/b"},
+		}}})
+	})
+}
+
+func TestKeyThatWaitsForItsDeletedObjectIsWokenThoughAHandlerLeavesItOut(t *testing.T) {
+	withPartialHandlers(t, queue.Waiting("Missing", ""), func(w *world, _ *queue.Queue[types.NamespacedName], runs *journal) {
+		w.remove("a")
+		w.expect(runs, "absent")
+		w.put("a", "theirs")
+		w.expect(runs, "a=theirs")
+	})
+}
+
+func TestDeletedObjectLeavesNoKeyBehindAHandlerThatLeavesSomeOut(t *testing.T) {
+	withPartialHandlers(t, nil, func(w *world, q *queue.Queue[types.NamespacedName], runs *journal) {
+		w.remove("a")
+		w.expect(runs, "absent")
+		for range 5 {
+			time.Sleep(9 * time.Minute)
+			q.Add(key("a")) // as when its children are deleted after it
+			w.expect(runs, "absent")
+			w.equal(len(q.Snapshot(10).Keys), 0)
+		}
+
+		time.Sleep(time.Hour) // The deletion is forgotten too, so the name is like any other.
+		q.Add(key("a"))
+		w.expect(runs, "absent")
+		w.put("a", "theirs")
+		w.expect(runs, "a=theirs")
+	})
+}
+
+func TestEventOnAnotherKindDoesNotEndTheFetchOfAnAbsentObject(t *testing.T) {
+	withPartialHandlers(t, nil, func(w *world, q *queue.Queue[types.NamespacedName], runs *journal) {
+		q.AddObject(&corev1.Secret{ObjectMeta: newMap("b", "").ObjectMeta})
+		w.expect(runs, "absent")
+		w.put("b", "theirs")
+		w.expect(runs, "b=theirs")
+	})
+}
+
+func TestFetchOfAnObjectThatNeverExistedLeavesNoKeyIfEveryObjectIsQueued(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		q := queue.New("all", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
+			return errorOf(maps.Fetch(ctx, key))
+		}))
+		maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
+		w.put("a", "1")
+		w.start(q)
+		q.Add(key("b"))
+		w.quiet()
+		w.equal(len(q.Search("ns/b", 10).Keys), 0)
+	})
+}
+
+func TestGiveUpHookThatFetchesADeletedObjectLeavesNoKey(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		maps := watch(w, filter{})
+		q := queue.New("hook", queue.WithReconciler(func(context.Context, types.NamespacedName) error {
+			return queue.Permanent(errors.New("failed"))
+		}), queue.WithGiveUp(func(ctx context.Context, key types.NamespacedName, _ error) { must(maps.Fetch(ctx, key)) }))
+		maps.AddEventHandler(handler.ObjectHandler(q.AddObject))
+		w.put("a", "1")
+		w.start(q)
+		w.quiet()
+		w.remove("a")
+		time.Sleep(time.Hour)
+		w.equal(len(q.Snapshot(10).Keys), 0)
 	})
 }

@@ -39,10 +39,11 @@ func (i *Informer[T]) List(namespace string, s labels.Selector) ([]T, error) {
 // them. So Get the object being reconciled, and Fetch what it refers to: once it
 // is deleted, its last run fetches nothing and leaves nothing behind.
 //
-// A change that a Transform removes wakes no key. A key that fetches its own object stays subscribed
-// only while that object exists, since the informer's ObjectHandler queues the key if the object
-// returns. So queue only some objects with handler.Filtered, and not with a condition around AddObject.
-// Ten minutes after a give-up, a key stays subscribed only to what its last run fetched.
+// A key that fetches its own object leaves nothing behind either: once the object is deleted, the
+// handler that calls AddObject decides whether a new object of that name runs the key.
+//
+// A change that a Transform removes wakes no key. Ten minutes after a give-up, a key stays subscribed
+// only to what its last run fetched.
 func (i *Informer[T]) Fetch(ctx context.Context, key types.NamespacedName) (T, error) {
 	return as[T](i.view.Fetch(ctx, key))
 }

@@ -146,6 +146,7 @@ type request struct {
 	known    lapEntry       // the lap that the request leads to, if a run of this process caused it
 	origins  []event.Origin // as in event.Facts
 	coverage coverage
+	deleted  bool // The key's own object has been deleted.
 }
 
 func (req *request) change() change {
@@ -198,6 +199,9 @@ func (q *Queue[K]) request(i id, group string, req *request) {
 	}
 
 	q.markForgettable(r, req)
+	if req.deleted {
+		r.flags |= objectDeleted
+	}
 	if req.endsOwnWrites() && r.detail != nil {
 		r.detail.own = nil
 	}

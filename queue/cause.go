@@ -59,11 +59,8 @@ func eventRequest(s source, obj metav1.Object) request {
 		priority: unstated, cause: cause{source: s, kind: kindOf(obj), object: nameOf(obj)},
 		uid: obj.GetUID(), origins: facts.Origins,
 	}
-	if s == ownEvent && len(facts.Origins) == 1 {
-		req.coverage = allObjects
-		if facts.Partial {
-			req.coverage = someObjects
-		}
+	if s == ownEvent {
+		req.coverage, req.deleted = coverageOf(facts), facts.Deleted
 	}
 	if facts.Initial {
 		req.priority = Low
@@ -130,7 +127,7 @@ func appendCause(causes []cause, c cause) []cause {
 }
 
 func (r *record) clearCauses() {
-	r.flags &= inBacklog | forgettable
+	r.flags &= inBacklog | forgettable | objectDeleted
 	r.kind = 0
 	if r.detail != nil {
 		r.detail.causes = nil

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/reconq/reconq/internal/run"
 )
 
@@ -55,44 +53,6 @@ func (s subscriber[K]) Wake(c run.Change) {
 			q.request(i, group, &req)
 		}
 	}
-}
-
-// releaseOwnObject marks the key's own object as no longer needed if the run fetched it and it
-// does not exist. Otherwise the key of every deleted object would stay subscribed for ever. No
-// event is lost, because the handler that calls AddObject queues the key if the object returns.
-//
-// A Filtered handler might not pass the object on when it returns, so that handler is trusted
-// only in a run that an event on the key's own object caused.
-func (w *worker[K]) releaseOwnObject() {
-	q := w.q
-	q.mu.Lock()
-	r, origins := q.record(w.record), q.origins
-	least := allObjects
-	if r.kind != 0 {
-		least = someObjects
-	}
-	var topics []run.Topic
-	if len(origins) > 0 && r.detail != nil {
-		topics = r.detail.dependencies.list()
-	}
-	q.mu.Unlock()
-
-	// Absent takes a cache's lock, which a large list can hold for long.
-	for _, o := range origins {
-		for _, topic := range topics {
-			if o.coverage >= least && q.isAbsentObject(w.attempt.key, o, topic) {
-				q.mu.Lock()
-				q.record(w.record).detail.dependencies.release(topic)
-				q.mu.Unlock()
-			}
-		}
-	}
-}
-
-// isAbsentObject reports whether topic is the object that key names in o's informer, and is absent.
-func (q *Queue[K]) isAbsentObject(key K, o origin, topic run.Topic) bool {
-	name, absent := o.Absent(topic)
-	return absent && q.typed.keyOf(&metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name}) == key
 }
 
 // A Dependency describes something that a key has fetched, and is woken by.

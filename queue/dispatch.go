@@ -33,7 +33,8 @@ func (q *Queue[K]) start(w *worker[K], a *attempt[K], now moment) {
 	q.meterWait(r, now)
 	waited := now.sub(r.since)
 	r.state, r.holder, r.since = running, w.number, now
-	r.flags &^= forgettable
+	w.afterDeletion = r.flags&objectDeleted != 0
+	r.flags &^= forgettable | objectDeleted
 	q.counts[running]++
 
 	a.key, a.number = q.records.at(i).key, 1

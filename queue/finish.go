@@ -98,11 +98,15 @@ func (q *Queue[K]) applyResult(w *worker[K], r *record, now moment) state {
 
 	d := r.ensureDetail()
 	d.own = d.own.with(w.duringRun.wrote, succeeded)
+	// A run that fails or waits may only have stopped short of its tasks, so they go on. But the
+	// runs for a deleted object may never succeed.
+	if succeeded || w.afterDeletion {
+		q.dropTasks(d, unaskedTask)
+	}
 
 	switch res.outcome {
 	case meter.Success:
 		d.dropUnusedTopics()
-		q.dropTasks(d, unaskedTask)
 		d.requeueAfter(res.delay, now)
 		return idle
 

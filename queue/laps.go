@@ -94,41 +94,18 @@ func (t *lapTable) delete(key version, inFlight bool) {
 	}
 }
 
-// published are the keys that one queue has put in recentWrites, in two generations.
-type published struct {
-	newer, older []version
-	rotateAt     moment
-}
-
 // publish makes the events of a write lead to a lap. It does nothing once the queue has stopped.
 func (q *Queue[K]) publish(w *write, l lap) {
 	if q.alarm == nil {
 		return
 	}
 	recentWrites.set(w.event, lapEntry{lap: l})
-	p := &q.published
-	if len(p.newer)+len(p.older) == 0 {
-		p.rotateAt = q.now().add(recently)
-		q.setAlarm(p.rotateAt)
-	}
-	p.newer = append(p.newer, w.event)
+	q.remember(&q.published, w.event)
 }
 
-// expirePublished removes the older generation when its time has come.
-func (q *Queue[K]) expirePublished(now moment) {
-	p := &q.published
-	if now >= p.rotateAt {
-		p.rotate()
-		p.rotateAt = now.add(recently)
-	}
-	if len(p.newer)+len(p.older) > 0 {
-		q.setAlarm(p.rotateAt)
-	}
-}
-
-func (p *published) rotate() {
-	for _, key := range p.older {
+// unpublish removes writes from recentWrites.
+func unpublish(writes map[version]struct{}) {
+	for key := range writes {
 		recentWrites.delete(key, false)
 	}
-	p.newer, p.older = nil, p.newer
 }

@@ -18,10 +18,24 @@ type origin struct {
 type coverage uint8
 
 const (
-	noObjects   coverage = iota
-	someObjects          // The handler is Filtered.
+	noObjects      coverage = iota
+	someObjects             // The handler is Filtered.
+	unknownObjects          // The handler calls AddObject from the user's function, which may leave objects out.
 	allObjects
 )
+
+// coverageOf returns the coverage of the handler that has called AddObject.
+func coverageOf(facts event.Facts) coverage {
+	switch {
+	case len(facts.Origins) != 1:
+		return noObjects
+	case facts.Partial:
+		return someObjects
+	case facts.Direct:
+		return allObjects
+	}
+	return unknownObjects
+}
 
 // noteOrigins records the handlers behind a request, and reports whether that changed anything.
 // It replaces q.origins and never writes to the old slice, which others read without the lock.

@@ -44,7 +44,9 @@ type Queue[K comparable] struct {
 
 	firstFailures firstFailures[K]
 
-	published   published
+	published generations // the keys that this queue has put in recentWrites
+	deleted   generations // the keys whose own objects a handler has reported deleted; see mayRelease
+
 	nextLapAt   moment // when the budget admits the next slowed lap
 	checkRunsAt moment // when Run next looks for slow runs
 
@@ -97,13 +99,15 @@ func New[K comparable](name string, r Reconciler[K], opts ...Option) *Queue[K] {
 		panic(fmt.Sprintf("queue.New(%q): %v", name, err))
 	}
 	q := &Queue[K]{
-		settings: s,
-		typed:    c,
-		name:     name,
-		epoch:    time.Now(),
-		logs:     newFailureLogs(),
-		workers:  map[id]*worker[K]{},
-		budget:   budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
+		settings:  s,
+		typed:     c,
+		name:      name,
+		epoch:     time.Now(),
+		logs:      newFailureLogs(),
+		workers:   map[id]*worker[K]{},
+		published: generations{span: recently},
+		deleted:   generations{span: keepDeleted},
+		budget:    budget{tokens: rate.NewLimiter(s.retryRate, s.retryBurst)},
 	}
 	q.wake.L, q.tap = &q.mu, meter.NewTap(q.measure)
 	q.records = newTable[K, record](q.recordMoved)

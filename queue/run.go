@@ -150,8 +150,8 @@ func (q *Queue[K]) stopDispatching() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.alarm = nil
-	q.published.rotate()
-	q.published.rotate()
+	unpublish(q.published.rotate())
+	unpublish(q.published.rotate())
 	q.wake.Broadcast()
 	q.startTasks() // None starts, but the keys of the queued tasks become ready for the next Run.
 }

@@ -57,11 +57,12 @@ type record struct {
 type flags uint8
 
 const (
-	byAdd       flags = 1 << iota // A plain Add is among the key's causes.
-	byTimer                       // A timer is among the key's causes.
-	byRetry                       // The key's run is a retry, which continues the count of attempts and spends the budget.
-	inBacklog                     // The key holds up HasSynced.
-	forgettable                   // Only replayable handlers have added the key, and only while the queue was not running.
+	byAdd         flags = 1 << iota // A plain Add is among the key's causes.
+	byTimer                         // A timer is among the key's causes.
+	byRetry                         // The key's run is a retry, which continues the count of attempts and spends the budget.
+	inBacklog                       // The key holds up HasSynced.
+	forgettable                     // Only replayable handlers have added the key, and only while the queue was not running.
+	objectDeleted                   // The key's own object has been deleted since its last run began.
 )
 
 // A detail is the rest of a record, made when first needed.

@@ -20,7 +20,8 @@ import (
 // The context of f ends, and its result is forgotten, when:
 //   - a run asks with other inputs. The new f starts once the old one has returned, so two calls for
 //     one key and name never overlap.
-//   - a run that neither fails nor waits does not ask for the task, as for a deleted object.
+//   - a run that neither fails nor waits does not ask for the task.
+//   - the first run after [Queue.AddObject] was told of a deletion does not ask for it, however that run ends.
 //   - the key is cancelled or given up.
 //   - an informer's Finalize is about to call CleanUp, if Work asked for the task.
 //

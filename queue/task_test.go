@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 
+	"github.com/reconq/reconq/handler"
+	"github.com/reconq/reconq/internal/event"
 	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/queue"
 )
@@ -128,6 +130,40 @@ func TestTaskEndsWhenItsKeyNoLongerWantsIt(t *testing.T) {
 				pass(time.Hour)
 				r.expect("a#1@0s", "a#1@0s")
 				r.expectEmpty()
+			})
+		})
+	}
+}
+
+func TestDeletionOfItsObjectEndsATaskThoughTheRunFailsOrWaits(t *testing.T) {
+	for name, c := range map[string]struct {
+		reason event.Reason
+		result error // nil if the run still asks for the task
+		want   []string
+	}{
+		"failure":     {event.Gone, errFailed, []string{"stopped a@2s"}},
+		"waiting":     {event.Unknown, errWaiting, []string{"stopped a@2s"}},
+		"still asked": {event.Gone, nil, nil},
+		"unavailable": {event.Unavailable, errFailed, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				j := newJournal(t)
+				var r *rig[string]
+				r = newRig(t, func(ctx context.Context, key string) error {
+					if time.Since(r.epoch) > 0 && c.result != nil {
+						return c.result
+					}
+					if time.Since(r.epoch) == 0 { // The object goes while the first run is in progress.
+						event.Deliver(handler.ObjectHandler(r.AddObject), event.Event{Old: object(1), Reason: c.reason})
+						time.Sleep(time.Second)
+					}
+					return j.backUp(ctx, key)
+				})
+				r.Add("a")
+				r.start()
+				pass(10 * time.Second)
+				j.expect(append([]string{"start a@1s"}, c.want...)...)
 			})
 		})
 	}

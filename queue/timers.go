@@ -91,7 +91,8 @@ func (q *Queue[K]) advance() (done bool) {
 	}
 	q.admitRetries(now)
 	q.admitLaps(now)
-	q.expirePublished(now)
+	unpublish(q.age(&q.published, now))
+	q.age(&q.deleted, now)
 	if len(q.timers) > 0 {
 		q.setAlarm(q.timers[0].due)
 	}

@@ -32,12 +32,13 @@ type worker[K comparable] struct {
 
 	fetched atomic.Bool // The run has fetched something.
 
-	newLoop  *Loop    // a loop that the worker is to log before the run
-	span     *span[K] // nil unless the run is traced
-	group    string
-	failures int32 // of the key, in a row, if this run fails
-	result   result
-	spare    []attempt[K]
+	newLoop       *Loop    // a loop that the worker is to log before the run
+	span          *span[K] // nil unless the run is traced
+	group         string
+	failures      int32 // of the key, in a row, if this run fails
+	afterDeletion bool  // It is the key's first run since its own object was deleted.
+	result        result
+	spare         []attempt[K]
 }
 
 // A result is how a run ended.
@@ -103,10 +104,6 @@ func (w *worker[K]) decide() {
 	if w.span != nil {
 		w.endSpan()
 	}
-	if w.fetched.Load() {
-		w.fetched.Store(false)
-		w.releaseOwnObject()
-	}
 	q, res, key := w.q, &w.result, w.attempt.key
 	switch {
 	case w.term.runs.Err() != nil:
@@ -130,6 +127,10 @@ func (w *worker[K]) decide() {
 		}
 		res.text = errorText(res.err)
 		q.logs.retry(w.attempt, res, w.failures)
+	}
+	if w.fetched.Load() { // This comes last, because the give-up hook may fetch too.
+		w.fetched.Store(false)
+		w.releaseOwnObject()
 	}
 }
 

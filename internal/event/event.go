@@ -51,8 +51,8 @@ type Event struct {
 	Origin  Origin // Like ScopeOf, it is nil in an event from client-go.
 }
 
-// An Origin is one handler on one of this library's informers. It is comparable, and a
-// queue may call any method but Replay with its lock held.
+// An Origin is one handler on one of this library's informers. It is comparable. Its
+// methods take a cache's locks, so a queue does not call them under its own.
 type Origin interface {
 	// Replay gives the handler an add for each cached object. It returns once the handler
 	// has had them or has been removed, or when ctx ends.
@@ -71,6 +71,8 @@ type Handler interface {
 	// Replayable reports whether an add for each cached object is as good for the Handler as the events that
 	// produced those objects.
 	Replayable() bool
+	// Direct reports whether the Handler gives each object straight to a queue's AddObject.
+	Direct() bool
 }
 
 // Needs says which parts of an event a Handler does not use, so that the cache need not decode them.
@@ -89,10 +91,10 @@ type Receiver interface {
 
 // Deliver gives e to h, as one Event if h is a Handler. Until h returns, [FactsOf] knows e's objects.
 func Deliver(h Receiver, e Event) {
-	facts := &Facts{Initial: e.Initial, Merged: e.Merged, Partial: e.Partial}
+	facts := &Facts{Initial: e.Initial, Merged: e.Merged, Partial: e.Partial, Deleted: e.New == nil && e.Reason != Unavailable}
 	whole, ok := h.(Handler)
 	if ok && e.Origin != nil && whole.Replayable() {
-		facts.Origins = []Origin{e.Origin}
+		facts.Origins, facts.Direct = []Origin{e.Origin}, whole.Direct()
 	}
 	defer note(e.Old, facts).remove()
 	defer note(e.New, facts).remove()

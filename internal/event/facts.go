@@ -13,7 +13,9 @@ import (
 // whole object must be neither altered nor wrapped, so its facts are noted under its address
 // while the handler runs.
 type Facts struct {
-	Initial, Merged, Partial bool
+	Initial, Merged, Partial bool // as in an Event
+	Deleted                  bool // The event is a delete, for any reason but Unavailable.
+	Direct                   bool // as in a Handler
 	// Origins has the handler that was given the object. If several handlers have the same object at once,
 	// Origins has all of them. It is empty unless all of them are replayable.
 	Origins []Origin
@@ -82,7 +84,7 @@ func FactsOf(obj metav1.Object) Facts {
 	sum := *all[0]
 	for _, f := range all[1:] {
 		sum.Initial, sum.Merged = sum.Initial && f.Initial, sum.Merged || f.Merged
-		sum.Partial = sum.Partial || f.Partial
+		sum.Partial, sum.Deleted, sum.Direct = sum.Partial || f.Partial, sum.Deleted && f.Deleted, sum.Direct && f.Direct
 		if len(f.Origins) == 0 || len(sum.Origins) == 0 {
 			sum.Origins = nil
 		} else if !slices.Contains(sum.Origins, f.Origins[0]) {
