@@ -68,6 +68,8 @@ func (f Filter[T]) leavable(v *cache.View) string {
 	switch {
 	case f.ObjectFilter != nil:
 		return "ObjectFilter"
+	case f.Namespaces != nil && f.Namespaces.named != nil:
+		return "NewNamespaces (for a set that never changes, use WithNamespaces)"
 	case f.Namespaces != nil && f.Namespaces.selector != nil && !f.Namespaces.selector.Empty():
 		return "SelectNamespaces"
 	}

@@ -51,8 +51,9 @@ func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
 
 // Finalize is the Writer's, but refuses to add the finalizer if the object can leave the
 // informer's filter, unless f.HandedOver. Nobody would be left to remove it. An object can
-// leave a LabelSelector, an ObjectFilter, SelectNamespaces, and a FieldSelector on a field
-// that can change. A finalizer that it already has is still served and removed.
+// leave a LabelSelector, an ObjectFilter, Filter.Namespaces, and a FieldSelector on a field
+// that can change, but not a Namespace or WithNamespaces. A finalizer that the object already has is
+// still served and removed.
 func (i *Informer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
 	return i.finalize(ctx, obj, f, i.leavable)
 }

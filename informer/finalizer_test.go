@@ -114,6 +114,7 @@ func TestACustomObjectsFinalizerNeedsNoPath(t *testing.T) {
 func TestFinalizeAddsNoFinalizerThatCouldBeStranded(t *testing.T) {
 	type podFilter = informer.Filter[*corev1.Pod]
 	inOneMode(t, func(w *world) {
+		w.reconnect(informer.WithNamespaces("ns"))
 		var calls journal
 		note := func(call string) func(context.Context, *corev1.Pod) error {
 			return func(context.Context, *corev1.Pod) error {
@@ -131,7 +132,9 @@ func TestFinalizeAddsNoFinalizerThatCouldBeStranded(t *testing.T) {
 			{podFilter{Namespaces: informer.SelectNamespaces(w.client, enrolled)}, "SelectNamespaces"},
 			{podFilter{FieldSelector: "status.phase=Running"}, "FieldSelector"},
 			{podFilter{FieldSelector: "spec.nodeName="}, "FieldSelector"},
-			{podFilter{FieldSelector: "spec.nodeName=here,metadata.name=a", Namespaces: informer.NewNamespaces("ns")}, ""},
+			{podFilter{Namespaces: informer.NewNamespaces("ns")}, "use WithNamespaces"},
+			{podFilter{Namespaces: informer.SelectNamespaces(w.client, nil)}, ""},
+			{podFilter{FieldSelector: "spec.nodeName=here,metadata.name=a", Namespace: "ns"}, ""},
 		} {
 			pods, ctx := watch(w, c.filter), w.Context()
 			pod := must(pods.Create(ctx, &corev1.Pod{ObjectMeta: newMap(fmt.Sprint("p", i), "").ObjectMeta}))

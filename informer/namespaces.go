@@ -11,6 +11,9 @@ import (
 // running. When a namespace joins, handlers get an add for each of its objects.
 // When it leaves they get deletes, with the reason LeftFilter. One set may serve
 // many informers. An empty set matches nothing.
+//
+// Since an object can leave the set, Informer.Finalize adds no finalizer under it. WithNamespaces
+// names a set that never changes.
 type Namespaces struct {
 	named *cache.NamespaceSet // from NewNamespaces
 
@@ -40,8 +43,8 @@ func SelectNamespaces(c *Client, s labels.Selector) *Namespaces {
 
 // Set replaces the names. When it returns, reads no longer show the namespaces
 // that left, and those that joined are ErrUnavailable until they have synced. A name
-// that no namespace can have is the informer's Err, and harms no other. Objects in a namespace
-// that leaves keep their finalizers. Set panics on a set from SelectNamespaces.
+// that no namespace can have is the informer's Err, and harms no other. Set panics on a set
+// from SelectNamespaces.
 func (n *Namespaces) Set(names ...string) {
 	if n.named == nil {
 		panic("informer: Set is for NewNamespaces; a set from SelectNamespaces follows its selector")
