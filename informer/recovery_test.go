@@ -112,6 +112,20 @@ func TestARestoreThatPassesTheCachesVersionIsMendedWithinADay(t *testing.T) {
 	})
 }
 
+func TestARestoreThatPassesTheCachesVersionDuringAnOutageIsMendedWithinMinutes(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.put("ghost", "1")
+		maps := watch(w, filter{})
+		w.start()
+		w.Fail(informertest.Fault{Err: outages["connection refused"]})
+		w.CutWatches()
+		time.Sleep(time.Minute)
+		w.restore(newMap("a", "1"), newMap("b", "1"), newMap("c", "1"))
+		time.Sleep(11 * time.Minute)
+		w.equal(showAll(maps.List("", nil)), "a=1 b=1 c=1")
+	})
+}
+
 func TestAProxyThatHoldsBackAWatchsHeadersDoesNotDelayTheSync(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, "listed")

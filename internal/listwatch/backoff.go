@@ -51,8 +51,11 @@ func (l *Loop) wait(ctx context.Context, failure error) state {
 	if ctx.Err() != nil {
 		return state{phase: discovering}
 	}
-	if l.watches.isPolling() && failure != nil && !errors.Is(failure, ErrCannotWatch) && !apierrors.IsTooManyRequests(failure) {
-		l.watches.failures = 0 // The list has failed too, so this is an outage, after which the watch may resume.
+	if failure != nil && !errors.Is(failure, ErrCannotWatch) && !apierrors.IsTooManyRequests(failure) {
+		l.lists.hadOutage = true
+		if l.watches.isPolling() {
+			l.watches.failures = 0 // The list has failed too, so the watch may resume after the outage.
+		}
 	}
 	l.backOff(ctx, failure)
 	return state{phase: discovering}

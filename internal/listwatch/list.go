@@ -16,7 +16,7 @@ import (
 const (
 	pageSize = 500
 	// A list is repeated after this long, give or take a tenth. Nothing else finds the damage
-	// that no request reveals, such as a restore of etcd whose versions have since caught up.
+	// that no request reveals, such as an event that the server's watch cache has lost.
 	relistInterval = 12 * time.Hour
 )
 
@@ -27,6 +27,7 @@ type listHistory struct {
 	lagged      bool      // The last list was older than the Sink, so the next should name a version.
 	neverStream bool      // The server ignored a request to stream.
 	paged       bool      // A whole list timed out or broke off.
+	hadOutage   bool      // Since the last list, a request has failed for another reason than a 429.
 }
 
 // errAbandoned ends a list that the Sink has dropped, after a failure that it already knows of.

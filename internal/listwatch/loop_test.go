@@ -89,6 +89,19 @@ func TestAServerThatIsDownOrBusyIsNeverAskedForAList(t *testing.T) {
 	}
 }
 
+func TestOneListFollowsAnOutageButNoneABusyServer(t *testing.T) {
+	for code, want := range map[int]int{503: 1, 429: 0} {
+		withPlainLists(t, func(r *rig) {
+			r.on("watch", refuse(code), refuse(code), open())
+			r.start()
+			r.expect(minute, "list, watch 5, LISTED 5, FAILED, watch 5, FAILED, watch 5, check, OK")
+			if soon, later := count(r.after(10*minute), "list"), count(r.after(2*hour), "list"); soon != want || later != 0 {
+				r.Errorf("after a %d, %d lists in 10 minutes, and %d in the next 2 hours", code, soon, later)
+			}
+		})
+	}
+}
+
 func TestTheFifthWatchThatFailsToOpenLeadsToAList(t *testing.T) {
 	withPlainLists(t, func(r *rig) {
 		r.on("watch", refuse(500), refuse(400), refuse(503), breakWith(syscall.ECONNRESET), refuse(500), open())

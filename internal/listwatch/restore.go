@@ -5,6 +5,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/reconq/reconq/internal/store"
 )
@@ -20,6 +21,8 @@ const (
 	lagInterval = maxLag / 10
 	// The check of the server's version holds up a resumed watch for no longer than this.
 	checkLimit = 10 * time.Second
+	// A watch that resumes after an outage is followed by a list after this long, or up to twice as long.
+	listAfterOutage = 2 * time.Minute
 )
 
 // A knownVersion is the newest version that the Sink had before a request was sent.
@@ -44,6 +47,16 @@ func (l *Loop) isOutdated(listed string, known knownVersion) bool {
 		l.lists.lagged = true
 	}
 	return true
+}
+
+// listSoonAfterOutage brings the next list forward if there has been an outage. The server may have been
+// restored meanwhile, and have passed the Sink's version again by other writes, which only a list can
+// show. The delay spares a server that has only just come back.
+func (l *Loop) listSoonAfterOutage() {
+	soon := time.Now().Add(wait.Jitter(listAfterOutage, 1))
+	if l.lists.hadOutage && soon.Before(l.lists.due) {
+		l.lists.due = soon
+	}
 }
 
 // checkForRestore asks whether the server has reached the Sink's newest version. The error is

@@ -87,6 +87,7 @@ func (l *Loop) resume(ctx context.Context) state {
 	if next.phase != watching {
 		return next
 	}
+	l.listSoonAfterOutage()
 	restored, err := l.checkForRestore(ctx)
 	// If the check has failed, the watch may still work. But a restored server may soon pass the
 	// Sink's version, so the watch is replaced by short ones until a check succeeds.
