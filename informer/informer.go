@@ -114,20 +114,22 @@ func (i *Informer[T]) WaitForSync(ctx context.Context) error { return i.view.Wai
 //
 // # Lists and watches
 //
-//   - A watch that ends or breaks is resumed, with no list.
+//   - A watch that ends or breaks is resumed.
 //   - The informer lists again when a watch expires or sends an error, when five watches in a row fail
 //     or end early and empty, and about every 12 hours. It sends events only for what changed.
 //   - If lists work and watches do not, as without the right to watch, it lists again about every 30
 //     seconds, and Err gives the cause.
 //   - A watch that stays open and silent is replaced within 11 minutes, and Err says so until a watch
 //     works. Any other request fails once it has made no progress for 2 minutes.
-//   - After a 429 the informer waits, and repeats that request.
+//   - After a 429 the informer waits, and repeats that request. A server answers so while it loads a new
+//     CRD, so the first 10 seconds of 429s are in Err, but are neither logged nor counted as failures.
 //   - A 404 drops the cache only if discovery, too, lacks the resource. A forbidden cache is dropped
 //     because writes may still work, and would act on stale reads. Handlers then get a delete for each
 //     object.
 //   - If the server's versions have gone back, as after a restore of etcd, every informer of the Client
-//     lists again. If the versions have already caught up, only the 12-hourly list tells, so restore
-//     with --mark-compacted.
+//     lists again. The versions may already have caught up, so a watch that is resumed after any failure
+//     but a 429 is also followed by a list, within 10 minutes. Only if no request has failed, and the
+//     versions have caught up, is a restore left to the 12-hourly list.
 //
 // Retries start after 200ms and double to 30 seconds, or to 5 seconds when the server refuses
 // connections, forbids the request or lacks the resource.

@@ -74,6 +74,25 @@ func TestRunWaitsOutABusyServer(t *testing.T) {
 	}
 }
 
+func TestABusyServerIsReportedOnlyIfThatLasts(t *testing.T) {
+	for _, absentFor := range []time.Duration{0, time.Hour} {
+		inEachMode(t, func(w *world) {
+			watch(w, informer.Filter[*Widget]{}, informer.Optional())
+			w.launch()
+			time.Sleep(absentFor)
+			w.Fail(informertest.Fault{Verb: "list", Err: busy})
+			w.install(true)
+			status := func() informer.Status { return w.client.Snapshot()[0] }
+			w.within(time.Minute, "Err has the 429", func() bool { return apierrors.IsTooManyRequests(status().Err) })
+			time.Sleep(3 * time.Second)
+			w.equal([]any{w.log.text(), status().WatchErrors}, []any{"", uint64(0)})
+			time.Sleep(time.Minute)
+			w.says(w.log.text(), "Cannot list or watch", "initializing")
+			w.equal(status().WatchErrors > 0, true)
+		})
+	}
+}
+
 func TestAServerThatStaysBusyFailsRunAfterFiveMinutesMore(t *testing.T) {
 	inEachMode(t, func(w *world) {
 		w.Fail(informertest.Fault{Verb: "list", Err: busy})

@@ -15,6 +15,9 @@ import (
 const (
 	// A server that answers 429 counts as busy for this long, and after that as failing.
 	busyGrace = 5 * time.Minute
+	// 429s are neither logged nor counted for this long, because a server answers so for a second or two
+	// while it fills its watch cache of a new resource.
+	quietGrace = 10 * time.Second
 	// A cache is dropped when it has been forbidden for this long, because writes may still work
 	// and would act on stale reads. A restarting server forbids everything for a moment, so even
 	// an Optional cache waits a little.
@@ -39,6 +42,7 @@ type outage struct {
 	since          time.Time // of the first failure
 	failingSince   time.Time // of the first failure since the server was last busy
 	forbiddenSince time.Time // zero unless the last failure was a 403
+	throttledSince time.Time // zero unless the last failure was a 429
 	marks          int       // how many pending writes and tombstones the store had at the first failure
 
 	logged   string // the last message in the log, if there has been one
@@ -54,10 +58,16 @@ func (t *outage) note(err error, now time.Time, marks int) {
 		t.failingSince = now
 	}
 	t.err, t.busy = err, apierrors.IsTooManyRequests(err) && now.Sub(t.since) < busyGrace
-	if !isForbidden(err) {
-		t.forbiddenSince = time.Time{}
-	} else if t.forbiddenSince.IsZero() {
-		t.forbiddenSince = now
+	trackSince(&t.forbiddenSince, isForbidden(err), now)
+	trackSince(&t.throttledSince, apierrors.IsTooManyRequests(err), now)
+}
+
+// trackSince keeps in since the time from which a condition has held, or zero if it does not hold now.
+func trackSince(since *time.Time, holds bool, now time.Time) {
+	if !holds {
+		*since = time.Time{}
+	} else if since.IsZero() {
+		*since = now
 	}
 }
 
@@ -119,12 +129,12 @@ func (p *Partition) mustDropLocked(now time.Time) bool {
 	return !t.forbiddenSince.IsZero() && now.Sub(t.forbiddenSince) >= grace
 }
 
-// reportLocked counts and logs the last failure.
+// reportLocked counts and logs the last failure, unless the failure is to be expected.
 func (p *Partition) reportLocked(now time.Time) {
 	s, t := p.source, &p.outage
-	if s.spec.Optional && isAbsence(t.err) {
-		s.absent.Store(true)
-		p.logger().V(4).Info("Optional resource is unavailable", "resource", p.describe(), "cause", t.err)
+	s.failedOrClosed.Store(true)
+	if s.spec.Optional && isAbsence(t.err) || !t.throttledSince.IsZero() && now.Sub(t.throttledSince) < quietGrace {
+		p.logger().V(4).Info("The resource is unavailable", "resource", p.describe(), "cause", t.err)
 		return
 	}
 	s.failures.Inc()

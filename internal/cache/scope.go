@@ -37,5 +37,5 @@ func (r *Registry) scopeOf(kind schema.GroupKind) event.Scope {
 
 // triedDiscovery reports whether the Source has found its resource, failed to, or been closed.
 func (s *Source) triedDiscovery() bool {
-	return s.resource.Load() != nil || s.failures.Load() > 0 || s.absent.Load() || s.closed.Load()
+	return s.resource.Load() != nil || s.failedOrClosed.Load()
 }

@@ -27,11 +27,10 @@ type Source struct {
 	opening   sync.Once
 	users     int // guarded by Registry.mu
 
-	resource atomic.Pointer[api.Resource] // nil until it is discovered
-	absent   atomic.Bool                  // An Optional resource has been found missing or forbidden.
-	closed   atomic.Bool
-	received atomic.Int64
-	failures atomic.Uint64
+	resource       atomic.Pointer[api.Resource] // nil until it is discovered
+	failedOrClosed atomic.Bool                  // A request has failed, if only as expected, or the Source is closed.
+	received       atomic.Int64                 // counts the objects that lists have brought
+	failures       atomic.Uint64                // counts the failures that were not to be expected
 
 	notifying sync.Mutex // is held while notices are called, so that they stay in order
 
@@ -76,7 +75,7 @@ func (s *Source) open() {
 }
 
 func (s *Source) close() {
-	s.closed.Store(true)
+	s.failedOrClosed.Store(true)
 	if s.spec.Namespaces != nil {
 		s.spec.Namespaces.unfollow(s)
 	}
