@@ -209,6 +209,19 @@ func TestManyRetryingKeysDoNotCrowdOutAnAbandonedOne(t *testing.T) {
 	})
 }
 
+func FuzzPriorityReadsOnlyWhatItWrites(f *testing.F) {
+	for _, text := range []string{"low", "normal", "high", "High", "1", ""} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		p, want := queue.High, text
+		if err := p.UnmarshalText([]byte(text)); err != nil {
+			want = "high" // A refused text changes nothing.
+		}
+		equal(t, "priority", p.String(), want)
+	})
+}
+
 func TestPriorityIsAWordInJSON(t *testing.T) {
 	all := []queue.Priority{queue.Low, queue.Normal, queue.High}
 	text, err := json.Marshal(all)
