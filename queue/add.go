@@ -95,15 +95,14 @@ func (q *Queue[K]) AddAfter(key K, d time.Duration) {
 	}
 	detail.timer = timer
 	r.flags &^= forgettable
-	next := r.state
-	switch r.state {
+	switch was := r.state; was {
 	case running, ready, throttled:
-		return
 	case debounced, slowed:
-		next = ready
+		q.makeReady(i, group)
+	default:
+		q.leave(i)
+		q.place(i, was, group)
 	}
-	q.leave(i)
-	q.place(i, next, group)
 }
 
 // Cancel forgets key's pending run or retry, its timer and its dependencies, and ends its

@@ -16,11 +16,17 @@ import (
 // the attempt that failed last, and outside a run it is 0. Once [Task] has returned a failure, it is at least the
 // number of times that the task has failed.
 func Attempt(ctx context.Context) int {
-	n, _ := ctx.Value(attemptKey{}).(int)
-	return n
+	if a, ok := run.From(ctx).(anyAttempt); ok {
+		return int(a.count())
+	}
+	return 0
 }
 
-type attemptKey struct{}
+// anyAttempt is an attempt, for the functions that do not know the type of its key.
+type anyAttempt interface {
+	count() int32
+	askForTask(ctx context.Context, name string, inputs any, f taskFunc) taskResult
+}
 
 // An attempt is the context of one run, and its run.Record. It cannot be reused,
 // because the reconciler may keep it, so a worker allocates a few at a time.
@@ -30,8 +36,6 @@ type attempt[K comparable] struct {
 	number int32
 	// taskFailures is the highest count of failures among the tasks whose errors the run was given.
 	taskFailures atomic.Int32
-
-	inChain bool // The run is far enough along a chain of causes that it may be in a loop.
 }
 
 // count returns which attempt this is. A failed task brings its own count with it.
@@ -51,17 +55,14 @@ func (a *attempt[K]) Done() <-chan struct{}       { return a.worker.term.runs.Do
 func (a *attempt[K]) Err() error                  { return a.worker.term.runs.Err() }
 
 func (a *attempt[K]) Value(key any) any {
-	switch key.(type) {
-	case run.RecordKey, taskRunnerKey:
+	if key == (run.RecordKey{}) {
 		return a
-	case attemptKey:
-		return int(a.count())
 	}
 	value := a.worker.term.runs.Value(key)
 	// The logger's key is private to logr, so it is known by its value. Deriving it
 	// here spares the runs that log nothing.
 	if logger, ok := value.(klog.Logger); ok {
-		return logger.WithValues("queue", a.worker.q.name, "key", clip(keyText(a.key)), "attempt", a.count())
+		return logger.WithValues("queue", a.worker.q.name, "key", shortText(a.key), "attempt", a.count())
 	}
 	return value
 }

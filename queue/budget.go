@@ -37,10 +37,7 @@ func (q *Queue[K]) admitRetries(now moment) {
 			q.setAlarm(now.add(wait))
 			return
 		}
-		i, group := q.nextRetry()
-		q.leave(i)
-		q.place(i, ready, group)
-		q.meterAdd(q.record(i))
+		q.makeReady(q.nextRetry())
 	}
 }
 

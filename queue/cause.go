@@ -13,8 +13,7 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// A cause says why a key was added. Only a Snapshot reads it. The zero value is a
-// plain Add.
+// A cause says why a key was added. The reconciler never sees it. The zero value is a plain Add.
 type cause struct {
 	source source
 	kind   string

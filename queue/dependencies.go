@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/reconq/reconq/internal/run"
@@ -69,33 +70,22 @@ func (q *Queue[K]) describe(deps *dependencies) []Dependency {
 		return nil
 	}
 	q.mu.Lock()
-	topics := deps.list()
+	topics := slices.Collect(maps.Keys(deps.topics))
 	q.mu.Unlock()
 
 	var absent, present []Dependency
 	for _, topic := range topics {
-		if d := topic.Describe(); d.Absent {
-			absent = append(absent, Dependency{Name: clip(d.Name), Absent: true})
+		d := Dependency(topic.Describe())
+		if d.Name = clip(d.Name); d.Absent {
+			absent = append(absent, d)
 		} else {
-			present = append(present, Dependency{Name: clip(d.Name)})
+			present = append(present, d)
 		}
 	}
 	byName := func(a, b Dependency) int { return cmp.Compare(a.Name, b.Name) }
 	slices.SortFunc(absent, byName)
 	slices.SortFunc(present, byName)
 	return slices.Clone(append(absent, present...)[:min(len(topics), maxListed)])
-}
-
-// list returns the topics. The receiver may be nil.
-func (deps *dependencies) list() []run.Topic {
-	if deps == nil {
-		return nil
-	}
-	topics := make([]run.Topic, 0, len(deps.topics))
-	for topic := range deps.topics {
-		topics = append(topics, topic)
-	}
-	return topics
 }
 
 // release marks one topic as not needed. The receiver may be nil.

@@ -38,39 +38,39 @@ type change struct {
 // that, a change counts as someone else's, so that a long run on a busy object needs no more memory.
 const spareChanges = 1024
 
-func (m *duringRun) note(req *request, now moment) {
-	if !m.added {
-		m.added, m.priority, m.first = true, Low, now
+func (d *duringRun) note(req *request, now moment) {
+	if !d.added {
+		d.added, d.priority, d.first = true, Low, now
 	}
-	m.priority, m.last = max(m.priority, req.priority), now
-	m.causes = appendCause(m.causes, req.cause)
+	d.priority, d.last = max(d.priority, req.priority), now
+	d.causes = appendCause(d.causes, req.cause)
 	if req.endsOwnWrites() {
-		for i := range m.wrote {
-			m.wrote[i].own = false
+		for i := range d.wrote {
+			d.wrote[i].own = false
 		}
 	}
 
-	if !req.isChange() || len(m.changes) >= len(m.wrote)+spareChanges {
-		if !m.hasOthers {
-			m.hasOthers, m.others = true, req.known.lap
+	if !req.isChange() || len(d.changes) >= len(d.wrote)+spareChanges {
+		if !d.hasOthers {
+			d.hasOthers, d.others = true, req.known.lap
 		}
-		m.others = lower(m.others, req.known.lap)
+		d.others = lower(d.others, req.known.lap)
 		return
 	}
-	if m.changes == nil {
-		m.changes = map[change]lap{}
+	if d.changes == nil {
+		d.changes = map[change]lap{}
 	}
 	var known lap
 	if !req.known.inFlight { // By the end of the run, more will be known of that write.
 		known = req.known.lap
 	}
-	m.changes[req.change()] = known
+	d.changes[req.change()] = known
 }
 
 // wake sums up the requests. It leaves out the own writes that r ignores, and ok is false if none is left.
-func (m *duringRun) wake(r *record, now moment) (all wake, ok bool) {
-	all.lap, ok = m.others, m.hasOthers
-	for c, onArrival := range m.changes {
+func (d *duringRun) wake(r *record, now moment) (all wake, ok bool) {
+	all.lap, ok = d.others, d.hasOthers
+	for c, onArrival := range d.changes {
 		if r.owns(c.version) {
 			continue
 		}
@@ -87,23 +87,23 @@ func (m *duringRun) wake(r *record, now moment) (all wake, ok bool) {
 	return all, ok
 }
 
-func (m *duringRun) cancel() {
-	locals := m.locals
-	m.reset()
-	m.locals, m.cancelled = locals, true
+func (d *duringRun) cancel() {
+	locals := d.locals
+	d.reset()
+	d.locals, d.cancelled = locals, true
 }
 
-// reset empties m. It keeps a little memory for the worker's next run, but not that of a large run.
-func (m *duringRun) reset() {
+// reset empties d. It keeps a little memory for the worker's next run, but not that of a large run.
+func (d *duringRun) reset() {
 	const kept = 64
-	m.locals, m.cancelled, m.startedTask = nil, false, false
-	if len(m.wrote) == 0 && !m.added {
+	d.locals, d.cancelled, d.startedTask = nil, false, false
+	if len(d.wrote) == 0 && !d.added {
 		return
 	}
-	if len(m.wrote) > kept || len(m.changes) > kept {
-		m.wrote, m.changes = nil, nil
+	if len(d.wrote) > kept || len(d.changes) > kept {
+		d.wrote, d.changes = nil, nil
 	}
-	clear(m.wrote)
-	clear(m.changes)
-	*m = duringRun{wrote: m.wrote[:0], changes: m.changes, causes: m.causes[:0]}
+	clear(d.wrote)
+	clear(d.changes)
+	*d = duringRun{wrote: d.wrote[:0], changes: d.changes, causes: d.causes[:0]}
 }

@@ -37,7 +37,7 @@ func (q *Queue[K]) Damage() error {
 	}
 	found, counted := [...]int{total, reserved, backlog, timed}, [...]int{q.records.len, q.budget.reserved, q.backlog, len(q.timers)}
 	if found != counted {
-		return fmt.Errorf("records, promises, backlog and timers are %v, but counted as %v", found, counted)
+		return fmt.Errorf("records, reserved tokens, backlog and timers are %v, but counted as %v", found, counted)
 	}
 	for p := Low; p <= High; p++ {
 		if q.counts[ready]+q.counts[throttled] == 0 && q.byTurn[ready].level(p).groups.len+q.byTurn[throttled].level(p).groups.len > 0 {

@@ -15,29 +15,29 @@ const (
 
 // finish ends w's run.
 func (q *Queue[K]) finish(w *worker[K], now moment) {
-	r, m := q.record(w.record), &w.duringRun
+	r, during := q.record(w.record), &w.duringRun
 	q.meterRun(w.result.outcome, now.sub(r.since))
 	q.noteTried(w)
 	q.leave(w.record)
-	if r.detail == nil && w.result.err == nil && w.result.outcome == meter.Success && !m.added && len(m.wrote) == 0 && q.minInterval == 0 {
+	if r.detail == nil && w.result.err == nil && w.result.outcome == meter.Success && !during.added && len(during.wrote) == 0 && q.minInterval == 0 {
 		q.leaveBacklog(r) // Most runs leave nothing to remember.
 		q.records.remove(w.record)
 	} else {
 		q.placeAfterRun(w, r, now)
 	}
 	w.attempt, w.result.err = nil, nil
-	m.reset()
+	during.reset()
 }
 
 // placeAfterRun places w's key according to its result and to what happened during the run.
 func (q *Queue[K]) placeAfterRun(w *worker[K], r *record, now moment) {
-	i, m := w.record, &w.duringRun
+	i, during := w.record, &w.duringRun
 	if q.minInterval > 0 {
 		r.ensureDetail().notBefore = now.add(q.minInterval)
 	}
 
 	next, l := idle, lap{}
-	if m.cancelled {
+	if during.cancelled {
 		r.clearHistory()
 	} else {
 		l = q.finishLap(w, r, now)
@@ -50,7 +50,7 @@ func (q *Queue[K]) placeAfterRun(w *worker[K], r *record, now moment) {
 	if next != ready {
 		q.leaveBacklog(r)
 	}
-	if w.result.again && !m.cancelled && !next.pending() {
+	if w.result.again && !during.cancelled && !next.pending() {
 		r.resetForNewRun(next, q.applyWake(r, next, wake{lap: l.next()}, Normal, now))
 		r.flags |= byTimer
 		r.detail.waitEnds = 0
@@ -59,8 +59,8 @@ func (q *Queue[K]) placeAfterRun(w *worker[K], r *record, now moment) {
 	if r.detail != nil && r.detail.tasks != nil {
 		q.noteReturnedTasks(w, r.detail, next)
 	}
-	if m.added {
-		next = q.applyAdds(r, m, next, now)
+	if during.added {
+		next = q.applyAdds(r, during, next, now)
 	}
 	q.place(i, next, w.group)
 	if next == ready {
@@ -72,16 +72,16 @@ func (q *Queue[K]) placeAfterRun(w *worker[K], r *record, now moment) {
 }
 
 // applyAdds returns the state for a key that was bound for next, after the adds during its run.
-func (q *Queue[K]) applyAdds(r *record, m *duringRun, next state, now moment) state {
-	woken, ok := m.wake(r, now)
+func (q *Queue[K]) applyAdds(r *record, during *duringRun, next state, now moment) state {
+	woken, ok := during.wake(r, now)
 	if !ok {
 		return next
 	}
-	r.resetForNewRun(next, q.applyWake(r, next, woken, m.priority, now))
-	for _, c := range m.causes {
+	r.resetForNewRun(next, q.applyWake(r, next, woken, during.priority, now))
+	for _, c := range during.causes {
 		q.addCause(r, &c)
 	}
-	q.debounce(r, running, m.first, m.last)
+	q.debounce(r, running, during.first, during.last)
 	return ready
 }
 

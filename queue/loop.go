@@ -104,10 +104,8 @@ func (q *Queue[K]) admitLaps(now moment) {
 		i, group := q.byTurn[slowed].next()
 		c := q.record(i).chain()
 		q.nextLapAt = now.add(min(max(2*c.cost/time.Duration(q.workerCount), minLapCost), q.loopDelay))
-		q.leave(i)
 		c.slowed = false
-		q.place(i, ready, group)
-		q.meterAdd(q.record(i))
+		q.makeReady(i, group)
 	}
 	if q.counts[slowed] > 0 {
 		q.setAlarm(q.nextLapAt)
@@ -117,7 +115,6 @@ func (q *Queue[K]) admitLaps(now moment) {
 // startLap gives the causes of a key's run to its worker, and has the worker log a new loop.
 func (q *Queue[K]) startLap(w *worker[K], c *chain) {
 	w.wake, c.wake, c.slowed, c.heldUntil = c.wake, wake{}, false, 0
-	w.attempt.inChain = w.wake.lap.count >= compareFrom
 	if w.wake.lap.count <= freeLaps || c.logged && (c.loggedRival || c.rival == "") {
 		return
 	}

@@ -57,11 +57,11 @@ func (q *Queue[K]) noteOrigins(req *request) (changed bool) {
 // the others. The caller does not hold the lock.
 func (q *Queue[K]) liveOrigins() []origin {
 	q.mu.Lock()
-	live := slices.Clone(q.origins)
+	origins := q.origins
 	q.mu.Unlock()
 
 	removed := map[event.Origin]bool{}
-	for _, o := range live {
+	for _, o := range origins {
 		removed[o.Origin] = o.Removed()
 	}
 	q.mu.Lock()

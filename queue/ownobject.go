@@ -2,6 +2,7 @@ package queue
 
 import (
 	"hash/maphash"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,8 +26,8 @@ func (w *worker[K]) releaseOwnObject() {
 	q.mu.Lock()
 	origins := q.origins
 	var topics []run.Topic
-	if d := q.record(w.record).detail; d != nil && len(origins) > 0 {
-		topics = d.dependencies.list()
+	if d := q.record(w.record).detail; d != nil && d.dependencies != nil && len(origins) > 0 {
+		topics = slices.Collect(maps.Keys(d.dependencies.topics))
 	}
 	q.mu.Unlock()
 

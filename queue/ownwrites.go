@@ -66,7 +66,7 @@ func (r *record) owns(v version) bool {
 // A write is what a queue keeps of a run.Write until the run ends.
 type write struct {
 	id      objectID
-	uid     types.UID // as in a written
+	uid     types.UID // empty for a delete, so that any later object of that name matches
 	event   version   // its key in recentWrites
 	subject cause
 	rival   string
@@ -80,7 +80,9 @@ type write struct {
 // existence is the path of the field that a create sets and a delete clears.
 const existence = 0
 
-func writeOf(from run.Write, inChain bool) write {
+// writeOf may be slow, so the lock is not held. mayLoop says that the run is far enough along a chain of
+// causes to be in a loop.
+func writeOf(from run.Write, mayLoop bool) write {
 	w := write{
 		id: idOf(from.Change), uid: from.UID, event: versionOf(from.Version),
 		subject: cause{kind: from.Kind, object: from.NamespacedName}, rival: from.Rival, ignored: from.Empty,
@@ -92,10 +94,10 @@ func writeOf(from run.Write, inChain bool) write {
 	case from.Created:
 		w.fields = []field{{path: existence, value: 1}}
 	case from.Fields == nil:
-		w.opaque = inChain
-	case inChain || from.MaySetTime: // The comparison is slow, so most writes go without it.
+		w.opaque = mayLoop
+	case mayLoop || from.MaySetTime: // The comparison is slow, so most writes go without it.
 		fields, known := from.Fields()
-		w.opaque = inChain && !known
+		w.opaque = mayLoop && !known
 		for _, f := range fields {
 			w.fields = append(w.fields, field{path: hashOf(f.Path), value: f.Digest, isTime: f.IsTime, wasTime: f.WasTime})
 		}
@@ -128,8 +130,12 @@ func (a *attempt[K]) BeginWrite(target run.Change) (seekRival bool, end func()) 
 
 // Wrote implements run.Record.
 func (a *attempt[K]) Wrote(from run.Write) {
-	noted := writeOf(from, a.inChain)
 	w, q := a.worker, a.worker.q
+	q.mu.Lock()
+	mayLoop := w.wake.lap.count >= compareFrom
+	q.mu.Unlock()
+	noted := writeOf(from, mayLoop)
+
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if w.attempt != a {

@@ -54,19 +54,19 @@ type priorityQueue[K comparable] struct {
 }
 
 func newPriorityQueue[K comparable](records *table[K, record]) *priorityQueue[K] {
-	l := new(priorityQueue[K])
-	for i := range l.levels {
-		l.levels[i].init(records)
+	pq := new(priorityQueue[K])
+	for i := range pq.levels {
+		pq.levels[i].init(records)
 	}
-	return l
+	return pq
 }
 
-func (l *priorityQueue[K]) level(p Priority) *level[K] { return &l.levels[p-Low] }
+func (pq *priorityQueue[K]) level(p Priority) *level[K] { return &pq.levels[p-Low] }
 
 // next returns the key whose turn it is, and its group, and passes the turn on.
 // The priorityQueue is not empty, and the caller removes the key.
-func (l *priorityQueue[K]) next() (id, string) {
-	low, normal, high := l.level(Low), l.level(Normal), l.level(High)
+func (pq *priorityQueue[K]) next() (id, string) {
+	low, normal, high := pq.level(Low), pq.level(Normal), pq.level(High)
 	chosen := low
 	switch {
 	case low.skips >= maxLowSkips:
@@ -83,10 +83,10 @@ func (l *priorityQueue[K]) next() (id, string) {
 }
 
 // all yields the keys, from the highest level to the lowest.
-func (l *priorityQueue[K]) all() iter.Seq[id] {
+func (pq *priorityQueue[K]) all() iter.Seq[id] {
 	return func(yield func(id) bool) {
 		for p := High; p >= Low; p-- {
-			for i := range l.level(p).all() {
+			for i := range pq.level(p).all() {
 				if !yield(i) {
 					return
 				}

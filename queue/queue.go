@@ -40,7 +40,7 @@ type Queue[K comparable] struct {
 	alarm   *time.Timer // wakes Run for the timers; nil unless Run is dispatching
 	alarmAt moment
 	budget  budget
-	kinds   []string // of the objects given to AddObject
+	kinds   []string // the kinds of the objects given to AddObject
 
 	firstFailures firstFailures[K]
 
@@ -144,8 +144,8 @@ func (q *Queue[K]) leaveBacklog(r *record) {
 
 // WaitIdle waits until no key is ready, running, debounced or awaiting a retry, or
 // returns ctx's error. A key whose loop is being slowed is debounced. Timers,
-// tasks and waiting keys do not count. It knows nothing of events that are still on their way to the queue, and called
-// from the reconciler it waits for itself.
+// tasks and waiting keys do not count. WaitIdle knows nothing of events that are still on
+// their way to the queue. A reconciler that calls it waits for itself.
 func (q *Queue[K]) WaitIdle(ctx context.Context) error {
 	q.lockCurrent()
 	if !q.busy() {

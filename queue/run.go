@@ -203,7 +203,7 @@ func (q *Queue[K]) end(t *term) error {
 
 	var names []string
 	for _, s := range all {
-		names = append(names, fmt.Sprintf("%s (%s for %v)", clip(keyText(s.key)), s.what, q.now().sub(s.since).Round(time.Millisecond)))
+		names = append(names, fmt.Sprintf("%s (%s for %v)", shortText(s.key), s.what, q.now().sub(s.since).Round(time.Millisecond)))
 	}
 	slices.Sort(names)
 	if len(names) > maxListed {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"fmt"
 	"iter"
 	"math"
 	"slices"
@@ -18,7 +19,7 @@ func (q *Queue[K]) Search(text string, maxKeys int) Snapshot {
 	}
 	var found [states][]K // Exact matches are filed under unplaced, which sorts first.
 	for key, s := range q.scan() {
-		switch name := keyText(key); {
+		switch name := fmt.Sprint(key); {
 		case name == text:
 			s = unplaced
 		case !strings.Contains(name, text):

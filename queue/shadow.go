@@ -20,7 +20,7 @@ func (q *Queue[K]) beginShadow(shadow *run.Shadow) (reportUntried func()) {
 			tried := q.tried[key]
 			q.mu.Unlock()
 			if !tried {
-				shadow.SkipKey(run.SkippedKey{Queue: q.name, Key: clip(keyText(key))})
+				shadow.SkipKey(run.SkippedKey{Queue: q.name, Key: shortText(key)})
 			}
 		}
 	}

@@ -238,7 +238,7 @@ func (q *Queue[K]) rawStatus(i id, now moment) rawStatus[K] {
 }
 
 func (k *rawStatus[K]) status() KeyStatus {
-	k.Key = keyText(k.key)
+	k.Key = fmt.Sprint(k.key)
 	if k.flags&byAdd != 0 {
 		k.Causes = append(k.Causes, "add")
 	}
@@ -257,11 +257,9 @@ func (k *rawStatus[K]) status() KeyStatus {
 	return k.KeyStatus
 }
 
-func keyText[K comparable](key K) string { return fmt.Sprint(key) }
-
-// errorText is what is kept of an error, which may itself hold whole objects.
-func errorText(err error) string {
-	return clip(fmt.Sprint(err)) // Sprint survives an Error method that panics.
+// shortText returns the start of the text of a key or an error, either of which may hold whole objects.
+func shortText(value any) string {
+	return clip(fmt.Sprint(value)) // Sprint survives a String or Error method that panics.
 }
 
 func clip(text string) string { return ratelog.Clip(text, maxText) }

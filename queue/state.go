@@ -155,6 +155,13 @@ func (q *Queue[K]) place(i id, s state, group string) {
 	}
 }
 
+// makeReady moves a key whose wait is over to the state ready, or to the state in which it must wait next.
+func (q *Queue[K]) makeReady(i id, group string) {
+	q.leave(i)
+	q.place(i, ready, group)
+	q.meterAdd(q.record(i))
+}
+
 // nextState returns the state in which to put a key that is to reach s, and when that state ends.
 func (d *detail) nextState(s state, now moment) (state, moment) {
 	waitEnds, keepUntil, isSlowed := d.waitEnds, d.notBefore, false

@@ -37,7 +37,7 @@ import (
 // returns a Waiting.
 func Task[I comparable, R any](ctx context.Context, name string, inputs I, f func(context.Context) (R, error)) (R, error) {
 	var none R
-	runner, inRun := ctx.Value(taskRunnerKey{}).(taskRunner)
+	a, inRun := run.From(ctx).(anyAttempt)
 	switch {
 	case !inRun:
 		return none, errOutsideRun(name)
@@ -46,25 +46,13 @@ func Task[I comparable, R any](ctx context.Context, name string, inputs I, f fun
 	case !reflect.ValueOf(&inputs).Elem().Comparable() || inputs != inputs: //nolint:gocritic // NaN is not equal to itself.
 		return none, fmt.Errorf("queue.Task(%q): the inputs cannot be compared, because they hold a slice, a map, a function or NaN", name)
 	}
-	if shadow := run.ShadowOf(ctx); shadow != nil {
-		shadow.SkipTask(runner.skippedTask(name))
-		return none, run.Waiting("TaskUntried", "the task %q is not started in a shadow", name)
-	}
-	result := runner.askForTask(name, taskInputs[I, R]{inputs}, run.TaskScopes(ctx), func(ctx context.Context) (any, error) { return f(ctx) })
+	result := a.askForTask(ctx, name, taskInputs[I, R]{inputs}, func(ctx context.Context) (any, error) { return f(ctx) })
 	value, _ := result.value.(R)
 	return value, result.err
 }
 
 // taskInputs has the result's type in its own, so that a call never gets a result of another type.
 type taskInputs[I comparable, R any] struct{ inputs I }
-
-type taskRunnerKey struct{}
-
-// A taskRunner is a run as Task, which does not know the key's type, needs it.
-type taskRunner interface {
-	askForTask(name string, inputs any, scopes []string, f taskFunc) taskResult
-	skippedTask(name string) run.SkippedTask
-}
 
 type taskFunc func(context.Context) (any, error)
 
@@ -77,12 +65,13 @@ func errOutsideRun(task string) error {
 	return fmt.Errorf("queue.Task(%q): the context is not that of a run in progress", task)
 }
 
-func (a *attempt[K]) skippedTask(name string) run.SkippedTask {
-	return run.SkippedTask{Queue: a.worker.q.name, Key: clip(keyText(a.key)), Name: name}
-}
-
-func (a *attempt[K]) askForTask(name string, inputs any, scopes []string, f taskFunc) taskResult {
+func (a *attempt[K]) askForTask(ctx context.Context, name string, inputs any, f taskFunc) taskResult {
 	w, q := a.worker, a.worker.q
+	if shadow := run.ShadowOf(ctx); shadow != nil {
+		shadow.SkipTask(run.SkippedTask{Queue: q.name, Key: shortText(a.key), Name: name})
+		return taskResult{err: run.Waiting("TaskUntried", "the task %q is not started in a shadow", name)}
+	}
+	scopes := run.TaskScopes(ctx)
 	unfinished := taskResult{err: run.Waiting("TaskRunning", "the task %q has not finished", name)}
 	q.mu.Lock()
 	defer q.mu.Unlock()

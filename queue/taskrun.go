@@ -50,13 +50,12 @@ type taskCall[K comparable] struct {
 }
 
 func (c *taskCall[K]) Value(key any) any {
-	switch key.(type) {
-	case run.RecordKey, attemptKey, taskRunnerKey: // Run may itself have been called in a run.
+	if key == (run.RecordKey{}) { // Run may itself have been called in a run.
 		return nil
 	}
 	value := c.Context.Value(key)
 	if logger, ok := value.(klog.Logger); ok {
-		return logger.WithValues("queue", c.q.name, "key", clip(keyText(c.key)), "task", c.task.name)
+		return logger.WithValues("queue", c.q.name, "key", shortText(c.key), "task", c.task.name)
 	}
 	return value
 }
@@ -73,7 +72,7 @@ func (c *taskCall[K]) finish(result taskResult) {
 	var failure string
 	failed := Failed(result.err)
 	if failed {
-		failure = errorText(result.err)
+		failure = shortText(result.err)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -88,7 +87,7 @@ func (c *taskCall[K]) finish(result taskResult) {
 		}
 	}
 	if q.now().sub(t.started) >= q.loopDelay && t.next == nil {
-		t.lap = lap{} // Like a timer, a slow task is brake enough.
+		t.lap = lap{} // A slow task cannot make a hot loop, so it starts a new chain as a timer does.
 	}
 	t.cancel()
 	t.ctx, t.cancel = nil, nil

@@ -123,8 +123,7 @@ func (q *Queue[K]) expire(d *detail) {
 		r.flags |= byTimer
 		fallthrough
 	case debounced, slowed:
-		q.place(d.id, ready, d.group)
-		q.meterAdd(r)
+		q.makeReady(d.id, d.group)
 	case abandoned:
 		d.dropUnusedTopics()
 		fallthrough

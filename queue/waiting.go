@@ -3,6 +3,7 @@ package queue
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/reconq/reconq/internal/run"
 )
@@ -48,10 +49,5 @@ type Wait struct {
 
 // awaitsSomething reports whether anything but an add will run the key again.
 func (d *detail) awaitsSomething() bool {
-	for _, t := range d.tasks {
-		if t.unfinished() {
-			return true
-		}
-	}
-	return d.dependencies != nil || d.nextTimer() != never
+	return d.dependencies != nil || d.nextTimer() != never || slices.ContainsFunc(d.tasks, (*task).unfinished)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +23,7 @@ type worker[K comparable] struct {
 	term   *term
 	number id
 
-	// Shared, under the queue's lock. Only the worker sets attempt, so the worker may read
+	// The queue's lock guards these. Only the worker sets attempt, so the worker may read
 	// attempt without the lock.
 	attempt   *attempt[K] // nil between runs
 	record    id
@@ -85,7 +86,7 @@ func (w *worker[K]) reconcile() {
 		}
 		switch res.add(res.err); {
 		case res.failures == 0 && res.waitReason != "":
-			res.outcome, res.text = meter.Waiting, errorText(res.err)
+			res.outcome, res.text = meter.Waiting, shortText(res.err)
 		case res.failures == 0:
 		case errors.Is(ctx.Err(), context.DeadlineExceeded):
 			res.outcome = meter.Timeout
@@ -125,7 +126,7 @@ func (w *worker[K]) decide() {
 		if w.failures = max(w.failures, w.attempt.taskFailures.Load()); res.backoff {
 			res.delay = min(res.delay, q.backoff(key, w.failures))
 		}
-		res.text = errorText(res.err)
+		res.text = shortText(res.err)
 		q.logs.retry(w.attempt, res, w.failures)
 	}
 	if w.fetched.Load() { // This comes last, because the give-up hook may fetch too.
@@ -142,14 +143,8 @@ func (w *worker[K]) awaitsFailedTask() bool {
 	}
 	w.q.mu.Lock()
 	defer w.q.mu.Unlock()
-	if d := w.q.record(w.record).detail; d != nil {
-		for _, t := range d.tasks {
-			if t.failures > 0 {
-				return true
-			}
-		}
-	}
-	return false
+	d := w.q.record(w.record).detail
+	return d != nil && slices.ContainsFunc(d.tasks, func(t *task) bool { return t.failures > 0 })
 }
 
 func (w *worker[K]) cancelled() bool {
@@ -161,7 +156,7 @@ func (w *worker[K]) cancelled() bool {
 // giveUp reports the last failure. The key counts as running until the hook returns.
 func (w *worker[K]) giveUp(outcome meter.Outcome) {
 	q, res, key := w.q, &w.result, w.attempt.key
-	res.outcome, res.text = outcome, errorText(res.err)
+	res.outcome, res.text = outcome, shortText(res.err)
 	q.forgetBackoff(key)
 	q.logs.giveUps.Error(w.attempt, res.err, "Giving up until the next change")
 	if q.typed.giveUp == nil {
@@ -199,7 +194,7 @@ func (q *Queue[K]) protect(ctx context.Context, key K, f func(), faulted func(er
 				panic(value)
 			}
 			fault = panicError(value)
-			probe.FromContext(ctx).Panicked(fmt.Sprintf("queue %q, key %s", q.name, clip(keyText(key))), fault)
+			probe.FromContext(ctx).Panicked(fmt.Sprintf("queue %q, key %s", q.name, shortText(key)), fault)
 		}
 		q.logs.panics.Error(ctx, fault, "Recovered from a fault", "stack", string(debug.Stack()))
 		faulted(fault)

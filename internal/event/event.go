@@ -96,8 +96,10 @@ func Deliver(h Receiver, e Event) {
 	if ok && e.Origin != nil && whole.Replayable() {
 		facts.Origins, facts.Direct = []Origin{e.Origin}, whole.Direct()
 	}
-	defer note(e.Old, facts).remove()
-	defer note(e.New, facts).remove()
+	note(e.Old, facts)
+	note(e.New, facts)
+	defer forget(e.Old, facts)
+	defer forget(e.New, facts)
 
 	switch {
 	case ok:

@@ -21,12 +21,6 @@ type Facts struct {
 	Origins []Origin
 }
 
-// A noted is one object in one handler's call.
-type noted struct {
-	obj   metav1.Object // a pointer
-	facts *Facts
-}
-
 // inDelivery has the objects of the handlers' calls that are in progress. An object from a shared cache may
 // be in several calls at once.
 var inDelivery = struct {
@@ -34,35 +28,34 @@ var inDelivery = struct {
 	objects map[metav1.Object][]*Facts
 }{objects: map[metav1.Object][]*Facts{}}
 
-func hasAddress(obj metav1.Object) bool { return reflect.ValueOf(obj).Kind() == reflect.Pointer }
-
-func note(obj metav1.Object, facts *Facts) noted {
-	if m, ok := obj.(*Metadata); ok {
-		m.facts = *facts
-		return noted{}
-	}
-	if !hasAddress(obj) {
-		return noted{}
-	}
-	inDelivery.Lock()
-	defer inDelivery.Unlock()
-	inDelivery.objects[obj] = append(inDelivery.objects[obj], facts)
-	return noted{obj: obj, facts: facts}
+// needsNote reports whether obj's facts are kept in inDelivery. Only a pointer has an address to keep them under.
+func needsNote(obj metav1.Object) bool {
+	_, isMetadata := obj.(*Metadata)
+	return !isMetadata && reflect.ValueOf(obj).Kind() == reflect.Pointer
 }
 
-func (n noted) remove() {
-	if n.obj == nil {
+// note makes FactsOf return facts for obj, which may be nil, until forget is called.
+func note(obj metav1.Object, facts *Facts) {
+	if m, ok := obj.(*Metadata); ok {
+		m.facts = *facts
+	} else if needsNote(obj) {
+		inDelivery.Lock()
+		defer inDelivery.Unlock()
+		inDelivery.objects[obj] = append(inDelivery.objects[obj], facts)
+	}
+}
+
+func forget(obj metav1.Object, facts *Facts) {
+	if !needsNote(obj) {
 		return
 	}
 	inDelivery.Lock()
 	defer inDelivery.Unlock()
-	all := inDelivery.objects[n.obj]
-	if len(all) == 1 {
-		delete(inDelivery.objects, n.obj)
-		return
+	if others := slices.DeleteFunc(inDelivery.objects[obj], func(f *Facts) bool { return f == facts }); len(others) > 0 {
+		inDelivery.objects[obj] = others
+	} else {
+		delete(inDelivery.objects, obj)
 	}
-	i := slices.Index(all, n.facts)
-	inDelivery.objects[n.obj] = slices.Delete(all, i, i+1)
 }
 
 // FactsOf returns the facts of the event whose handler was given obj, or none outside
@@ -72,7 +65,7 @@ func FactsOf(obj metav1.Object) Facts {
 	if m, ok := obj.(*Metadata); ok {
 		return m.facts
 	}
-	if !hasAddress(obj) {
+	if !needsNote(obj) {
 		return Facts{}
 	}
 	inDelivery.RLock()

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// A Record is the queue's account of one run of one key, or of one call of the
+// A Record is the queue's account of one run of one key, which includes the call of the
 // give-up hook. Its methods are safe for concurrent use, and do nothing once the
 // run has ended.
 type Record interface {
