@@ -45,6 +45,7 @@ type Finalizer[T Object] struct {
 //
 // Unless f.HandedOver, it refuses to add the finalizer if the run's queue hears of such objects only
 // through handler.Filtered. Nobody would remove the finalizer from an object that stopped passing.
+// A condition of your own around AddObject strands a finalizer in the same way, and Finalize cannot see it.
 func (w *Writer[T]) Finalize(ctx context.Context, obj T, f Finalizer[T]) error {
 	return w.finalize(ctx, obj, f, "")
 }
