@@ -37,7 +37,7 @@ type Client struct {
 }
 
 // requestTap lets package monitor read the totals of a Client's requests.
-type requestTap = meter.RequestTap
+type requestTap = meter.Tap[meter.RequestTotals]
 
 // A ClientOption configures a Client.
 type ClientOption func(*clientOptions)
@@ -116,7 +116,7 @@ func NewClient(cfg *rest.Config, opts ...ClientOption) (*Client, error) {
 
 	c := &Client{config: cfg, conn: conn}
 	c.caches = &cache.Registry{Conn: conn, StartTimeout: o.startTimeout}
-	c.requestTap = meter.NewRequestTap(conn.Totals)
+	c.requestTap = meter.NewTap(conn.Totals.Read)
 	c.writes = &write.Client{Server: server, Conn: conn, Caches: c.caches, Schemes: o.schemes, Shadow: shadow}
 	c.caches.Group.Probe = probe.From(cfg.Transport)
 	if len(o.namespaces) > 0 {

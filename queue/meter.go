@@ -6,7 +6,7 @@ import (
 	"github.com/reconq/reconq/internal/meter"
 )
 
-type tap = meter.Tap
+type tap = meter.Tap[meter.Reading]
 
 // measure returns what the queue has measured since the first call. Until then it
 // measures nothing.

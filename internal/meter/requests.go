@@ -47,18 +47,8 @@ func (r *Requests) Observe(method string, d time.Duration) {
 	r.totals.Durations[method] = h
 }
 
-// A RequestTap is embedded in a client, and lets ReadRequests read it without
-// adding to its API.
-type RequestTap struct{ tapped *Requests }
-
-// NewRequestTap returns a RequestTap that reads r.
-func NewRequestTap(r *Requests) RequestTap { return RequestTap{r} }
-
-func (t RequestTap) requests() *Requests { return t.tapped }
-
-// ReadRequests returns a copy of the totals of a client that embeds a RequestTap.
-func ReadRequests(client interface{ requests() *Requests }) RequestTotals {
-	r := client.requests()
+// Read returns a copy of the totals.
+func (r *Requests) Read() RequestTotals {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return RequestTotals{Host: r.totals.Host, Results: maps.Clone(r.totals.Results), Durations: maps.Clone(r.totals.Durations)}

@@ -108,7 +108,7 @@ func (c *cluster) Collect(out chan<- prometheus.Metric) {
 		out <- counter(watchErrors, r.errorsEver, name)
 	}
 	if c.client != nil {
-		collectRequests(out, meter.ReadRequests(c.client))
+		collectRequests(out, meter.Read(c.client))
 	}
 }
 
