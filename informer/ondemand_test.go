@@ -21,7 +21,6 @@ import (
 
 	"github.com/reconq/reconq/informer"
 	"github.com/reconq/reconq/informer/informertest"
-	"github.com/reconq/reconq/internal/cache"
 	"github.com/reconq/reconq/queue"
 )
 
@@ -132,7 +131,7 @@ func TestOnDemandLetsGoOfAnObjectWithItsLastSubscriber(t *testing.T) {
 		f.Cancel("k2")
 		w.quiet()
 		must(maps.Create(w.Context(), newMap("unfetched", "1")))
-		w.equal([]any{w.client.Snapshot()[0].Objects, maps.Retained()}, []any{0, cache.Retained{}})
+		w.equal([]any{w.client.Snapshot()[0].Objects, maps.Retained()}, []any{0, informer.Retained{}})
 	})
 }
 

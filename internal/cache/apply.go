@@ -72,7 +72,7 @@ func (v *View) filterLocked(c store.Change) step {
 		s.is = nil
 	case v.selection != nil && v.selection.condition.unavailable != nil:
 		s.is, s.cause.Reason = nil, event.Unavailable
-	case v.selection != nil && !v.selection.has(c.Key.Namespace):
+	case v.selection != nil && !v.selection.names.Get(c.Key.Namespace):
 		kept = false
 	case v.filter != nil && c.Body.Err() == nil:
 		err := v.source.callWith(c.Entry, "ObjectFilter", func(obj api.Object) { kept = v.filter(obj) })

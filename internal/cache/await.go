@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// Await calls done now, and again whenever a View may have been discovered, synced, listed,
+// await calls done now, and again whenever a View may have been discovered, synced, listed,
 // failed or been closed. It returns true once done does, and false once ctx has ended.
-func (r *Registry) Await(ctx context.Context, done func() bool) bool {
+func (r *Registry) await(ctx context.Context, done func() bool) bool {
 	for {
 		progress := r.nextProgress()
 		if done() {
@@ -43,7 +43,7 @@ func AwaitEach[T any](ctx context.Context, r *Registry, items []T, check func(T)
 	// after a View has failed. Otherwise the loop stops at the first item that is not done.
 	checkedAt := r.failuresShown.Load()
 	items = slices.DeleteFunc(items, isDone)
-	ended := err != nil || r.Await(ctx, func() bool {
+	ended := err != nil || r.await(ctx, func() bool {
 		if failuresShown := r.failuresShown.Load(); failuresShown != checkedAt {
 			items, checkedAt = slices.DeleteFunc(items, isDone), failuresShown
 		}

@@ -19,6 +19,17 @@ func (s *Source) callWith(e *store.Entry, what string, f func(api.Object)) error
 	return s.guard(what, e.Key, func() { f(obj) })
 }
 
+// A wholeBody is a store.Body that holds all of an object.
+type wholeBody interface{ decoding() api.Decoding }
+
+// decodingOf is for a body that can be read, which is a wholeBody unless it is a noBody.
+func decodingOf(b store.Body) (d api.Decoding) {
+	if whole, ok := b.(wholeBody); ok {
+		d = whole.decoding()
+	}
+	return d
+}
+
 // A decodedBody holds a Go value. It serves a Shared cache, and the rare object that cannot
 // be packed or would not be smaller for it.
 type decodedBody struct {
@@ -27,7 +38,7 @@ type decodedBody struct {
 	arrival api.Decoding
 }
 
-func (b decodedBody) Labels() store.Labels   { return labelMap(b.obj.GetLabels()) }
+func (b decodedBody) Labels() store.Labels   { return labelMap{b.obj.GetLabels()} }
 func (b decodedBody) Err() error             { return nil }
 func (b decodedBody) decoding() api.Decoding { return b.arrival }
 
@@ -60,5 +71,5 @@ func (b unreadableBody) Err() error                { return b.cause }
 type noBody struct{}
 
 func (noBody) Read() (api.Object, error) { return nil, nil }
-func (noBody) Labels() store.Labels      { return labelMap(nil) }
+func (noBody) Labels() store.Labels      { return labelMap{} }
 func (noBody) Err() error                { return nil }

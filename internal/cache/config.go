@@ -34,7 +34,8 @@ type Spec struct {
 	Namespace, LabelSelector, FieldSelector string
 	// Namespaces, unless it is nil, calls for a watch in each of them.
 	Namespaces *NamespaceSet
-	// IfNamespaced makes a cluster-scoped resource ignore Namespaces, and not fail.
+	// IfNamespaced makes a cluster-scoped resource ignore Namespaces, and not fail. The set must
+	// then never change.
 	IfNamespaced bool
 
 	// OnDemand holds only the objects that keys subscribe to. It excludes selectors and filters.

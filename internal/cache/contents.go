@@ -13,7 +13,7 @@ import (
 // its objects, and leaves their versions alone. A field that the Go type lacks counts too, since a
 // write must know whether there is one to preserve.
 func sameContents(a, b store.Body) bool {
-	if sameBytes(a, b) {
+	if sameBytes(a, b) && a.(*packedBody).arrival == b.(*packedBody).arrival {
 		return true
 	}
 	objA, errA := a.Read()
@@ -24,19 +24,28 @@ func sameContents(a, b store.Body) bool {
 	return reflect.DeepEqual(objA, objB) && decodingOf(a) == decodingOf(b)
 }
 
-// sameBytes is the quick way to find that two bodies have the same contents.
+// differsOnlyInVersion reports whether two entries hold the same readable object, apart from
+// its resourceVersion. They must be of a Source that has a Transform, and so holds no protobuf.
+func differsOnlyInVersion(was, is *store.Entry) bool {
+	if was == nil || is == nil || was.UID != is.UID {
+		return false
+	}
+	a, wasDecoded := was.Body.(decodedBody)
+	b, isDecoded := is.Body.(decodedBody)
+	if !wasDecoded || !isDecoded {
+		return sameBytes(was.Body, is.Body)
+	}
+	before := api.Copy(a.obj)
+	before.SetResourceVersion(is.Version)
+	return reflect.DeepEqual(before, b.obj)
+}
+
+// sameBytes reports whether both bodies are packed, and into the same bytes.
 func sameBytes(a, b store.Body) (same bool) {
 	x, _ := a.(*packedBody)
 	y, _ := b.(*packedBody)
-	if x != nil && y != nil && x.proto == y.proto && x.arrival == y.arrival {
+	if x != nil && y != nil && x.proto == y.proto {
 		x.open(func(one []byte) { y.open(func(other []byte) { same = bytes.Equal(one, other) }) })
 	}
 	return same
-}
-
-func decodingOf(b store.Body) (d api.Decoding) {
-	if readable, ok := b.(interface{ decoding() api.Decoding }); ok {
-		d = readable.decoding()
-	}
-	return d
 }

@@ -84,8 +84,8 @@ func (p *Partition) wroteLocked(e *store.Entry) []store.Change {
 	return p.store.Wrote(e)
 }
 
-// unwanted implements topicSource. A queue calls unwanted while it holds the queue's lock, so a goroutine
-// does the work.
+// unwanted is called when the last subscriber to an object has left. A queue may be holding its own lock,
+// so a goroutine does the work.
 func (v *View) unwanted(key types.NamespacedName) {
 	if s := v.source; s.spec.OnDemand {
 		s.registry.Group.Go(func(context.Context) { s.dropIfUnwanted(key) })

@@ -8,17 +8,7 @@ import (
 	"github.com/reconq/reconq/internal/run"
 )
 
-// A topicSource is the cache whose objects some topics are about.
-type topicSource interface {
-	kindName() string
-	// isAbsent reports whether the object is known not to be in the cache.
-	isAbsent(types.NamespacedName) bool
-	// unwanted is called when the last subscriber to an object has left.
-	unwanted(types.NamespacedName)
-}
-
-func (v *View) kindName() string { return v.source.kindName() }
-
+// isAbsent reports whether the object is known not to be in the cache.
 func (v *View) isAbsent(key types.NamespacedName) bool {
 	e, err := v.lookup(key)
 	isKnown := !v.source.spec.OnDemand
@@ -36,14 +26,15 @@ func (t *topic) object() (key types.NamespacedName, ok bool) {
 
 // Describe implements run.Topic. It leaves out an index's key, which may be part of an object's contents.
 func (t *topic) Describe() run.Dependency {
-	source := t.owner.source
+	v := t.owner.view
+	kind := v.source.kindName()
 	if key, ok := t.object(); ok {
-		return run.Dependency{Name: fmt.Sprint(source.kindName(), " ", refOf(key)), Absent: source.isAbsent(key)}
+		return run.Dependency{Name: fmt.Sprint(kind, " ", refOf(key)), Absent: v.isAbsent(key)}
 	}
 	if t.list == nil {
-		return run.Dependency{Name: "each " + source.kindName() + " under a key of an index"}
+		return run.Dependency{Name: "each " + kind + " under a key of an index"}
 	}
-	name := "each " + source.kindName()
+	name := "each " + kind
 	if t.namespace != "" {
 		name += " in " + t.namespace
 	}

@@ -50,16 +50,16 @@ type outage struct {
 }
 
 // note adds a failure.
-func (t *outage) note(err error, now time.Time, marks int) {
-	if t.err == nil {
-		t.since, t.marks = now, marks
+func (o *outage) note(err error, now time.Time, marks int) {
+	if o.err == nil {
+		o.since, o.marks = now, marks
 	}
-	if t.err == nil || t.busy {
-		t.failingSince = now
+	if o.err == nil || o.busy {
+		o.failingSince = now
 	}
-	t.err, t.busy = err, apierrors.IsTooManyRequests(err) && now.Sub(t.since) < busyGrace
-	trackSince(&t.forbiddenSince, isForbidden(err), now)
-	trackSince(&t.throttledSince, apierrors.IsTooManyRequests(err), now)
+	o.err, o.busy = err, apierrors.IsTooManyRequests(err) && now.Sub(o.since) < busyGrace
+	trackSince(&o.forbiddenSince, isForbidden(err), now)
+	trackSince(&o.throttledSince, apierrors.IsTooManyRequests(err), now)
 }
 
 // trackSince keeps in since the time from which a condition has held, or zero if it does not hold now.
@@ -82,18 +82,19 @@ func isAbsence(err error) bool {
 	return errors.Is(err, api.ErrNotServed) || isForbidden(err)
 }
 
-// Failed implements listwatch.Sink.
+// Failed implements listwatch.Sink. It decides whether Run or Refresh must give up, and whether the
+// Partition's objects may still be shown.
 func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 	p.change(func() {
-		now, t := time.Now(), &p.outage
-		t.note(err, now, p.store.Marks())
+		now, o := time.Now(), &p.outage
+		o.note(err, now, p.store.Marks())
 		p.reportLocked(now)
 
-		if timeout := p.source.registry.StartTimeout; timeout > 0 && !p.source.spec.Optional && !p.store.Ready() && !t.busy {
-			recovery.Within = timeout - now.Sub(t.failingSince) // The last attempt must fall at the timeout.
-			t.fatal = recovery.Within <= 0
+		if timeout := p.source.registry.StartTimeout; timeout > 0 && !p.source.spec.Optional && !p.store.Ready() && !o.busy {
+			recovery.Within = timeout - now.Sub(o.failingSince) // The last attempt must fall at the timeout.
+			o.fatal = recovery.Within <= 0
 		}
-		t.fatal = t.fatal || api.IsMisuse(err)
+		o.fatal = o.fatal || api.IsMisuse(err)
 
 		var outdated bool
 		if p.refresh != nil {
@@ -103,7 +104,7 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 		var changes []store.Change
 		if outdated || p.mustDropLocked(now) {
 			changes, recovery.Relist = p.store.Empty(event.Unavailable), true
-			t.marks = 0
+			o.marks = 0
 			p.demands.Clear()
 		}
 		if recovery.Relist || !apierrors.IsTooManyRequests(err) {
@@ -116,38 +117,38 @@ func (p *Partition) Failed(err error) (recovery listwatch.Recovery) {
 
 // mustDropLocked reports whether to let go of all that the Partition has, after a failure.
 func (p *Partition) mustDropLocked(now time.Time) bool {
-	t, grace := &p.outage, forbiddenGrace
+	o, grace := &p.outage, forbiddenGrace
 	if p.source.spec.Optional {
 		grace = optionalForbiddenGrace
 	}
 	switch {
-	case p.store.Marks()-t.marks > maxMarks, errors.Is(t.err, api.ErrNotServed):
+	case p.store.Marks()-o.marks > maxMarks, errors.Is(o.err, api.ErrNotServed):
 		return true
 	case !p.store.Ready():
-		return !apierrors.IsTooManyRequests(t.err) // The pages of a first list are kept only while a 429 is waited out.
+		return !apierrors.IsTooManyRequests(o.err) // The pages of a first list are kept only while a 429 is waited out.
 	}
-	return !t.forbiddenSince.IsZero() && now.Sub(t.forbiddenSince) >= grace
+	return !o.forbiddenSince.IsZero() && now.Sub(o.forbiddenSince) >= grace
 }
 
 // reportLocked counts and logs the last failure, unless the failure is to be expected.
 func (p *Partition) reportLocked(now time.Time) {
-	s, t := p.source, &p.outage
+	s, o := p.source, &p.outage
 	s.failedOrClosed.Store(true)
-	if s.spec.Optional && isAbsence(t.err) || !t.throttledSince.IsZero() && now.Sub(t.throttledSince) < quietGrace {
-		p.logger().V(4).Info("The resource is unavailable", "resource", p.describe(), "cause", t.err)
+	if s.spec.Optional && isAbsence(o.err) || !o.throttledSince.IsZero() && now.Sub(o.throttledSince) < quietGrace {
+		p.logger().V(4).Info("The resource is unavailable", "resource", p.describe(), "cause", o.err)
 		return
 	}
 	s.failures.Inc()
 	message, interval := "Cannot list or watch, and will keep trying", logInterval
-	if errors.Is(t.err, listwatch.ErrCannotWatch) {
+	if errors.Is(o.err, listwatch.ErrCannotWatch) {
 		message, interval = "Cannot watch, so changes are seen up to 40 seconds late", pollingLogInterval
-		if apierrors.IsForbidden(t.err) {
+		if apierrors.IsForbidden(o.err) {
 			message += "; grant the verb watch"
 		}
 	}
-	if message != t.logged || now.Sub(t.loggedAt) >= interval {
-		t.logged, t.loggedAt = message, now
-		p.logger().Error(t.err, message, "resource", p.describe())
+	if message != o.logged || now.Sub(o.loggedAt) >= interval {
+		o.logged, o.loggedAt = message, now
+		p.logger().Error(o.err, message, "resource", p.describe())
 	}
 }
 

@@ -92,7 +92,7 @@ func (s *Source) isNamespaced() bool {
 // wakeAll wakes every key that has fetched from the View. It does not take Source.mu, which a
 // user's function may be holding.
 func (v *View) wakeAll() {
-	wake := wakeups{kind: v.kindName()}
+	wake := wakeups{kind: v.source.kindName()}
 	v.mu.RLock()
 	v.markAllLocked(&wake)
 	v.mu.RUnlock()

@@ -31,15 +31,15 @@ type partitionHealth struct {
 }
 
 func (p *Partition) healthLocked() partitionHealth {
-	t := &p.outage
-	c := condition{fatal: t.fatal}
-	if t.err != nil {
-		c.err = fmt.Errorf("%s: %w", p.describe(), t.err)
+	o := &p.outage
+	c := condition{fatal: o.fatal}
+	if o.err != nil {
+		c.err = fmt.Errorf("%s: %w", p.describe(), o.err)
 	}
 	if !p.store.Ready() {
-		c.blocksRun = !p.source.spec.Optional || t.err == nil || t.busy || t.fatal
-		if !t.invalid {
-			c.unavailable = cmp.Or(t.err, errNotSynced)
+		c.blocksRun = !p.source.spec.Optional || o.err == nil || o.busy || o.fatal
+		if !o.invalid {
+			c.unavailable = cmp.Or(o.err, errNotSynced)
 		}
 	}
 	return partitionHealth{partition: p, condition: c}

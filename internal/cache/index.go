@@ -52,7 +52,7 @@ func (v *View) NewIndex(keys func(api.Object) []any) *Index {
 }
 
 func (v *View) addIndex(x *Index) *Index {
-	x.view, x.topics.source = v, v
+	x.view, x.topics.view = v, v
 	v.source.change(func() {
 		for e := range v.objects.In("") {
 			if v.unreadable.Get(e.Key) == nil {
@@ -80,17 +80,20 @@ func (x *Index) entries(namespace string, key any) ([]*store.Entry, error) {
 	if !isUsableKey(key) {
 		return nil, fmt.Errorf("an index key of type %T cannot be compared", key)
 	}
-	entries, err := x.view.collect(namespace, func(yield func(*store.Entry, error) bool) {
+	return x.view.collect(namespace, func(r *result) {
 		for _, key := range [...]any{key, anyKey{}} {
-			if bucket := x.contents.buckets.Get(key); bucket != nil {
-				bucket.entries.All()(func(e *store.Entry, _ struct{}) bool {
-					return namespace != "" && e.Key.Namespace != namespace || yield(e, x.contents.failures.Get(e))
-				})
+			bucket := x.contents.buckets.Get(key)
+			if bucket == nil {
+				continue
+			}
+			r.entries = slices.Grow(r.entries, bucket.entries.Len())
+			for e := range bucket.entries.All() {
+				if namespace == "" || e.Key.Namespace == namespace {
+					r.add(e, x.contents.failures.Get(e))
+				}
 			}
 		}
 	})
-	store.Sort(entries)
-	return entries, err
 }
 
 // isUsableKey is false for a key that would panic a map, or that a map could never find

@@ -33,12 +33,9 @@ type Held struct {
 	*store.Entry
 }
 
-// A wholeBody is a store.Body that holds all of an object.
-type wholeBody interface{ decoding() api.Decoding }
-
 // Decoding returns what the server's bytes showed and the Go value does not. If the bytes are protobuf,
 // Decoding has to decode them.
-func (h Held) Decoding() api.Decoding { return h.Body.(wholeBody).decoding() }
+func (h Held) Decoding() api.Decoding { return decodingOf(h.Body) }
 
 // IsShared reports whether Body.Read gives every reader the same object.
 func (h Held) IsShared() bool {

@@ -37,20 +37,14 @@ func (x *labelIndex) replace(was, is *store.Entry) {
 	if len(x.indexed) == 0 || was == is {
 		return
 	}
-	for b := range x.bucketsOf(was) {
-		x.entries.Delete(b, was)
+	for b := range bucketsOf(was) {
+		if x.indexed[b.indexedLabel()] {
+			x.entries.Delete(b, was)
+		}
 	}
-	for b := range x.bucketsOf(is) {
-		x.entries.Set(b, is, struct{}{})
-	}
-}
-
-func (x *labelIndex) bucketsOf(e *store.Entry) iter.Seq[labelBucket] {
-	return func(yield func(labelBucket) bool) {
-		for b := range bucketsOf(e) {
-			if x.indexed[b.indexedLabel()] && !yield(b) {
-				return
-			}
+	for b := range bucketsOf(is) {
+		if x.indexed[b.indexedLabel()] {
+			x.entries.Set(b, is, struct{}{})
 		}
 	}
 }

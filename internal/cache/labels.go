@@ -11,15 +11,12 @@ import (
 )
 
 // A labelMap is a decoded object's labels.
-type labelMap map[string]string
+type labelMap struct{ labels.Set }
 
-func (m labelMap) All(yield func(key, value string) bool) { maps.All(m)(yield) }
-func (m labelMap) Lookup(label string) (string, bool)     { return labels.Set(m).Lookup(label) }
-func (m labelMap) Has(label string) bool                  { return labels.Set(m).Has(label) }
-func (m labelMap) Get(label string) string                { return m[label] }
+func (m labelMap) All(yield func(key, value string) bool) { maps.All(m.Set)(yield) }
 
 // A labelText is labels in one string, which objects with equal labels share. Each key
-// and each value follows its length, in two bytes.
+// and each value is preceded by its length, in two bytes.
 type labelText struct{ text unique.Handle[string] }
 
 func internLabels(set map[string]string) labelText {

@@ -65,7 +65,7 @@ func (v *View) AddHandler(h clientcache.ResourceEventHandler, name string) *Mail
 
 // replayLocked queues an add for each object, and then a marker. It needs Source.mu.
 func (m *Mailbox) replayLocked(replayed *atomic.Bool) {
-	for _, e := range m.view.objects.Sorted("") {
+	for _, e := range m.view.objects.Sorted() {
 		m.push(pendingEvent{new: e, initial: true})
 	}
 	m.push(pendingEvent{reaches: syncState(m.view.state.Load()), replayed: replayed})
@@ -74,7 +74,7 @@ func (m *Mailbox) replayLocked(replayed *atomic.Bool) {
 // Resync queues an update that changes nothing for each object.
 func (m *Mailbox) Resync() {
 	m.view.source.change(func() {
-		for _, e := range m.view.objects.Sorted("") {
+		for _, e := range m.view.objects.Sorted() {
 			m.push(pendingEvent{old: e, new: e})
 		}
 	})

@@ -24,7 +24,7 @@ func (n *NamespaceSet) Set(names ...string) {
 	joined, left := sets.List(now.Difference(before)), sets.List(before.Difference(now))
 	n.names.Store(&now)
 	for s := range n.followers.all {
-		s.setNamespaces(joined, left)
+		s.change(func() { s.repartitionLocked(joined, left) })
 	}
 }
 
@@ -37,7 +37,7 @@ func (n *NamespaceSet) follow(s *Source) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.followers.add(s)
-	s.setNamespaces(sets.List(n.current()), nil)
+	s.change(func() { s.repartitionLocked(sets.List(n.current()), nil) })
 }
 
 func (n *NamespaceSet) unfollow(s *Source) {

@@ -70,7 +70,7 @@ func canExist(key types.NamespacedName) bool {
 // change after a read. It returns an error if the watch has failed, or if the client is not running.
 func (v *View) awaitWatch(ctx context.Context, namespace string) (err error) {
 	r := v.source.registry
-	ended := r.Await(ctx, func() bool {
+	ended := r.await(ctx, func() bool {
 		v.mu.RLock()
 		err = v.health.unavailable(namespace)
 		if err == nil && v.source.resource.Load() == nil { // WithNamespaces may leave the namespace out.
@@ -89,7 +89,7 @@ func (v *View) awaitWatch(ctx context.Context, namespace string) (err error) {
 func (s *Source) demand(ctx context.Context, key types.NamespacedName) (e *store.Entry, err error) {
 	var last *store.Entry // what the last read gave
 	for reads := 0; ; reads++ {
-		var f *sharedRead
+		var shared *sharedRead
 		var isNew bool
 		s.change(func() {
 			switch p := s.partitionOfLocked(key.Namespace); {
@@ -101,16 +101,16 @@ func (s *Source) demand(ctx context.Context, key types.NamespacedName) (e *store
 				e = last
 				s.wakeLocked(key)
 			default:
-				f, isNew = p.sharedReadLocked(key)
+				shared, isNew = p.sharedReadLocked(key)
 			}
 		})
-		if f == nil {
+		if shared == nil {
 			return e, err
 		}
 		if isNew {
-			f.perform(ctx)
+			shared.perform(ctx)
 		}
-		if last, err = f.wait(ctx); err != nil {
+		if last, err = shared.wait(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -118,7 +118,7 @@ func (s *Source) demand(ctx context.Context, key types.NamespacedName) (e *store
 
 // sharedReadLocked demands a name, and returns the read of that name. If no read was in progress, isNew is
 // true, and the caller must call perform.
-func (p *Partition) sharedReadLocked(key types.NamespacedName) (f *sharedRead, isNew bool) {
+func (p *Partition) sharedReadLocked(key types.NamespacedName) (shared *sharedRead, isNew bool) {
 	key = flat.Detach(key)
 	d := p.demands.Get(key)
 	if d == nil {
@@ -135,18 +135,18 @@ func (p *Partition) sharedReadLocked(key types.NamespacedName) (f *sharedRead, i
 // perform sends the request, and caches the result unless the result may be out of date. It wakes no
 // subscriber, because each subscriber is either waiting for this read or was woken when the name stopped
 // being current.
-func (f *sharedRead) perform(ctx context.Context) {
-	r, p := f.read, f.read.partition
-	defer close(f.done)
+func (shared *sharedRead) perform(ctx context.Context) {
+	r, p := shared.read, shared.read.partition
+	defer close(shared.done)
 	defer p.source.change(func() { r.demand.reading = nil })
 	e, err := r.send(ctx)
 	if err != nil {
 		if ctx.Err() == nil { // If the sender's run has ended, the other fetches get no error, and read again.
-			f.err = err
+			shared.err = err
 		}
 		return
 	}
-	f.entry = e
+	shared.entry = e
 	p.change(func() {
 		heard := p.store.Objects().Get(r.key)
 		isComparable := e.Body != nil && heard != nil && store.IsOrdered(e.Version)
@@ -154,7 +154,7 @@ func (f *sharedRead) perform(ctx context.Context) {
 		switch {
 		case !r.isWantedLocked():
 		case isOlder && !r.isOvertakenLocked():
-			f.err = errOlderRead
+			shared.err = errOlderRead
 			if !p.store.Listing() {
 				p.loop.Relist() // The server may have been restored, and a recheck accepts older versions.
 			}
@@ -164,10 +164,10 @@ func (f *sharedRead) perform(ctx context.Context) {
 	})
 }
 
-func (f *sharedRead) wait(ctx context.Context) (*store.Entry, error) {
+func (shared *sharedRead) wait(ctx context.Context) (*store.Entry, error) {
 	select {
-	case <-f.done:
-		return f.entry, cmp.Or(ctx.Err(), f.err)
+	case <-shared.done:
+		return shared.entry, cmp.Or(ctx.Err(), shared.err)
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

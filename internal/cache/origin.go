@@ -16,7 +16,7 @@ func (m *Mailbox) Replay(ctx context.Context) {
 	source := m.view.source
 	var replayed atomic.Bool
 	source.change(func() { m.replayLocked(&replayed) })
-	source.registry.Await(ctx, func() bool { return replayed.Load() || m.Removed() })
+	source.registry.await(ctx, func() bool { return replayed.Load() || m.Removed() })
 }
 
 // Removed implements event.Origin.

@@ -3,7 +3,6 @@ package cache
 import (
 	"bytes"
 	"fmt"
-	"reflect"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,19 +86,18 @@ func (s *Source) newPackedBody(e *store.Entry, labels labelText, data, compresse
 	return b
 }
 
-// setIdentity copies the name, namespace, UID and version from the entry to into obj. It skips each field
-// that is empty in own, the entry that obj was read from, because an Unstructured can tell an empty field
-// from an absent field.
-func setIdentity(obj metav1.Object, own, to *store.Entry) {
-	obj.SetName(to.Key.Name)
+// setIdentity gives obj the name, namespace, UID and version of values. It skips each field that is empty
+// in own, which is obj's own entry, because an Unstructured can tell an empty field from an absent field.
+func setIdentity(obj metav1.Object, own, values *store.Entry) {
+	obj.SetName(values.Key.Name)
 	if own.Key.Namespace != "" {
-		obj.SetNamespace(to.Key.Namespace)
+		obj.SetNamespace(values.Key.Namespace)
 	}
 	if own.UID != "" {
-		obj.SetUID(to.UID)
+		obj.SetUID(values.UID)
 	}
 	if own.Version != "" {
-		obj.SetResourceVersion(to.Version)
+		obj.SetResourceVersion(values.Version)
 	}
 }
 
@@ -167,25 +165,4 @@ func (b *packedBody) decoding() (d api.Decoding) {
 		d.HasUnknown = err != nil || t.Inspect(raw, obj, d).HasUnknown
 	})
 	return d
-}
-
-// differsOnlyInVersion reports whether two entries hold the same readable object, apart from
-// its resourceVersion. They must be of a Source that has a Transform, and so holds no protobuf.
-func differsOnlyInVersion(was, is *store.Entry) (same bool) {
-	if was == nil || is == nil || was.UID != is.UID {
-		return false
-	}
-	switch a := was.Body.(type) {
-	case *packedBody:
-		if b, ok := is.Body.(*packedBody); ok {
-			a.open(func(before []byte) { b.open(func(after []byte) { same = bytes.Equal(before, after) }) })
-		}
-	case decodedBody:
-		if b, ok := is.Body.(decodedBody); ok {
-			before := api.Copy(a.obj)
-			before.SetResourceVersion(is.Version)
-			same = reflect.DeepEqual(before, b.obj)
-		}
-	}
-	return same
 }

@@ -194,8 +194,10 @@ func TestAnOnDemandPartitionKeepsNothingOfNamesThatNobodyDemands(t *testing.T) {
 			d.ok(err)
 		}
 		d.expect("", "")
-		if version, _ := d.sink.Newest(); version != "11" || d.view.Retained() != (Retained{}) {
-			d.Errorf("it has reached %s, and keeps %+v", version, d.view.Retained())
+		p := d.sink.(*Partition)
+		kept := [...]int{p.store.Marks(), p.store.Objects().Len(), d.view.topics.byQuery.Len()}
+		if version, _ := p.Newest(); version != "11" || kept != [3]int{} {
+			d.Errorf("it has reached %s, and keeps %d marks, objects and topics", version, kept)
 		}
 	})
 }

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"fmt"
-	"iter"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -72,27 +71,54 @@ func (v *View) List(namespace string, s labels.Selector) ([]api.Object, error) {
 	namespace = v.scoped(namespace)
 	v.indexLabels(namespace, s)
 	matches := func(e *store.Entry) bool { return s.Empty() || s.Matches(e.Body.Labels()) }
-	return v.query(namespace, func(yield func(*store.Entry, error) bool) {
+	return v.ReadAll(v.collect(namespace, func(r *result) {
 		for e := range v.candidatesLocked(namespace, s) {
-			if matches(e) && v.unreadable.Get(e.Key) == nil && !yield(e, nil) {
-				return
+			if matches(e) && v.unreadable.Get(e.Key) == nil {
+				r.add(e, nil)
 			}
 		}
 		for e := range v.unreadable.In(namespace) {
-			if matches(e) && !yield(e, e.Body.Err()) {
-				return
+			if matches(e) {
+				r.add(e, e.Body.Err())
 			}
 		}
-	})
+	}))
 }
 
-// query runs found under the read lock, and then decodes the objects. found yields each entry of the result
-// with a nil error. It yields an entry with an error if the entry may belong in the result but cannot be
-// shown.
-func (v *View) query(namespace string, found iter.Seq2[*store.Entry, error]) ([]api.Object, error) {
-	entries, err := v.collect(namespace, found)
-	store.Sort(entries)
-	return v.ReadAll(entries, err)
+// A result gathers the entries of a list or a lookup.
+type result struct {
+	entries  []*store.Entry
+	firstBad *store.Entry // of the entries that cannot be shown, the one with the lowest key
+	problem  error        // why firstBad cannot be shown
+}
+
+// add takes an entry that belongs in the result. With a problem, the entry may belong but cannot be shown.
+func (r *result) add(e *store.Entry, problem error) {
+	if problem == nil {
+		r.entries = append(r.entries, e)
+	} else if r.firstBad == nil || store.CompareKeys(e.Key, r.firstBad.Key) < 0 {
+		r.firstBad, r.problem = e, problem
+	}
+}
+
+// collect calls search under the read lock, and returns the entries that search has found, in the order
+// of their keys. The error says why some or all may be missing.
+func (v *View) collect(namespace string, search func(*result)) ([]*store.Entry, error) {
+	var r result
+	defer func() { store.Sort(r.entries) }() // This runs once the lock has been released.
+	v.mu.RLock()
+	defer v.mu.RUnlock()
+	if err := v.health.unavailable(namespace); err != nil {
+		return nil, v.listUnavailable(err)
+	}
+	search(&r)
+	if r.firstBad != nil {
+		return r.entries, v.incomplete(fmt.Errorf("%v: %w", refOf(r.firstBad.Key), r.problem))
+	}
+	if namespace == "" && v.health.namespaces.Len() > 0 {
+		return r.entries, v.incomplete(v.health.missing())
+	}
+	return r.entries, nil
 }
 
 // ReadAll returns the objects of the entries that can be read. It returns err unchanged if err is not nil.
@@ -111,28 +137,4 @@ func (v *View) ReadAll(entries []*store.Entry, err error) ([]api.Object, error) 
 
 func (v *View) incomplete(missing error) error {
 	return fmt.Errorf("the list of %s is %w: %w", v.source.name(), ErrIncomplete, missing)
-}
-
-func (v *View) collect(namespace string, found iter.Seq2[*store.Entry, error]) (entries []*store.Entry, err error) {
-	v.mu.RLock()
-	defer v.mu.RUnlock()
-	if err := v.health.unavailable(namespace); err != nil {
-		return nil, v.listUnavailable(err)
-	}
-	var firstBad *store.Entry
-	var missing error
-	for e, problem := range found {
-		if problem == nil {
-			entries = append(entries, e)
-		} else if firstBad == nil || store.CompareKeys(e.Key, firstBad.Key) < 0 {
-			firstBad, missing = e, fmt.Errorf("%v: %w", refOf(e.Key), problem)
-		}
-	}
-	if namespace == "" && missing == nil {
-		missing = v.health.missing()
-	}
-	if missing != nil {
-		return entries, v.incomplete(missing)
-	}
-	return entries, nil
 }

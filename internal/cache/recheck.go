@@ -3,9 +3,9 @@ package cache
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"
@@ -28,17 +28,11 @@ func (p *Partition) recheck(ctx context.Context, version string) error {
 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	var workers sync.WaitGroup
-	for first := range recheckers {
-		workers.Go(func() {
-			for i := first; i < len(keys) && ctx.Err() == nil; i += recheckers {
-				if err := p.recheckName(ctx, keys[i]); err != nil {
-					fail(err)
-				}
-			}
-		})
-	}
-	workers.Wait()
+	workqueue.ParallelizeUntil(ctx, recheckers, len(keys), func(i int) {
+		if err := p.recheckName(ctx, keys[i]); err != nil {
+			fail(err)
+		}
+	})
 	return context.Cause(ctx)
 }
 

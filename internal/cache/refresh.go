@@ -28,8 +28,12 @@ func (r *Registry) Refresh(ctx context.Context) error {
 	for _, s := range sources {
 		pending = append(pending, s.beginRefresh()...)
 	}
-	if err := r.waitForRefresh(ctx, pending); err != nil {
+	pending, err := AwaitEach(ctx, r, pending, (*Partition).refreshed)
+	if err != nil {
 		return err
+	}
+	if len(pending) > 0 {
+		return fmt.Errorf("%w while waiting for a list of %s", ctx.Err(), pending[0].describe())
 	}
 	for _, s := range sources {
 		s.flushNotices() // A list of namespaces reaches the Views that select by it in a notice.
@@ -50,14 +54,6 @@ func (s *Source) beginRefresh() (asked []*Partition) {
 		}
 	})
 	return asked
-}
-
-func (r *Registry) waitForRefresh(ctx context.Context, pending []*Partition) error {
-	pending, err := AwaitEach(ctx, r, pending, (*Partition).refreshed)
-	if err == nil && len(pending) > 0 {
-		return fmt.Errorf("%w while waiting for a list of %s", ctx.Err(), pending[0].describe())
-	}
-	return err
 }
 
 // refreshed tells Refresh whether it may stop waiting for the Partition, or else why it
@@ -81,18 +77,18 @@ func (s *Source) flushNotices() {
 // the refresh ends and the Partition must drop its objects. Otherwise the result is the time left
 // before Refresh gives up, or zero if there is no limit.
 //
-// Keeping the objects but calling them unavailable would spare handlers their deletes. But a list
-// of all namespaces returns whatever is held, even beside an error, so a new leader would act on them.
+// Keeping the objects and marking them unavailable would spare handlers their deletes. But a list of all
+// namespaces returns whatever is held, even with an error, so a new leader would act on stale objects.
 func (p *Partition) refreshFailedLocked(err error, now time.Time) (drop bool, left time.Duration) {
-	registry, t := p.source.registry, &p.refresh.outage
-	t.note(err, now, 0)
+	registry, o := p.source.registry, &p.refresh.outage
+	o.note(err, now, 0)
 	switch {
-	case t.busy:
+	case o.busy:
 	case !registry.requires(p.source):
 		p.refresh, drop = nil, true
 	case registry.StartTimeout > 0:
-		left = registry.StartTimeout - now.Sub(t.failingSince)
-		t.fatal = left <= 0
+		left = registry.StartTimeout - now.Sub(o.failingSince)
+		o.fatal = left <= 0
 	}
 	return drop, left
 }

@@ -27,12 +27,12 @@ type Registry struct {
 
 	mu       sync.Mutex
 	sources  orderedSet[Source]
-	snapshot []*Source                 // of sources, for reading with no lock; nil if it is out of date
+	snapshot []*Source                 // a copy of sources that is never changed; nil if it is out of date
 	sharable shrink.Map[Spec, *Source] // the sources that have no Transform
-	views    orderedSet[View]          // those that users made
-	initial  orderedSet[View]          // those of views that were made before Begin
+	views    orderedSet[View]          // the open Views that Open has returned
+	initial  orderedSet[View]          // the members of views that were made before Begin
 	begun    bool                      // Begin has been called.
-	trimmed  []shape                   // never cleared, since trimmed objects outlive their informer
+	trimmed  []shape                   // what Transforms apply to; never cleared, since objects outlive their informer
 	written  *lru.Cache                // from a writtenName to a run.Version; nil until the first write
 	progress chan struct{}             // closed at the next notifyProgress; nil if nobody waits
 }

@@ -20,7 +20,7 @@ func (r *Registry) scopeOf(kind schema.GroupKind) event.Scope {
 			continue // Only a resource with namespaces can be cached so.
 		}
 		if !s.triedDiscovery() {
-			r.Await(r.Group.Context(), s.triedDiscovery)
+			r.await(r.Group.Context(), s.triedDiscovery)
 		}
 		switch resource := s.resource.Load(); {
 		case resource == nil && target.Kind != "":

@@ -16,7 +16,7 @@ type namespaceSelection struct {
 	namespaces *View
 
 	// These are guarded by the selecting View's Source.mu.
-	names     shrink.Map[string, struct{}]
+	names     shrink.Map[string, bool]
 	condition condition // what is wrong with the View of Namespaces
 }
 
@@ -24,15 +24,6 @@ type namespaceSelection struct {
 type namespaceDelta struct {
 	joined, left []string
 	condition    condition
-}
-
-func newNamespaceSelection() *namespaceSelection {
-	return &namespaceSelection{condition: condition{unavailable: errNotSynced, blocksRun: true}}
-}
-
-func (n *namespaceSelection) has(namespace string) bool {
-	_, ok := n.names.Lookup(namespace)
-	return ok
 }
 
 func (v *View) selectNamespaces(s labels.Selector) {
@@ -73,7 +64,7 @@ func (v *View) reselect(delta namespaceDelta) {
 			b.changes = append(b.changes, source.replayLocked(namespace)...)
 		}
 		for _, namespace := range delta.joined {
-			n.names.Set(namespace, struct{}{})
+			n.names.Set(namespace, true)
 			b.changes = append(b.changes, source.replayLocked(namespace)...)
 		}
 		n.condition = delta.condition

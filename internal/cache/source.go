@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"go.uber.org/atomic"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/event"
@@ -20,7 +21,7 @@ type Source struct {
 	registry  *Registry
 	spec      Spec
 	selectors selectors
-	filter    func(api.Object) bool // set only beside transform; otherwise each View filters
+	filter    func(api.Object) bool // nil unless there is a transform; without one, each View applies its own filter
 	transform func(api.Object) api.Object
 	packer    pack.Packer
 	objectLog *ratelog.Log
@@ -36,7 +37,6 @@ type Source struct {
 
 	mu         sync.Mutex
 	partitions shrink.Map[string, *Partition] // by namespace, or one under ""
-	named      shrink.Map[string, struct{}]   // the members of spec.Namespaces, as last told
 	whole      bool                           // There is one Partition, and it stands for every namespace.
 	views      orderedSet[View]
 	notices    []func() // to be called once mu is released
@@ -128,32 +128,13 @@ func (s *Source) publishLocked(b *batch) {
 	}
 }
 
-// setNamespaces follows a change to spec.Namespaces.
-func (s *Source) setNamespaces(joined, left []string) {
-	s.change(func() {
-		for _, namespace := range joined {
-			s.named.Set(namespace, struct{}{})
-		}
-		for _, namespace := range left {
-			s.named.Delete(namespace)
-		}
-		if !s.whole {
-			s.repartitionLocked(joined, left)
-		}
-	})
-}
-
 // followScopeLocked gives a resource with IfNamespaced one Partition if it is
 // cluster-scoped, and otherwise one for each namespace.
 func (s *Source) followScopeLocked(r *api.Resource) {
 	if s.whole != r.Namespaced {
 		return
 	}
-	var named []string
-	for namespace := range s.named.All() {
-		named = append(named, namespace)
-	}
-	slices.Sort(named)
+	named := sets.List(s.spec.Namespaces.current())
 	s.whole = !r.Namespaced
 	if s.whole {
 		s.repartitionLocked([]string{""}, named)

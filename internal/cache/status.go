@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/reconq/reconq/internal/api"
@@ -115,7 +116,7 @@ func (m *Mailbox) WaitForSync(ctx context.Context) error {
 
 func (v *View) waitUntil(ctx context.Context, done func() bool) error {
 	var cause error
-	ended := v.source.registry.Await(ctx, func() bool {
+	ended := v.source.registry.await(ctx, func() bool {
 		cause = v.Err()
 		if done() && !errors.Is(cause, errClosed) {
 			cause = nil
@@ -132,28 +133,26 @@ func (v *View) waitUntil(ctx context.Context, done func() bool) error {
 	return fmt.Errorf("%w while waiting for %s to sync", ctx.Err(), v.source.name())
 }
 
-// Retained counts what a View keeps beside its objects, so that a test can find a leak.
-type Retained struct {
-	Marks  int // of its client's own writes, which the watch has yet to confirm
-	Topics int // that have subscribers, its indexes' included
-	Packed int // objects that are held encoded
-}
-
-// Retained returns the View's counts.
-func (v *View) Retained() (r Retained) {
-	v.source.change(func() {
-		for _, p := range v.source.partitions.All() {
-			r.Marks += p.store.Marks()
+// Failures yields the View's error after each list or watch that fails, until ctx ends, the View
+// is closed or its client stops. Failures that come while the caller is busy are yielded as one.
+func (v *View) Failures(ctx context.Context) iter.Seq[error] {
+	return func(yield func(error) bool) {
+		var seen uint64
+		var err error
+		hasEnded := func() bool { return errors.Is(err, errClosed) || errors.Is(err, errStopped) }
+		hasFailed := func() bool {
+			count := v.source.failures.Load()
+			err = v.Err()
+			if err == nil || count == seen {
+				return hasEnded()
+			}
+			seen = count
+			return true
 		}
-		r.Topics = v.topics.count()
-		for _, x := range v.indexes {
-			r.Topics += x.topics.count()
-		}
-		for e := range v.objects.In("") {
-			if _, ok := e.Body.(*packedBody); ok {
-				r.Packed++
+		for v.source.registry.await(ctx, hasFailed) && !hasEnded() {
+			if !yield(err) {
+				return
 			}
 		}
-	})
-	return r
+	}
 }

@@ -16,7 +16,7 @@ import (
 
 // topics are the queries that keys have fetched from one View or Index.
 type topics struct {
-	source topicSource
+	view *View
 
 	mu sync.Mutex
 	// A query is an objectName, a selector's fingerprint or an index's key.
@@ -98,7 +98,7 @@ func (ts *topics) addLocked(t *topic, selector labels.Selector) {
 func (t *topic) Unsubscribe(s run.Subscriber) {
 	wasLast := t.remove(s)
 	if key, ok := t.object(); ok && wasLast {
-		t.owner.source.unwanted(key)
+		t.owner.view.unwanted(key)
 	}
 }
 
@@ -140,12 +140,6 @@ func (t *topic) subscriptions() (all []subscription) {
 		all = append(all, subscription{subscriber: s, serial: serial})
 	}
 	return all
-}
-
-func (ts *topics) count() int {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	return ts.byQuery.Len()
 }
 
 // mark notes a change to one query's result.

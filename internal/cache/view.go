@@ -44,7 +44,7 @@ func (r *Registry) Open(c Config) *View {
 
 func (r *Registry) newView(c Config, follower func(namespaceDelta)) *View {
 	v := &View{description: c.Description, follower: follower}
-	v.topics.source = v
+	v.topics.view = v
 	if c.Transform == nil {
 		v.filter = c.Filter
 	}
@@ -54,7 +54,7 @@ func (r *Registry) newView(c Config, follower func(namespaceDelta)) *View {
 		return v
 	}
 	if c.SelectNamespaces != nil {
-		v.selection = newNamespaceSelection()
+		v.selection = &namespaceSelection{condition: condition{unavailable: errNotSynced, blocksRun: true}}
 	}
 	v.join(r.acquire(c))
 	if c.SelectNamespaces != nil {

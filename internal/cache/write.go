@@ -23,14 +23,10 @@ type Write struct {
 // choose one.
 func (r *Registry) BeginWrite(resource *api.Resource, key types.NamespacedName) *Write {
 	w := &Write{registry: r, resource: resource, key: key, tokens: map[*Partition]store.WriteToken{}}
-	for _, p := range w.partitions() {
+	for _, p := range r.partitionsOf(resource, key) {
 		p.change(func() { w.tokens[p] = p.store.BeginWrite(key) })
 	}
 	return w
-}
-
-func (w *Write) partitions() []*Partition {
-	return w.registry.partitionsOf(w.resource, w.key)
 }
 
 // A State says what became of the object that a write was for.
@@ -100,7 +96,7 @@ func (w *Write) fills(result Result, s *Source) bool {
 // show puts a result in every cache that it can fill.
 func (w *Write) show(result Result) {
 	written := store.NewEntry(result.Object)
-	for _, p := range w.partitions() {
+	for _, p := range w.registry.partitionsOf(w.resource, w.key) {
 		if !w.fills(result, p.source) {
 			continue
 		}
@@ -124,7 +120,7 @@ func (w *Write) show(result Result) {
 
 // remove takes an object out of every cache, and with it the objects that the tokens hold.
 func (w *Write) remove(v run.Version, tokens map[*Partition]store.WriteToken) {
-	for _, p := range w.partitions() {
+	for _, p := range w.registry.partitionsOf(w.resource, w.key) {
 		p.changeByWrite(func() []store.Change {
 			if !p.noteActivityLocked(w.key) {
 				return nil

@@ -128,10 +128,9 @@ func (t *Table) In(namespace string) iter.Seq[*Entry] {
 	}
 }
 
-// Sorted returns the entries of a namespace, or all of them for "", in the order of
-// their keys.
-func (t *Table) Sorted(namespace string) []*Entry {
-	entries := slices.AppendSeq(make([]*Entry, 0, t.LenIn(namespace)), t.In(namespace))
+// Sorted returns the entries in the order of their keys.
+func (t *Table) Sorted() []*Entry {
+	entries := slices.AppendSeq(make([]*Entry, 0, t.Len()), t.In(""))
 	Sort(entries)
 	return entries
 }

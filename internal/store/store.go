@@ -17,7 +17,8 @@ import (
 // and not ready.
 type Store struct {
 	// Selective is true if an object can leave the watch's selectors and still exist.
-	// Filtered is true if entries may come with no Body. Set both before use.
+	// Filtered is true if an object may be missing for another reason: a filter rejects it, nobody
+	// demands it, or it has yet to enter the selectors. Set both before use.
 	Selective, Filtered bool
 	// SameContents compares two bodies of one version of an object. Set it before use too.
 	SameContents func(a, b Body) bool
@@ -151,7 +152,7 @@ func (s *Store) Bookmark(version string) {
 
 // Empty drops everything, the list in progress included, and makes the Store not ready.
 func (s *Store) Empty(reason event.Reason) (changes []Change) {
-	for _, e := range s.objects.Sorted("") {
+	for _, e := range s.objects.Sorted() {
 		changes = append(changes, removal(e.Key, "", reason))
 	}
 	*s = Store{Selective: s.Selective, Filtered: s.Filtered, SameContents: s.SameContents, latestLists: s.latestLists}
