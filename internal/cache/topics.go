@@ -65,13 +65,21 @@ func (ts *topics) subscribe(ctx context.Context, namespace string, query any, se
 		ts.serial++
 		t := ts.byQuery.Group(namespace).Get(query)
 		if t == nil {
-			t = &topic{owner: ts, namespace: strings.Clone(namespace), query: flat.Detach(query), first: subscription{subscriber: s, serial: ts.serial}}
+			t = &topic{owner: ts, namespace: strings.Clone(namespace), query: detach(query), first: subscription{subscriber: s, serial: ts.serial}}
 			ts.addLocked(t, selector)
 		} else if t.first.subscriber != s && t.others.Get(s) == 0 {
 			t.others.Set(s, ts.serial)
 		}
 		return t
 	})
+}
+
+// detach copies a query's strings, which may be parts of a large object. The commonest query needs no reflection.
+func detach(query any) any {
+	if name, ok := query.(objectName); ok {
+		return objectName(strings.Clone(string(name)))
+	}
+	return flat.Detach(query)
 }
 
 func (ts *topics) addLocked(t *topic, selector labels.Selector) {
@@ -107,11 +115,15 @@ func (t *topic) remove(s run.Subscriber) (wasLast bool) {
 	ts := t.owner
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	t.others.Delete(s)
-	if t.first.subscriber == s {
+	switch {
+	case t.first.subscriber == s:
 		t.first = subscription{}
+	case t.others.Get(s) != 0:
+		t.others.Delete(s)
+	default: // The topic may have ended already, and another may have its query.
+		return false
 	}
-	if t.first.subscriber != nil || t.others.Len() > 0 || ts.byQuery.Group(t.namespace).Get(t.query) != t {
+	if t.first.subscriber != nil || t.others.Len() > 0 {
 		return false
 	}
 	ts.byQuery.Delete(t.namespace, t.query)
