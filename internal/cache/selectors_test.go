@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/reconq/reconq/internal/api"
 )
@@ -34,4 +35,19 @@ func TestSelectorsKnowWhatCanLeaveEnterAndMatchThem(t *testing.T) {
 			t.Errorf("%q: got %+v, want %+v", text, got, want)
 		}
 	}
+}
+
+func FuzzAPrintableSelectorIsReadAsItself(f *testing.F) {
+	f.Add("env", "prod,tier=db", "app", "web")
+	f.Add("env", "prod", "example.com/tier", "")
+	f.Add("in", "notin", "notin", "in")
+	f.Fuzz(func(t *testing.T, key, value, otherKey, otherValue string) {
+		s := labels.SelectorFromValidatedSet(labels.Set{key: value, otherKey: otherValue})
+		if CheckPrintable(s) != nil {
+			return
+		}
+		if read, err := labels.Parse(s.String()); err != nil || fingerprint(read) != fingerprint(s) {
+			t.Errorf("%q is read as %v, with the error %v", s, read, err)
+		}
+	})
 }
