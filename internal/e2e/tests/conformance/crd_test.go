@@ -70,6 +70,8 @@ func droppedVersion(s *session) {
 	s.patch(v1+"/a?fieldManager=m", applyPatch, relic, "v1", 1)
 	s.exchange(http.MethodPatch, crds+"/relics.$NS.example.net", jsonPatch, "[{op: remove, path: /spec/versions/0}]")
 	s.await(v1, http.StatusNotFound)
+	// A real server stops serving the version a moment before it stops converting to it.
+	s.awaitAnswer(http.MethodPatch, v2+"/a?fieldManager=m&dryRun=All", applyPatch, fmt.Sprintf(relic, "v2", 2), http.StatusInternalServerError)
 
 	s.patch(v2+"/a?fieldManager=m", applyPatch, relic, "v2", 2)
 	s.patch(v2+"/a?fieldManager=other&force=true", applyPatch, relic, "v2", 3)

@@ -151,9 +151,12 @@ func (s *session) do(method, path, contentType, body string) *object {
 }
 
 // await waits, noting nothing, for what a real server does in the background.
-func (s *session) await(path string, want int) {
+func (s *session) await(path string, want int) { s.awaitAnswer(http.MethodGet, path, "", "", want) }
+
+// awaitAnswer is await for any request.
+func (s *session) awaitAnswer(method, path, contentType, body string, want int) {
 	harness.Eventually(s.t, fmt.Sprint(path, " answers ", want), func() error {
-		if code, _ := s.exchange(http.MethodGet, path, "", ""); code != want {
+		if code, _ := s.exchange(method, path, contentType, body); code != want {
 			return fmt.Errorf("it answers %d", code)
 		}
 		return nil
