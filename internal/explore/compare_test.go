@@ -35,6 +35,12 @@ func TestOnlyDifferencesThatMatterAreShown(t *testing.T) {
 	observing := func(generation, observed int) string {
 		return fmt.Sprintf("{kind: Pod, metadata: {name: a, generation: %d}, status: {conditions: [{observedGeneration: %d}]}}", generation, observed)
 	}
+	byUID := func(values ...string) string {
+		for i, value := range values {
+			values[i] = fmt.Sprintf("0a1b2c3d-0000-4000-8000-%012d: '%s'", i, value)
+		}
+		return a + ", status: {" + strings.Join(values, ", ") + "}}"
+	}
 	for _, c := range []struct{ want, got, diff string }{
 		{a + ", status: {ref: {uid: x, resourceVersion: '1'}}}", a + "}", ""},
 		{observing(1, 1), observing(2, 2), ""},
@@ -54,6 +60,8 @@ func TestOnlyDifferencesThatMatterAreShown(t *testing.T) {
 			"Pod web-*: .zone is 3, want 1"},
 		{generated("bbbbb", "zone: 1") + ", {kind: Job, metadata: {name: web-bbbbb-ccccc, generateName: web-bbbbb-}}",
 			generated("ddddd", "zone: 1") + ", {kind: Job, metadata: {name: web-ddddd-fffff, generateName: web-ddddd-}}", ""},
+		{byUID("x", "y", "z"), byUID("z", "x", "y"), ""},
+		{byUID("x", "x"), byUID("x", "x", "x"), `Pod a: .status.(uid)[2] is "x", want absent`},
 		{a + ", spec: {uid: 1000, claim: {kind: Pod, resourceVersion: '1'}}}", a + ", spec: {uid: 0, claim: {kind: Pod, resourceVersion: '2'}}}",
 			"Pod a: .spec.uid is 0, want 1000"},
 		{"{kind: Secret, metadata: {name: a}, data: {key: aHVudGVy}}", "{kind: Secret, metadata: {name: a}, data: {key: c2VjcmV0}}",

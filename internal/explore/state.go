@@ -97,10 +97,18 @@ func (s *state) flatten(into fields, at string, value any, generation int64) {
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
-		// In a spec or in data such a name is the user's own, unless it is in a reference to an object.
+		// In a spec or in data, a field with an ignored name is the user's own, unless it is in a reference to an object.
 		isUsers := (strings.HasPrefix(at, ".spec") || strings.HasPrefix(at, ".data")) && value["kind"] == nil
+		byName := map[string][]any{}
 		for name, child := range value {
-			if list, ok := child.([]any); ok && slices.Contains(unorderedFields, name) {
+			name = s.scrub(name)
+			byName[name] = append(byName[name], child)
+		}
+		for name, children := range byName {
+			child := children[0]
+			if len(children) > 1 { // The keys differed only in what is scrubbed, such as a UID.
+				child = s.sorted(children, generation)
+			} else if list, ok := child.([]any); ok && slices.Contains(unorderedFields, name) {
 				child = s.sorted(list, generation)
 			}
 			switch {
@@ -111,7 +119,7 @@ func (s *state) flatten(into fields, at string, value any, generation int64) {
 					into[at+"."+name] = "current"
 				}
 			case isUsers || !slices.Contains(ignoredFields, name):
-				s.flatten(into, at+"."+s.scrub(name), child, generation)
+				s.flatten(into, at+"."+name, child, generation)
 			}
 		}
 	case []any:
