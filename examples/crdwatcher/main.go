@@ -9,8 +9,6 @@
 // A resource is known once its CRD is established, serves a version, and is
 // annotated with at least -min-version, if that is set. With -await the program
 // exits with 0 as soon as that resource is known, which suits an init container.
-// When a CRD is removed, "stopped watching" may come before its objects' deletes,
-// which are then not printed.
 //
 // It teaches informers that come and go: NewMetadata, since a CRD's schema can take
 // a megabyte, and an informer that is made and closed while the client runs.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"log"
 
@@ -9,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/handler"
@@ -34,6 +33,7 @@ type watcher struct {
 type watch struct {
 	version string
 	objects *informer.Informer[*metadata]
+	printer *printer
 }
 
 func newWatcher(client *informer.Client, group string, m minimum, out *log.Logger) (*watcher, informer.Runner) {
@@ -48,7 +48,7 @@ func newWatcher(client *informer.Client, group string, m minimum, out *log.Logge
 }
 
 func (w *watcher) reconcile(ctx context.Context, key types.NamespacedName) error {
-	version, err := w.versionToWatch(ctx, key)
+	version, isGone, err := w.versionToWatch(ctx, key)
 	resource := schema.ParseGroupResource(key.Name) // a CRD's name is plural.group
 	old := w.watches[resource]
 	if err != nil || version == old.version {
@@ -56,6 +56,7 @@ func (w *watcher) reconcile(ctx context.Context, key types.NamespacedName) error
 	}
 	if old.objects != nil {
 		old.objects.Close()
+		old.printer.stop(isGone)
 		delete(w.watches, resource)
 		w.out.Printf("%s: stopped watching %s", resource, old.version)
 	}
@@ -63,30 +64,30 @@ func (w *watcher) reconcile(ctx context.Context, key types.NamespacedName) error
 		w.out.Printf("%s: watching %s", resource, version)
 		// The informer is Optional, because discovery may lag behind the CRD's creation and its deletion.
 		objects := informer.NewMetadata(w.client, resource.WithVersion(version), informer.Filter[*metadata]{}, informer.Optional())
-		objects.AddEventHandler(handler.Events(func(e handler.Event[*metadata]) {
-			w.out.Printf("%s: %v %s", resource, e.Type, cache.MetaObjectToName(cmp.Or(e.New, e.Old)))
-		}))
-		w.watches[resource] = watch{version, objects}
+		p := &printer{out: w.out, resource: resource, present: sets.New[string]()}
+		objects.AddEventHandler(handler.Events(p.onEvent))
+		w.watches[resource] = watch{version, objects, p}
 	}
 	w.setKnown(resource, version != "")
 	return nil
 }
 
 // versionToWatch returns "" for a CRD that is gone, too old or not served.
-func (w *watcher) versionToWatch(ctx context.Context, key types.NamespacedName) (string, error) {
+func (w *watcher) versionToWatch(ctx context.Context, key types.NamespacedName) (version string, isGone bool, err error) {
 	crd, err := w.crds.Get(key)
 	if crd == nil {
-		return "", err
+		return "", true, err
 	}
 	if reason := w.minimum.check(crd.Annotations); reason != nil {
 		klog.FromContext(ctx).Info("Ignoring a CRD", "reason", reason)
-		return "", nil
+		return "", false, nil
 	}
 	// The cached metadata does not say which versions are served, so the CRD is read from the server. A change
 	// to those versions still queues the key.
 	live, err := w.definitions.GetLive(ctx, key)
 	if live == nil {
-		return "", err
+		return "", true, err
 	}
-	return servedVersion(live)
+	version, err = servedVersion(live)
+	return version, false, err
 }

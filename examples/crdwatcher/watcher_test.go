@@ -100,6 +100,17 @@ func TestAnInformerLastsAsLongAsItsCRD(t *testing.T) {
 	})
 }
 
+func TestARemovedCRDsObjectsArePrintedAsDeletedThoughTheirWatchLags(t *testing.T) {
+	run(t, widgets.Group, func(r rig) {
+		r.install("v1.2.0", "v1")
+		r.apply(widgets, widget("a"))
+		r.apply(widgets, widget("b"))
+		r.HoldWatches(widgets.Resource)
+		r.delete(crdResource, "widgets.example.com")
+		r.expect(0, "watching v1", "Added a", "Added b", "Deleted a", "Deleted b", "stopped watching v1")
+	})
+}
+
 func TestACRDIsIgnoredWhileItIsTooOld(t *testing.T) {
 	run(t, widgets.Group, func(r rig) {
 		for _, release := range []string{"v1.1.9", "v1.2.0-rc.1", "latest", ""} {
