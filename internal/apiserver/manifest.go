@@ -84,7 +84,7 @@ func readManifest(file string) ([]seed, error) {
 	return seeds, nil
 }
 
-// lineEnds are those of YAML. The decoder splits documents only at a line feed.
+// lineEnds turns YAML's other line ends into line feeds, which are all that the decoder splits documents at.
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 func parseManifest(data string) (seeds []seed, err error) {
@@ -92,7 +92,9 @@ func parseManifest(data string) (seeds []seed, err error) {
 	if err != nil {
 		return nil, err
 	}
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(lineEnds.Replace(text)), 4096)
+	// The decoder drops a last line that has no newline and just fills its buffer.
+	text = strings.TrimSuffix(lineEnds.Replace(text), "\n") + "\n"
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(text), 4096)
 	for n := 1; ; n++ {
 		var document json.RawMessage
 		err := decoder.Decode(&document)
