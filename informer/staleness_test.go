@@ -299,7 +299,7 @@ func TestWritesBehindAForbiddenCacheLeaveFewSmallMarks(t *testing.T) {
 			before, most := liveHeap(), 0
 			for n := range writes {
 				cm := newMap(fmt.Sprint("m", n), "")
-				cm.BinaryData = map[string][]byte{"v": noise(n, 10_000)}
+				cm.BinaryData = map[string][]byte{"noise": noise(n, 10_000)}
 				w.ok(maps.Delete(w.Context(), must(maps.Create(w.Context(), cm))))
 				time.Sleep(10 * time.Millisecond)
 				most = max(most, maps.Retained().Marks)

@@ -78,6 +78,7 @@ func TestMistakesInTheSetUpAreNamed(t *testing.T) {
 		failsWith(t, func(t testing.TB) { informertest.NewCluster(t).Fail(informertest.Fault{Resource: name}) }, name, "not served")
 	}
 	failsWith(t, func(t testing.TB) { informertest.NewCluster(t).HoldWatches("pod") }, `"pod" is not served`)
+	failsWith(t, func(t testing.TB) { informertest.NewCluster(t).HoldWatches("pods/status") }, `"pods/status" is a subresource`)
 }
 
 func TestAResourceHasItsUsualPlural(t *testing.T) {

@@ -35,8 +35,8 @@
 //   - Metadata: names by the rule of their kind, labels, annotations, finalizers and owner references.
 //   - Custom objects: their CRD's schema.
 //   - Unknown fields: dropped with a warning, or refused if the request asks for strict validation. An
-//     apply is always refused.
-//   - ConfigMaps and Secrets: keys, the limit of 1 MiB, immutable, and a Secret's type.
+//     apply that has one is always refused.
+//   - ConfigMaps and Secrets: keys, the limit of 1 MiB, immutable, and a change of a Secret's type.
 //   - Workloads: negative replicas, the template's labels, and that the selector matches them. No
 //     change to a selector, a Job's template (but for where a suspended one's Pods may run), or a
 //     StatefulSet's service, claim templates or management policy.
@@ -81,7 +81,7 @@
 //   - Evictions: a budget's count falls, but nothing raises it again or sets its conditions. The Pod
 //     gets no DisruptionTarget condition.
 //   - Owners: one that never existed counts as present, so a test can have a Pod without its
-//     ReplicaSet. A repeated reference is kept.
+//     ReplicaSet. An owner is found by its UID alone. A repeated reference is kept.
 //   - Kubelets: none: a Pod with a nodeName stays Terminating until it is deleted with a grace period
 //     of 0.
 //   - Built-in versions: the stable ones of the client-go in use; WithResource adds an alpha or beta

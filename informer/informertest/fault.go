@@ -1,6 +1,10 @@
 package informertest
 
-import "github.com/reconq/reconq/internal/apiserver"
+import (
+	"strings"
+
+	"github.com/reconq/reconq/internal/apiserver"
+)
 
 // A Fault fails the requests that it matches, before they have any effect. An
 // empty field matches every request.
@@ -39,7 +43,8 @@ func (c *Cluster) Fail(f Fault) (lift func()) {
 // all if none is named, so that caches fall behind. release delivers them in
 // order. The hold covers watches opened meanwhile, but delays no list.
 //
-// Naming a resource that is not served fails the test, here and in CutWatches and ExpireWatches.
+// Naming a subresource, or a resource that is not served, fails the test, here and in CutWatches and
+// ExpireWatches.
 func (c *Cluster) HoldWatches(resources ...string) (release func()) {
 	c.t.Helper()
 	c.checkServed(resources)
@@ -62,11 +67,13 @@ func (c *Cluster) ExpireWatches(resources ...string) {
 	c.server.ExpireWatches(resources...)
 }
 
-// checkServed fails the test for a misspelt resource, whose disruption would do nothing.
+// checkServed fails the test for a name that matches no watch, and whose disruption would do nothing.
 func (c *Cluster) checkServed(resources []string) {
 	c.t.Helper()
 	for _, name := range resources {
-		if err := c.server.CheckServed(name); err != nil {
+		if strings.Contains(name, "/") {
+			c.t.Errorf("informertest: %q is a subresource, which has no watches: name its resource", name)
+		} else if err := c.server.CheckServed(name); err != nil {
 			c.t.Errorf("informertest: %v", err)
 		}
 	}

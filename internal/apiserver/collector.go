@@ -36,16 +36,17 @@ func (s *store) trackOwners(at ref, c change) {
 			}
 		}
 	}
-	if c.after == nil {
-		uid := c.before.GetUID()
-		delete(s.live, uid)
-		s.gone[uid] = true
+	uid := cmp.Or(c.after, c.before).GetUID()
+	if c.before == nil || c.after == nil {
 		for _, dependent := range s.dependentsOf(uid) {
 			s.enqueue(dependent)
 		}
+	}
+	if c.after == nil {
+		delete(s.live, uid)
 		return
 	}
-	s.live[c.after.GetUID()] = at
+	s.live[uid], s.everSeen[uid] = at, at.key
 	for _, owner := range c.after.GetOwnerReferences() {
 		if s.dependents[owner.UID] == nil {
 			s.dependents[owner.UID] = map[ref]bool{}
@@ -62,24 +63,31 @@ func compareRefs(a, b ref) int {
 	return cmp.Or(cmp.Compare(a.table.res.Resource, b.table.res.Resource), compareKeys(a.key, b.key))
 }
 
-// collect deletes an object whose owners have all gone, or wait for it to go. An
-// owner that never existed counts as present, unlike in a cluster, so that a test
-// can have a Pod without its ReplicaSet.
+// collect deletes an object whose owners have all gone, or wait for it to go. As in a cluster, an owner in
+// another namespace counts as gone, and a cluster-scoped object with a namespaced owner is never collected.
+// An owner that never existed counts as present, unlike in a cluster, so that a test can have a Pod without
+// its ReplicaSet.
 func (s *store) collect(at ref, obj *object) {
-	if deleting(obj) {
+	owners := obj.GetOwnerReferences()
+	inOtherNamespace := func(owner metav1.OwnerReference) bool {
+		namespace := s.everSeen[owner.UID].Namespace
+		return namespace != "" && namespace != at.key.Namespace
+	}
+	if deleting(obj) || at.key.Namespace == "" && slices.ContainsFunc(owners, inOtherNamespace) {
 		return
 	}
 	policy := metav1.DeletePropagationBackground
 	lost := func(owner metav1.OwnerReference) bool {
-		if ownerAt, ok := s.live[owner.UID]; ok && awaits(ownerAt.get(), metav1.FinalizerDeleteDependents) {
+		ownerAt, isLive := s.live[owner.UID]
+		if isLive && awaits(ownerAt.get(), metav1.FinalizerDeleteDependents) {
 			if len(s.dependents[obj.GetUID()]) > 0 {
 				policy = metav1.DeletePropagationForeground
 			}
 			return true
 		}
-		return s.gone[owner.UID]
+		_, existed := s.everSeen[owner.UID]
+		return existed && !isLive || inOtherNamespace(owner)
 	}
-	owners := obj.GetOwnerReferences()
 	switch kept := slices.DeleteFunc(slices.Clone(owners), lost); len(kept) {
 	case len(owners):
 	case 0:

@@ -85,6 +85,31 @@ func TestDependentsGoWithTheirLastOwner(t *testing.T) {
 	})
 }
 
+func TestAnOwnerInAnotherNamespaceCountsAsGone(t *testing.T) {
+	serve(t, plain, func(t *testing.T, f *fixture) {
+		abroad := must(f.typed.CoreV1().ConfigMaps("other").Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "abroad"}}, create))
+		f.add("child", ownedBy(abroad))
+		f.add("shared", ownedBy(abroad, f.add("a")))
+		equal(t, "left", f.names(all), []string{"a", "shared"})
+		equal(t, "owners", len(must(f.maps.Get(t.Context(), "shared", get)).OwnerReferences), 1)
+	})
+	childFirst := holding(
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: child, ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: abroad, uid: u}]}}",
+		"{apiVersion: v1, kind: ConfigMap, metadata: {name: abroad, namespace: other, uid: u}}")
+	serve(t, childFirst, func(t *testing.T, f *fixture) { equal(t, "left", f.names(all), nil) })
+}
+
+func TestAClusterScopedObjectOutlivesANamespacedOwner(t *testing.T) {
+	serve(t, plain, func(t *testing.T, f *fixture) {
+		owners := configMap("", ownedBy(f.add("a"))).OwnerReferences
+		must(f.typed.CoreV1().Nodes().Create(t.Context(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n", OwnerReferences: owners}}, create))
+		check(f.maps.Delete(t.Context(), "a", remove))
+		if _, err := f.typed.CoreV1().Nodes().Get(t.Context(), "n", get); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
 func TestOrphaningLeavesDependentsWithNoOwner(t *testing.T) {
 	serve(t, plain, func(t *testing.T, f *fixture) {
 		f.add("child", ownedBy(f.add("a")))

@@ -21,7 +21,7 @@ type store struct {
 	todo       []ref // objects that those controllers must look at
 	queued     map[ref]bool
 	live       map[types.UID]ref
-	gone       map[types.UID]bool
+	everSeen   map[types.UID]key // every object that has been stored, deleted ones too
 	dependents map[types.UID]map[ref]bool
 	defined    map[string]int64 // the generation at which each CRD is served
 	rbac       *policy          // nil until it is needed, and after a change to it
@@ -42,7 +42,7 @@ func newStore(c *catalog, j *journal, hooks Hooks) *store {
 		hooks:      hooks,
 		queued:     map[ref]bool{},
 		live:       map[types.UID]ref{},
-		gone:       map[types.UID]bool{},
+		everSeen:   map[types.UID]key{},
 		dependents: map[types.UID]map[ref]bool{},
 		defined:    map[string]int64{},
 	}

@@ -90,6 +90,9 @@ func validateData(res *resource, obj *object) (errs field.ErrorList) {
 		cm := as[corev1.ConfigMap](obj)
 		for name, value := range cm.Data {
 			note("data", name, len(value))
+			if _, repeated := cm.BinaryData[name]; repeated {
+				errs = append(errs, field.Invalid(field.NewPath("data").Key(name), name, "duplicate of key present in binaryData"))
+			}
 		}
 		for name, value := range cm.BinaryData {
 			note("binaryData", name, len(value))
@@ -107,13 +110,19 @@ func validateData(res *resource, obj *object) (errs field.ErrorList) {
 
 // validateTemplate checks the labels of a workload's Pods, and that its selector, if it has one, selects them.
 func validateTemplate(res *resource, obj *object) field.ErrorList {
-	if res.Group != "apps" && res.Group != "batch" {
+	spec, path := obj.Object["spec"], field.NewPath("spec")
+	selector := get[map[string]any](spec, "selector")
+	switch {
+	case res.kind.Kind == "CronJob":
+		spec, path = get[any](spec, "jobTemplate", "spec"), path.Child("jobTemplate", "spec")
+	case res.kind.Kind == "ReplicationController":
+		selector = map[string]any{"matchLabels": selector}
+	case res.Group != "apps" && res.Group != "batch":
 		return nil
 	}
-	path := field.NewPath("spec", "template", "metadata", "labels")
-	podLabels := (&object{Object: get[map[string]any](obj.Object, "spec", "template")}).GetLabels()
+	path = path.Child("template", "metadata", "labels")
+	podLabels := (&object{Object: get[map[string]any](spec, "template")}).GetLabels()
 	errs := metavalidation.ValidateLabels(podLabels, path)
-	selector := get[map[string]any](obj.Object, "spec", "selector")
 	if selector != nil && !selects(as[metav1.LabelSelector](&object{Object: selector}), podLabels) {
 		errs = append(errs, field.Invalid(path, podLabels, "`selector` does not match template `labels`"))
 	}

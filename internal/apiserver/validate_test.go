@@ -20,6 +20,8 @@ func (f *fixture) kindOf(obj *unstructured.Unstructured) dynamic.ResourceInterfa
 
 func TestInvalidObjectsAreRefused(t *testing.T) {
 	const cm, service = "apiVersion: v1, kind: ConfigMap, ", "apiVersion: v1, kind: Service, "
+	const cronJob = "apiVersion: batch/v1, kind: CronJob, metadata: {name: a}, spec: {jobTemplate: {spec: "
+	const controller = "apiVersion: v1, kind: ReplicationController, metadata: {name: a}, spec: "
 	serve(t, withWidgets, func(t *testing.T, f *fixture) {
 		for text, field := range map[string]string{
 			cm + "metadata: {name: My_Config}":                                                                   "metadata.name",
@@ -28,6 +30,9 @@ func TestInvalidObjectsAreRefused(t *testing.T) {
 			cm + "metadata: {name: a, ownerReferences: [{apiVersion: v1, name: a, uid: u}]}":                     "kind",
 			cm + "metadata: {name: a, finalizers: [plain]}":                                                      "metadata.finalizers[0]",
 			cm + "metadata: {name: a}, data: {a/b: v}":                                                           "data[a/b]",
+			cm + "metadata: {name: a}, data: {k: v}, binaryData: {k: dg==}":                                      "data[k]",
+			cronJob + "{template: {metadata: {labels: {k: a/b}}}}}}":                                             "spec.jobTemplate.spec.template.metadata.labels",
+			controller + "{selector: {k: v}, template: {metadata: {labels: {k: w}}}}":                            "spec.template.metadata.labels",
 			service + "metadata: {name: a.b}":                                                                    "metadata.name",
 			service + "metadata: {name: a}, spec: {ports: [{port: 1, name: a}, {port: 2}]}":                      "spec.ports[1].name",
 			"apiVersion: example.com/v1, kind: Widget, metadata: {name: My_Config}":                              "metadata.name",

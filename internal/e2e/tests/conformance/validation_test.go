@@ -58,6 +58,13 @@ func invalidValues(s *session) {
 	s.explain = false
 	s.post(configMaps, "{%s, metadata: {name: c}, data: {a/b: v}}", configMapKind)
 	s.post(configMaps, "{%s, metadata: {name: c}, data: {k: %s}}", configMapKind, strings.Repeat("a", 1<<20+1))
+	s.post(configMaps, "{%s, metadata: {name: c}, data: {k: v}, binaryData: {k: dg==}}", configMapKind)
+	for _, label := range []string{"k: v", "k: other", "k: v, other: a/b"} {
+		s.post("/api/v1/namespaces/$NS/replicationcontrollers?dryRun=All",
+			"{apiVersion: v1, kind: ReplicationController, metadata: {name: a}, spec: {selector: {k: v}, template: {metadata: {labels: {%s}}, spec: {%s}}}}", label, podSpec)
+		s.post("/apis/batch/v1/namespaces/$NS/cronjobs?dryRun=All",
+			"{apiVersion: batch/v1, kind: CronJob, metadata: {name: a}, spec: {schedule: '@daily', jobTemplate: {spec: {template: {metadata: {labels: {%s}}, spec: {restartPolicy: Never, %s}}}}}}", label, podSpec)
+	}
 	s.post(secrets, "{apiVersion: v1, kind: Secret, metadata: {name: c}, stringData: {a/b: v}}")
 	s.post(deployments, "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {%s}}", workload)
 	s.patch(deployments+"/a", mergePatch, "{spec: {template: {metadata: {labels: {k: other}}}}}")
