@@ -22,6 +22,8 @@ func TestGatewaydeployerTakesOverTheFirstReleasesObjectsAndCanBeTriedInShadow(t 
 		versions = "{.items[*].metadata.resourceVersion}"
 		specs    = "{range .items[*]}{.metadata.uid} {.spec}{end}"
 		marked   = `{.items[?(@.metadata.labels.reconq\.github\.io/managed-by)].kind}`
+		// Adoption sets the label, and only the next run sets this annotation.
+		ensured = `{.items[?(@.metadata.annotations.reconq\.github\.io/want)].kind}`
 	)
 	u := newGatewayTenant(t)
 	restoreRelease(u)
@@ -46,7 +48,7 @@ func TestGatewaydeployerTakesOverTheFirstReleasesObjectsAndCanBeTriedInShadow(t 
 		t.Error("the report has more than metadata")
 	}
 	operator := harness.Run(t, binary, "-kubeconfig", kubeconfig, "-leader-elect")
-	u.await(all, marked, "ServiceAccount Deployment Deployment Service")
+	u.await(all, ensured, "ServiceAccount Deployment Deployment Service")
 	stopWithinRights(t, operator)
 	if after := u.get(all, specs); after != before {
 		t.Errorf("the objects were\n%s\nand are\n%s", before, after)
