@@ -176,14 +176,14 @@ func TestAnOptionalInformerWaitsForAColdWatchCache(t *testing.T) {
 	}
 	s.Kill(t)
 	s.Restart(t)
-	busy := 0
+	requests := 0
 	for _, r := range rigs {
 		r.await("discovery has the CRD", func() bool {
 			_, err := r.kube.Discovery().ServerResourcesForGroupVersion(r.widgets().GroupVersion().String())
 			return err == nil
 		})
 		widgets := watch[*Widget](r, informer.Optional())
-		errDone := errors.New("done")
+		errDone, began := errors.New("done"), time.Now()
 		err := r.run(informer.RunnerFunc(func(context.Context) error {
 			seen, err := widgets.List("", nil)
 			if !slices.Equal(names(seen), []string{"a"}) {
@@ -194,9 +194,12 @@ func TestAnOptionalInformerWaitsForAColdWatchCache(t *testing.T) {
 		if !errors.Is(err, errDone) {
 			t.Error(err)
 		}
-		busy += int(r.client.Snapshot()[0].WatchErrors)
+		if log := r.logs.all(); time.Since(began) < 10*time.Second && len(log) > 0 {
+			t.Errorf("the log is %q, want no word of a brief 429", log)
+		}
+		requests += len(r.requests.all())
 	}
-	t.Logf("5 starts were refused %d times", busy)
+	t.Logf("5 starts took %d requests, of which 10 were needed", requests)
 }
 
 func TestExtractingFromACachedObjectAndApplyingKeepsItsData(t *testing.T) {
