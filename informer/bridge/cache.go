@@ -34,6 +34,8 @@ import (
 // given a Reflector that only names the type, and must not be run.
 //
 // Where controller-runtime's cache would fail too, the error contains controller-runtime's message.
+//
+// Nothing tells a cache of an election, so only the cache of [NewManager] lists again for a new leader.
 func NewCache(cfg *rest.Config, o cache.Options) (cache.Cache, error) {
 	c, err := connect(cfg, o, nil)
 	if err != nil {
@@ -154,10 +156,7 @@ func (c *informerCache) WaitForCacheSync(ctx context.Context) bool {
 	case <-ctx.Done():
 		return false
 	}
-	c.mu.RLock()
-	all := slices.Collect(maps.Values(c.informers))
-	c.mu.RUnlock()
-	for _, i := range all {
+	for _, i := range c.all() {
 		err := i.waitUntilFilled(ctx)
 		if err != nil && !i.removed.Load() {
 			return c.startFails(ctx)
@@ -234,6 +233,12 @@ func (c *informerCache) newObject(kind schema.GroupVersionKind) (client.Object, 
 	}
 	obj.GetObjectKind().SetGroupVersionKind(kind)
 	return obj, nil
+}
+
+func (c *informerCache) all() []*kindInformer {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Values(c.informers))
 }
 
 // existing returns the informer for a kind in example's Go type, or nil.

@@ -3,10 +3,10 @@
 //
 //	mgr, err := bridge.NewManager(cfg, options) // was ctrl.NewManager
 //
-// The operator then reads its own writes, goes on beside an object that it cannot decode, and
-// holds objects in a fraction of the memory. With [informer.WithShadow] it changes nothing,
-// and reports what it would have changed. [Add] and [Reconciler] move one controller at a time
-// onto a reconq queue.
+// The operator then reads its own writes and the last leader's, goes on beside an object that it
+// cannot decode, and holds objects in a fraction of the memory. With [informer.WithShadow] it changes
+// nothing in the cluster, and reports what it would have changed. [Add] and [Reconciler] move one
+// controller at a time onto a reconq queue.
 //
 // The package is a module of its own, so that reconq does not depend on controller-runtime.
 // docs/migrating.md in the repository goes through the steps.

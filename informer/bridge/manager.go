@@ -19,6 +19,11 @@ var errOtherCache = errors.New("bridge: the manager's cache is not from NewManag
 // is made by the manager's client, or by any other that is built on its GetConfig or GetHTTPClient.
 // It refuses o.NewCache, and whatever NewCache refuses.
 //
+// A manager that wins the election lists again before it counts as elected, so it starts from all that the
+// last leader wrote. It keeps the Lease through a slow list. If a list is still failing after
+// o.Controller.CacheSyncTimeout, 2 minutes by default, the manager ends. A Lease in another cluster than
+// cfg's gets no Events.
+//
 // opts configure the [informer.Client] behind the cache. Its start timeout is zero by default, since
 // each controller has a CacheSyncTimeout. Confine the cache with o.Cache.DefaultNamespaces: under
 // [informer.WithNamespaces], an object elsewhere is NotFound, as if a selector had left it out.
@@ -37,7 +42,9 @@ func NewManager(cfg *rest.Config, o manager.Options, opts ...informer.ClientOpti
 	o.NewCache = func(_ *rest.Config, completed cache.Options) (cache.Cache, error) { return newCache(c, completed) }
 	cfg, o.Client = writeThrough(c, cfg, o.Client)
 	o.LeaderElection = o.LeaderElection && !c.IsShadow()
-
+	if o.LeaderElection {
+		return newElectedManager(cfg, o)
+	}
 	mgr, err := manager.New(cfg, o)
 	if err != nil || !c.IsShadow() {
 		return mgr, err

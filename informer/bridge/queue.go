@@ -31,8 +31,7 @@ import (
 // The queue's own options, and not controller.Options or the manager's defaults, set its workers,
 // timeout and backoff. Its log lines have the keys queue, key and attempt. In the metrics a requeue
 // counts as result="success" and as no retry, the label priority is empty, and reconcile_time_seconds
-// has 13 of the 40 buckets. Under the manager's election a new leader does not list again first, as a
-// lease.Leader does.
+// has 13 of the 40 buckets.
 func Add(mgr manager.Manager, runners ...informer.Runner) error {
 	c, ok := mgr.GetCache().(*informerCache)
 	if !ok {
