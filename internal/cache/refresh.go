@@ -61,7 +61,11 @@ func (s *Source) beginRefresh() (asked []*Partition) {
 func (p *Partition) refreshed() (done bool, fatal error) {
 	open := p.change(func() {
 		done = p.refresh == nil
-		if !done && p.refresh.outage.fatal {
+		switch {
+		case done:
+		case p.stopped:
+			fatal = errStopped
+		case p.refresh.outage.fatal:
 			fatal = fmt.Errorf("%s: %w", p.describe(), p.refresh.outage.err)
 		}
 	})
