@@ -2,12 +2,15 @@ package bridge
 
 import (
 	"context"
+	"fmt"
 	"reflect"
+	"runtime/debug"
 	"sync"
 	"time"
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
@@ -113,8 +116,15 @@ func (d *deleteHolder) releaseGone() (finished bool) {
 	return d.held == nil
 }
 
-// releaseLocked passes on a held delete as a tombstone, since the object's last state is unknown.
+// releaseLocked passes on a held delete as a tombstone, since the object's last state is unknown. A handler's
+// panic costs only this event, as it does when the informer calls the handler.
 func (d *deleteHolder) releaseLocked(key client.ObjectKey) {
+	defer func() {
+		if r := recover(); r != nil {
+			log.FromContext(d.ctx).Error(fmt.Errorf("a handler panicked: %v", r), "Panic while handling an object",
+				"kind", d.watch.owner.kind.Kind, "object", key, "stack", string(debug.Stack()))
+		}
+	}()
 	obj := d.held[key]
 	delete(d.held, key)
 	d.next.OnDelete(toolscache.DeletedFinalStateUnknown{Key: toolscache.MetaObjectToName(obj).String(), Obj: obj})

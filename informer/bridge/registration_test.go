@@ -119,3 +119,25 @@ func TestALongOutageDeletesOnlyWhatIsGone(t *testing.T) {
 		w.expect(&plain, "update kept", "tombstone a/replaced", "add replaced", "tombstone a/gone")
 	})
 }
+
+func TestAHandlersPanicAtAHeldDeleteCostsOnlyThatEvent(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.create(configMap("a/one"), configMap("a/two"))
+		var deletes journal
+		must(must(w.startCache(cache.Options{}).GetInformer(w.Context(), &corev1.ConfigMap{})).AddEventHandler(
+			toolscache.ResourceEventHandlerFuncs{DeleteFunc: func(obj any) {
+				deletes.add("%T", obj)
+				_ = obj.(*corev1.ConfigMap) // This handler does not expect a tombstone.
+			}}))
+		liftWatch := w.Fail(informertest.Fault{Verb: "watch", Resource: "configmaps", Err: forbidden})
+		liftList := w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps", Err: forbidden})
+		w.CutWatches()
+		time.Sleep(10 * time.Minute)
+		w.ok(w.other.Delete(w.Context(), configMap("a/one")))
+		w.ok(w.other.Delete(w.Context(), configMap("a/two")))
+		liftWatch()
+		liftList()
+		time.Sleep(2 * time.Minute)
+		w.expect(&deletes, "cache.DeletedFinalStateUnknown", "cache.DeletedFinalStateUnknown")
+	})
+}
