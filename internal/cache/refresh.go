@@ -100,9 +100,7 @@ func (p *Partition) refreshFailedLocked(err error, now time.Time) (drop bool, le
 // requires reports whether a Source is not Optional, and serves an open View that was made
 // before Begin.
 func (r *Registry) requires(s *Source) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !s.spec.Optional && slices.ContainsFunc(slices.Collect(r.initial.all), func(v *View) bool {
-		return v.source == s || v.selection != nil && v.selection.namespaces.source == s
+	return !s.spec.Optional && slices.ContainsFunc(r.Views(), func(v *View) bool {
+		return v.initial && (v.source == s || v.selection != nil && v.selection.namespaces.source == s)
 	})
 }

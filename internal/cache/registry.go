@@ -30,7 +30,6 @@ type Registry struct {
 	snapshot []*Source                 // a copy of sources that is never changed; nil if it is out of date
 	sharable shrink.Map[Spec, *Source] // the sources that have no Transform
 	views    orderedSet[View]          // the open Views that Open has returned
-	initial  orderedSet[View]          // the members of views that were made before Begin
 	begun    bool                      // Begin has been called.
 	trimmed  []shape                   // what Transforms apply to; never cleared, since objects outlive their informer
 	written  *lru.Cache                // from a writtenName to a run.Version; nil until the first write
@@ -107,16 +106,13 @@ func (r *Registry) addView(v *View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.views.add(v)
-	if !r.begun {
-		r.initial.add(v)
-	}
+	v.initial = !r.begun
 }
 
 func (r *Registry) removeView(v *View) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.views.remove(v)
-	r.initial.remove(v)
 }
 
 // restored makes every cache list again, because one has found that the server's
@@ -138,7 +134,7 @@ func (r *Registry) restored() {
 func (r *Registry) Begin(ctx context.Context) (initial []*View, ok bool) {
 	r.mu.Lock()
 	r.begun = true
-	initial = slices.Collect(r.initial.all)
+	initial = slices.Collect(r.views.all)
 	r.mu.Unlock()
 	return initial, r.Group.Begin(ctx)
 }

@@ -114,6 +114,9 @@ func (m *Mailbox) WaitForSync(ctx context.Context) error {
 	return err
 }
 
+// hasEnded reports whether a View's Err says that the View is closed, or that its client has stopped.
+func hasEnded(err error) bool { return errors.Is(err, errClosed) || errors.Is(err, errStopped) }
+
 func (v *View) waitUntil(ctx context.Context, done func() bool) error {
 	var cause error
 	ended := v.source.registry.await(ctx, func() bool {
@@ -122,7 +125,7 @@ func (v *View) waitUntil(ctx context.Context, done func() bool) error {
 			cause = nil
 			return true
 		}
-		return errors.Is(cause, errClosed) || errors.Is(cause, errStopped) || api.IsMisuse(cause)
+		return hasEnded(cause) || api.IsMisuse(cause)
 	})
 	if ended {
 		return cause
@@ -139,17 +142,16 @@ func (v *View) Failures(ctx context.Context) iter.Seq[error] {
 	return func(yield func(error) bool) {
 		var seen uint64
 		var err error
-		hasEnded := func() bool { return errors.Is(err, errClosed) || errors.Is(err, errStopped) }
 		hasFailed := func() bool {
 			count := v.source.failures.Load()
 			err = v.Err()
 			if err == nil || count == seen {
-				return hasEnded()
+				return hasEnded(err)
 			}
 			seen = count
 			return true
 		}
-		for v.source.registry.await(ctx, hasFailed) && !hasEnded() {
+		for v.source.registry.await(ctx, hasFailed) && !hasEnded(err) {
 			if !yield(err) {
 				return
 			}

@@ -19,6 +19,7 @@ type View struct {
 	selection   *namespaceSelection   // nil unless it selects namespaces
 	follower    func(namespaceDelta)  // set only in the View of a namespaceSelection
 	joined      bool                  // The Source is open and feeds the View. It is false if the Config has a mistake.
+	initial     bool                  // The View was made before Registry.Begin, so its failure can end Run.
 	closing     sync.Once
 	state       atomic.Uint32 // the highest syncState that it has reached
 	topics      topics
