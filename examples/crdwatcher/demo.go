@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -21,50 +19,43 @@ const demoAnnotation = "example.com/version"
 
 var widgets = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 
-func (o *options) story(ctx context.Context, d *demo.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) {
 	var printed transcript
 	*o = options{group: widgets.Group, annotation: demoAnnotation, minVersion: "v1.2.0", out: &printed}
-	user, err := dynamic.NewForConfig(d.Config)
-	if err := errors.Join(err, d.Start(ctx)); err != nil {
-		return err
+	user := dynamic.NewForConfigOrDie(d.Config)
+	apply := func(r schema.GroupVersionResource, obj *unstructured.Unstructured) {
+		d.Must(user.Resource(r).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "user"}))
 	}
-	apply := func(r schema.GroupVersionResource, obj *unstructured.Unstructured) error {
-		_, err := user.Resource(r).Apply(ctx, obj.GetName(), obj, metav1.ApplyOptions{FieldManager: "user"})
-		return err
-	}
-	expect := func(want ...string) error {
+	expect := func(want string) {
 		var got []string
-		return d.Await(ctx, fmt.Sprintf("the watcher prints %q", want), func() error {
-			if got = append(got, printed.take()...); !slices.Equal(got, want) {
-				return fmt.Errorf("it printed %q", got)
-			}
-			d.Say("  %s", strings.Join(got, "\n  "))
-			return nil
+		d.Expect(ctx, "the watcher prints", want, func() (string, error) {
+			got = append(got, printed.take()...)
+			return strings.Join(got, "; "), nil
 		})
 	}
+	d.Start(ctx)
 
 	d.Say("The widget CRD is installed at v1.1.0, below the minimum of %s, and a widget is made.", o.minVersion)
-	if err := errors.Join(apply(crdResource, widgetCRD("v1.1.0", "v1")), apply(widgets, widget("first"))); err != nil {
-		return err
-	}
+	apply(crdResource, widgetCRD("v1.1.0", "v1"))
+	apply(widgets, widget("first"))
+
 	d.Say("The CRD is upgraded to v1.10.0.")
-	if err := errors.Join(apply(crdResource, widgetCRD("v1.10.0", "v1")),
-		expect("widgets.example.com: watching v1", "widgets.example.com: Added first")); err != nil {
-		return err
-	}
+	apply(crdResource, widgetCRD("v1.10.0", "v1"))
+	expect("widgets.example.com: watching v1; widgets.example.com: Added first")
+
 	d.Say("The widget is deleted.")
-	if err := errors.Join(user.Resource(widgets).Delete(ctx, "first", metav1.DeleteOptions{}),
-		expect("widgets.example.com: Deleted first")); err != nil {
-		return err
-	}
+	d.Check(user.Resource(widgets).Delete(ctx, "first", metav1.DeleteOptions{}))
+	expect("widgets.example.com: Deleted first")
+
 	d.Say("The CRD is removed.")
-	if err := errors.Join(user.Resource(crdResource).Delete(ctx, "widgets.example.com", metav1.DeleteOptions{}),
-		expect("widgets.example.com: stopped watching v1")); err != nil || !d.StaysUp {
-		return err
+	d.Check(user.Resource(crdResource).Delete(ctx, "widgets.example.com", metav1.DeleteOptions{}))
+	expect("widgets.example.com: stopped watching v1")
+
+	if d.StaysUp {
+		d.Say("The CRD returns, and the server will fail every attempt to read it.")
+		d.Fail(apiserver.Fault{Verb: "get", Resource: crdResource.Resource})
+		apply(crdResource, widgetCRD("v1.10.0", "v1"))
 	}
-	d.Say("The CRD returns, and the server will fail every attempt to read it.")
-	_, err = d.Server.Fail(apiserver.Fault{Verb: "get", Resource: crdResource.Resource})
-	return errors.Join(err, apply(crdResource, widgetCRD("v1.10.0", "v1")))
 }
 
 // widgetCRD returns a release of a CRD that stores v1, and serves the given ones of v1 and v2.

@@ -45,10 +45,7 @@ func (o *options) setup(app *reconq.App) error {
 		return reconq.FlagErrorf("-await: %q is not a resource of -group %s, such as widgets.%[2]s", o.await, o.group)
 	}
 	arrived := make(chan struct{})
-	known := w.knownOrCall(resource, func() { close(arrived) })
-	if known {
-		close(arrived)
-	}
+	w.knownOrCall(resource, func() { close(arrived) }) // No resource is known until the queue runs.
 	app.Add(informer.RunnerFunc(func(ctx context.Context) error {
 		select {
 		case <-arrived:

@@ -12,7 +12,6 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,65 +30,53 @@ import (
 
 const statusResource = "certificatesigningrequests/status"
 
-func (o *options) story(ctx context.Context, d *demo.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) {
 	_, edKey, err1 := ed25519.GenerateKey(rand.Reader)
 	rsaKey, err2 := rsa.GenerateKey(rand.Reader, minRSABits)
 	ecKey, err3 := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	ca, err4 := o.generateCA(d.Dir)
-	if err := errors.Join(err1, err2, err3, err4); err != nil {
-		return err
-	}
-	if err := d.Start(ctx); err != nil {
-		return err
-	}
+	d.Check(errors.Join(err1, err2, err3))
 	signerName, _, _ := strings.Cut(o.signerNames, ",")
-	d.Say("The signer %s runs on an in-process API server, with a new CA.", signerName)
-	u := user{d, d.Kube.CertificatesV1().CertificateSigningRequests(), signerName, ca}
+	u := user{d, d.Kube.CertificatesV1().CertificateSigningRequests(), signerName, o.generateCA(d)}
 
-	if err := u.obtain(ctx, "web", rsaKey); err != nil {
-		return err
-	}
-	if err := u.obtain(ctx, "db", ecKey); err != nil {
-		return err
-	}
+	d.Start(ctx)
+	d.Say("The signer %s runs on an in-process API server, with a new CA.", signerName)
+	u.obtain(ctx, "web", rsaKey)
+	u.obtain(ctx, "db", ecKey)
 
 	d.Say("The server will fail the next write of a certificate.")
-	if _, err := d.Server.Fail(apiserver.Fault{Resource: statusResource, Times: 1}); err != nil {
-		return err
-	}
-	if err := u.obtain(ctx, "cache", edKey); err != nil {
-		return err
-	}
+	d.Fail(apiserver.Fault{Resource: statusResource, Times: 1})
+	u.obtain(ctx, "cache", edKey)
 	failed := "patch " + statusResource + " cache: 500"
 	if !slices.Contains(d.TakeWrites(), failed) {
-		return errors.New("no write failed")
+		d.Check(errors.New("no write failed"))
 	}
 	d.Say("  its first write failed (%s), and the queue retried it", failed)
 
-	if err := u.askForCA(ctx, "rogue", edKey); err != nil || !d.StaysUp {
-		return err
+	rogue := u.answer(ctx, "rogue", edKey, certv1.UsageCertSign)
+	if !has(rogue, certv1.CertificateFailed) {
+		d.Check(errors.New("rogue was not refused"))
 	}
-	d.Say("The server will fail every write to the next request.")
-	if _, err := d.Server.Fail(apiserver.Fault{Resource: statusResource, Name: "stuck"}); err != nil {
-		return err
+	d.Say("rogue: refused: %s", rogue.Status.Conditions[len(rogue.Status.Conditions)-1].Message)
+
+	if d.StaysUp {
+		d.Say("The server will fail every write to the next request.")
+		d.Fail(apiserver.Fault{Resource: statusResource, Name: "stuck"})
+		u.submit(ctx, "stuck", edKey, certv1.UsageServerAuth)
 	}
-	return u.submit(ctx, "stuck", edKey, certv1.UsageServerAuth)
 }
 
-// generateCA writes a new CA into dir, and points the options at it.
-func (o *options) generateCA(dir string) (*x509.Certificate, error) {
+// generateCA writes a new CA into the demo's folder, and points the options at it.
+func (o *options) generateCA(d *demo.Demo) *x509.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	cert, err1 := certutil.NewSelfSignedCACert(certutil.Config{CommonName: "demo CA"}, key)
-	keyPEM, err2 := keyutil.MarshalPrivateKeyToPEM(key)
-	if err := errors.Join(err1, err2); err != nil {
-		return nil, err
-	}
-	certPEM := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})
-	o.caCert, o.caKey = filepath.Join(dir, "ca.crt"), filepath.Join(dir, "ca.key")
-	return cert, errors.Join(certutil.WriteCert(o.caCert, certPEM), keyutil.WriteKey(o.caKey, keyPEM))
+	d.Check(err)
+	cert, err := certutil.NewSelfSignedCACert(certutil.Config{CommonName: "demo CA"}, key)
+	d.Check(err)
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	d.Check(err)
+	o.caCert, o.caKey = filepath.Join(d.Dir, "ca.crt"), filepath.Join(d.Dir, "ca.key")
+	d.Check(certutil.WriteCert(o.caCert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw})))
+	d.Check(keyutil.WriteKey(o.caKey, keyPEM))
+	return cert
 }
 
 // A user asks for certificates, and approves them too.
@@ -100,11 +87,9 @@ type user struct {
 	ca         *x509.Certificate
 }
 
-func (u user) submit(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) error {
+func (u user) submit(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) {
 	requestPEM, err := certutil.MakeCSR(key, &pkix.Name{CommonName: name}, []string{name + ".example.com"}, nil)
-	if err != nil {
-		return err
-	}
+	u.Check(err)
 	csr, err := u.requests.Create(ctx, &request{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: certv1.CertificateSigningRequestSpec{
@@ -114,56 +99,30 @@ func (u user) submit(ctx context.Context, name string, key crypto.Signer, usage 
 			ExpirationSeconds: new(int32(time.Hour.Seconds())),
 		},
 	}, metav1.CreateOptions{})
-	if err != nil {
-		return err
-	}
+	u.Check(err)
 	u.Say("%s: requested for %q, and approved", name, usage)
 	csr.Status.Conditions = []certv1.CertificateSigningRequestCondition{{Type: certv1.CertificateApproved, Status: corev1.ConditionTrue}}
-	_, err = u.requests.UpdateApproval(ctx, name, csr, metav1.UpdateOptions{})
-	return err
+	u.Must(u.requests.UpdateApproval(ctx, name, csr, metav1.UpdateOptions{}))
 }
 
 // answer submits a request, and returns it once the signer has dealt with it.
-func (u user) answer(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) (csr *request, err error) {
-	if err := u.submit(ctx, name, key, usage); err != nil {
-		return nil, err
-	}
-	err = u.Await(ctx, name+" is answered", func() (err error) {
+func (u user) answer(ctx context.Context, name string, key crypto.Signer, usage certv1.KeyUsage) (csr *request) {
+	u.submit(ctx, name, key, usage)
+	u.Await(ctx, name+" is answered", func() (err error) {
 		if csr, err = u.requests.Get(ctx, name, metav1.GetOptions{}); err == nil && awaitsSigning(csr) {
 			return errors.New("it is still waiting")
 		}
 		return err
 	})
-	return csr, err
+	return csr
 }
 
-func (u user) obtain(ctx context.Context, name string, key crypto.Signer) error {
-	csr, err := u.answer(ctx, name, key, certv1.UsageServerAuth)
-	if err != nil {
-		return err
-	}
-	certs, err := certutil.ParseCertsPEM(csr.Status.Certificate)
-	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
+func (u user) obtain(ctx context.Context, name string, key crypto.Signer) {
+	certs, err := certutil.ParseCertsPEM(u.answer(ctx, name, key, certv1.UsageServerAuth).Status.Certificate)
+	u.Check(err)
 	cert, roots := certs[0], x509.NewCertPool()
 	roots.AddCert(u.ca)
-	if _, err := cert.Verify(x509.VerifyOptions{Roots: roots, DNSName: name + ".example.com"}); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
-	}
+	u.Must(cert.Verify(x509.VerifyOptions{Roots: roots, DNSName: name + ".example.com"}))
 	u.Say("%s: signed for its %v key, valid for %v; the chain to %q verifies",
 		name, cert.PublicKeyAlgorithm, time.Until(cert.NotAfter).Round(time.Minute), cert.Issuer.CommonName)
-	return nil
-}
-
-func (u user) askForCA(ctx context.Context, name string, key crypto.Signer) error {
-	csr, err := u.answer(ctx, name, key, certv1.UsageCertSign)
-	if err != nil {
-		return err
-	}
-	if !has(csr, certv1.CertificateFailed) {
-		return fmt.Errorf("%s: was not refused", name)
-	}
-	u.Say("%s: refused: %s", name, csr.Status.Conditions[len(csr.Status.Conditions)-1].Message)
-	return nil
 }

@@ -24,61 +24,46 @@ import (
 //go:embed crd.yaml
 var crdYAML []byte
 
-func (o *options) story(ctx context.Context, d *demo.Demo) error {
-	o.shard = "" // The story's Gateway has none.
+func (o *options) story(ctx context.Context, d *demo.Demo) {
+	o.shard = "" // The story's Gateway has no shard label.
 	u, err := newUser(d.Config)
-	if err == nil {
-		err = u.installCRD(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	if err := d.Start(ctx); err != nil {
-		return err
-	}
+	d.Check(err)
+	var crd unstructured.Unstructured
+	d.Check(yaml.Unmarshal(crdYAML, &crd))
+	d.Must(informer.NewWriter[*unstructured.Unstructured](u.client).Create(ctx, &crd))
+	expect := func(want string) { d.Expect(ctx, "now:", want, func() (string, error) { return u.describe(ctx) }) }
 	const up = "; ServiceAccount; Deployment of proxy:1; Service on 80, 443"
-	for _, step := range []struct {
-		line string
-		act  func() error
-		want string
-	}{
-		{"The Gateway edge is created.", func() error { return u.create(ctx) }, "generation 1 is Applied" + up},
-		{"Its Pods start.", func() error { return u.rollOut(ctx) }, "generation 1 is Applied and Ready" + up},
-		{"Someone deletes its Service, which returns.", func() error {
-			return u.CoreV1().Services(edge.Namespace).Delete(ctx, edge.Name, metav1.DeleteOptions{})
-		}, "generation 1 is Applied and Ready" + up},
-		{"Someone changes the Deployment's image, which is changed back.", func() error {
-			return u.setImage(ctx, "rogue")
-		}, "generation 1 is Applied" + up},
-		{"The Gateway gets a new image, and gives up its ports.", func() error {
-			return u.patch(ctx, `{"spec": {"image": "proxy:2", "ports": null}}`)
-		}, "generation 2 is Applied; ServiceAccount; Deployment of proxy:2"},
-		{"The Gateway is deleted.", func() error { return u.gateways.Delete(ctx, newGateway()) }, "nothing"},
-	} {
-		d.Say("%s", step.line)
-		if err := step.act(); err != nil {
-			return err
-		}
-		err := d.Await(ctx, step.want, func() error {
-			got, err := u.describe(ctx)
-			if err == nil && got != step.want {
-				err = errors.New(got)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		d.Say("  %s", step.want)
+	d.Start(ctx)
+
+	d.Say("The Gateway edge is created.")
+	d.Check(u.create(ctx))
+	expect("generation 1 is Applied" + up)
+
+	d.Say("Its Pods start.")
+	d.Check(u.rollOut(ctx))
+	expect("generation 1 is Applied and Ready" + up)
+
+	d.Say("Someone deletes its Service, which returns.")
+	d.Check(u.CoreV1().Services(edge.Namespace).Delete(ctx, edge.Name, metav1.DeleteOptions{}))
+	expect("generation 1 is Applied and Ready" + up)
+
+	d.Say("Someone changes the Deployment's image, which is changed back.")
+	d.Check(u.setImage(ctx, "rogue"))
+	expect("generation 1 is Applied" + up)
+
+	d.Say("The Gateway gets a new image, and gives up its ports.")
+	d.Check(u.patch(ctx, `{"spec": {"image": "proxy:2", "ports": null}}`))
+	expect("generation 2 is Applied; ServiceAccount; Deployment of proxy:2")
+
+	d.Say("The Gateway is deleted.")
+	d.Check(u.gateways.Delete(ctx, newGateway()))
+	expect("nothing")
+
+	if d.StaysUp {
+		d.Say("The Gateway is created again, but the server will refuse its Service.")
+		d.Fail(apiserver.Fault{Verb: "patch", Resource: "services"})
+		d.Check(u.create(ctx))
 	}
-	if !d.StaysUp {
-		return nil
-	}
-	d.Say("The Gateway is created again, but the server will refuse its Service.")
-	if _, err := d.Server.Fail(apiserver.Fault{Verb: "patch", Resource: "services"}); err != nil {
-		return err
-	}
-	return u.create(ctx)
 }
 
 var edge = types.NamespacedName{Namespace: "shop", Name: "edge"}
@@ -104,15 +89,6 @@ func newUser(cfg *rest.Config) (user, error) {
 		return user{}, err
 	}
 	return user{kube, client, informer.NewWriter[*Gateway](client)}, nil
-}
-
-func (u user) installCRD(ctx context.Context) error {
-	var crd unstructured.Unstructured
-	if err := yaml.Unmarshal(crdYAML, &crd); err != nil {
-		return err
-	}
-	_, err := informer.NewWriter[*unstructured.Unstructured](u.client).Create(ctx, &crd)
-	return err
 }
 
 func (u user) create(ctx context.Context) error {

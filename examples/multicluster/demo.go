@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -18,54 +17,37 @@ import (
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-func story(ctx context.Context, d *demo.Demo) error {
+func story(ctx context.Context, d *demo.Demo) {
 	*namespace = metav1.NamespaceDefault
-	if err := d.Start(ctx); err != nil {
-		return err
-	}
-	for _, name := range []string{"east", "west"} {
-		if err := join(ctx, d, name); err != nil {
-			return err
-		}
-	}
-	return nil
+	d.Start(ctx)
+	join(ctx, d, "east")
+	join(ctx, d, "west")
 }
 
 // join starts another in-process server, which lasts as long as the demo, and gives it a Secret.
-func join(ctx context.Context, d *demo.Demo, name string) error {
+func join(ctx context.Context, d *demo.Demo, name string) {
 	server, err := apiserver.New(apiserver.Options{})
-	if err != nil {
-		return err
-	}
+	d.Check(err)
 	proxy, err := proxyTo(server.Config())
-	if err != nil {
-		return err
-	}
+	d.Check(err)
 	port := httptest.NewServer(proxy) // A kubeconfig needs an address, so this listens on loopback.
 	context.AfterFunc(ctx, func() {
 		server.Close()
 		port.Close()
 	})
-	kube, err := kubernetes.NewForConfig(server.Config())
-	if err != nil {
-		return err
-	}
+	kube := kubernetes.NewForConfigOrDie(server.Config())
 
 	d.Say("%s: a cluster with the Namespace shop gets a Secret", name)
-	_, secretErr := d.Kube.CoreV1().Secrets(*namespace).Create(ctx, newSecret(name, kubeconfigOf(port.URL, "")), metav1.CreateOptions{})
-	if err := errors.Join(secretErr, createNamespace(ctx, kube, "shop")); err != nil {
-		return err
-	}
-	if err := d.Await(ctx, "shop is labelled in "+name, func() error { return checkLabel(ctx, kube, "shop") }); err != nil {
-		return err
-	}
+	d.Must(d.Kube.CoreV1().Secrets(*namespace).Create(ctx, newSecret(name, kubeconfigOf(port.URL, "")), metav1.CreateOptions{}))
+	d.Check(createNamespace(ctx, kube, "shop"))
+	d.Await(ctx, "shop is labelled in "+name, func() error { return checkLabel(ctx, kube, "shop") })
 	d.Say("%s: shop now has the label %s", name, managedLabel)
-	if !d.StaysUp {
-		return nil
+
+	if d.StaysUp {
+		d.Say("%s: the server will fail every write to the next Namespace", name)
+		d.Must(server.Fail(apiserver.Fault{Verb: "patch", Resource: "namespaces", Name: "stuck"}))
+		d.Check(createNamespace(ctx, kube, "stuck"))
 	}
-	d.Say("%s: the server will fail every write to the next Namespace", name)
-	_, err = server.Fail(apiserver.Fault{Verb: "patch", Resource: "namespaces", Name: "stuck"})
-	return errors.Join(err, createNamespace(ctx, kube, "stuck"))
 }
 
 // proxyTo returns a handler that passes requests to an in-process server.

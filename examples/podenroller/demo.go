@@ -15,59 +15,47 @@ import (
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-func (o *options) story(ctx context.Context, d *demo.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) {
 	o.node, o.stateFile = demo.Node, filepath.Join(d.Dir, "state.json")
 	file, namespaces, pods := stateFile(o.stateFile), d.Kube.CoreV1().Namespaces(), d.Kube.CoreV1().Pods("shop")
-	create := func(name string, labels map[string]string) error {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.PodSpec{NodeName: o.node}}
-		_, err := pods.Create(ctx, pod, metav1.CreateOptions{})
-		return err
+	expect := func(want ...string) {
+		d.Await(ctx, fmt.Sprint(want, " are enrolled"), func() error { return checkEnrolled(ctx, d, file, want) })
+		d.Say("  in the file, and annotated: %v", want)
 	}
-	label := func(value string) error {
-		_, err := namespaces.Update(ctx, newNamespace("shop", value), metav1.UpdateOptions{})
-		return err
-	}
-	_, nodeErr := d.Kube.CoreV1().Nodes().Create(ctx, newNode(o.node), metav1.CreateOptions{})
-	_, err := namespaces.Create(ctx, newNamespace("shop", "true"), metav1.CreateOptions{})
-	ghost := enrolment{Namespace: "shop", Name: "ghost", UID: "long-gone"}
-	err = errors.Join(nodeErr, err, file.save(enrolments{ghost.key(): ghost}),
-		create("web", nil), create("db", nil), create("job", nil), create("loner", map[string]string{enrolLabel: "false"}))
-	if err != nil {
-		return err
-	}
-	d.Say("The namespace shop is labelled %s=true. It has the Pods db, job, web and loner, which opts out.", enrolLabel)
-	d.Say("The state file lists ghost, which was deleted while the agent was down.")
 
-	for _, step := range []struct {
-		line string
-		act  func() error
-		want []string
-	}{
-		{"The agent starts.", func() error { return d.Start(ctx) }, []string{"db", "job", "web"}},
-		{"job completes.", func() error {
-			_, err := pods.Patch(ctx, "job", types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`), metav1.PatchOptions{}, "status")
-			return err
-		}, []string{"db", "web"}},
-		{"db is deleted.", func() error { return pods.Delete(ctx, "db", *metav1.NewDeleteOptions(0)) }, []string{"web"}},
-		{"The namespace's label is turned off.", func() error { return label("false") }, nil},
-	} {
-		d.Say("%s", step.line)
-		if err := step.act(); err != nil {
-			return err
-		}
-		if err := d.Await(ctx, fmt.Sprint(step.want, " are enrolled"), func() error { return checkEnrolled(ctx, d, file, step.want) }); err != nil {
-			return err
-		}
-		d.Say("  in the file, and annotated: %v", step.want)
+	d.Say("The namespace shop is labelled %s=true. It has the Pods db, job, web and loner, which opts out.", enrolLabel)
+	d.Must(d.Kube.CoreV1().Nodes().Create(ctx, newNode(o.node), metav1.CreateOptions{}))
+	d.Must(namespaces.Create(ctx, newNamespace("shop", "true"), metav1.CreateOptions{}))
+	for name, labels := range map[string]map[string]string{"web": nil, "db": nil, "job": nil, "loner": {enrolLabel: "false"}} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Spec: corev1.PodSpec{NodeName: o.node}}
+		d.Must(pods.Create(ctx, pod, metav1.CreateOptions{}))
 	}
-	if !d.StaysUp {
-		return nil
+
+	d.Say("The state file lists ghost, which was deleted while the agent was down.")
+	ghost := enrolment{Namespace: "shop", Name: "ghost", UID: "long-gone"}
+	d.Check(file.save(enrolments{ghost.key(): ghost}))
+
+	d.Say("The agent starts.")
+	d.Start(ctx)
+	expect("db", "job", "web")
+
+	d.Say("job completes.")
+	d.Must(pods.Patch(ctx, "job", types.MergePatchType, []byte(`{"status":{"phase":"Succeeded"}}`), metav1.PatchOptions{}, "status"))
+	expect("db", "web")
+
+	d.Say("db is deleted.")
+	d.Check(pods.Delete(ctx, "db", *metav1.NewDeleteOptions(0)))
+	expect("web")
+
+	d.Say("The namespace's label is turned off.")
+	d.Must(namespaces.Update(ctx, newNamespace("shop", "false"), metav1.UpdateOptions{}))
+	expect()
+
+	if d.StaysUp {
+		d.Say("The label is turned on again, but the server will refuse to annotate web.")
+		d.Fail(apiserver.Fault{Verb: "patch", Resource: "pods"})
+		d.Must(namespaces.Update(ctx, newNamespace("shop", "true"), metav1.UpdateOptions{}))
 	}
-	d.Say("The label is turned on again, but the server will refuse to annotate web.")
-	if _, err := d.Server.Fail(apiserver.Fault{Verb: "patch", Resource: "pods"}); err != nil {
-		return err
-	}
-	return label("true")
 }
 
 func newNode(name string) *corev1.Node {

@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,54 +21,52 @@ var crdYAML []byte
 
 var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-func (o *options) story(ctx context.Context, d *demo.Demo) error {
-	user, err := dynamic.NewForConfig(d.Config)
-	if err != nil {
-		return err
-	}
+func (o *options) story(ctx context.Context, d *demo.Demo) {
+	user := dynamic.NewForConfigOrDie(d.Config)
 	services, exports := d.Kube.CoreV1().Services("shop"), user.Resource(exportResource("v1beta1")).Namespace("shop")
-	create := func(name string) error {
-		_, err := services.Create(ctx, newService("shop", name), metav1.CreateOptions{})
-		return err
+	create := func(name string) { d.Must(services.Create(ctx, newService("shop", name), metav1.CreateOptions{})) }
+	expect := func(want string) {
+		d.Expect(ctx, "the exports are", want, func() (string, error) {
+			list, err := exports.List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return "", err
+			}
+			var names []string
+			for _, export := range list.Items {
+				names = append(names, export.GetName())
+			}
+			return fmt.Sprint(names), nil
+		})
 	}
-	if err := errors.Join(create("db"), create("web"), d.Start(ctx)); err != nil {
-		return err
-	}
-	d.Say("The namespace shop has the Services db and web. The cluster has no ServiceExport CRD.")
 
-	for _, step := range []struct {
-		line string
-		act  func() error
-		want []string
-	}{
-		{"The CRD is installed.", func() error { return installCRD(ctx, user) }, []string{"db", "web"}},
-		{"Someone deletes the export of web, and it returns.", func() error {
-			return exports.Delete(ctx, "web", metav1.DeleteOptions{})
-		}, []string{"db", "web"}},
-		{"db is labelled " + excludeLabel + "=true.", func() error {
-			db := newService("shop", "db")
-			db.Labels = map[string]string{excludeLabel: "true"}
-			_, err := services.Update(ctx, db, metav1.UpdateOptions{})
-			return err
-		}, []string{"web"}},
-		{"The Service cart is created.", func() error { return create("cart") }, []string{"cart", "web"}},
-	} {
-		d.Say("%s", step.line)
-		if err := step.act(); err != nil {
-			return err
-		}
-		if err := awaitExports(ctx, d, exports, step.want); err != nil {
-			return err
-		}
+	d.Say("The namespace shop has the Services db and web. The cluster has no ServiceExport CRD.")
+	create("db")
+	create("web")
+	d.Start(ctx)
+
+	d.Say("The CRD is installed.")
+	d.Check(installCRD(ctx, user))
+	expect("[db web]")
+
+	d.Say("Someone deletes the export of web, and it returns.")
+	d.Check(exports.Delete(ctx, "web", metav1.DeleteOptions{}))
+	expect("[db web]")
+
+	d.Say("db is labelled %s=true.", excludeLabel)
+	db := newService("shop", "db")
+	db.Labels = map[string]string{excludeLabel: "true"}
+	d.Must(services.Update(ctx, db, metav1.UpdateOptions{}))
+	expect("[web]")
+
+	d.Say("The Service cart is created.")
+	create("cart")
+	expect("[cart web]")
+
+	if d.StaysUp {
+		d.Say("The server will refuse to export the next Service.")
+		d.Fail(apiserver.Fault{Verb: "create", Resource: "serviceexports"})
+		create("stuck")
 	}
-	if !d.StaysUp {
-		return nil
-	}
-	d.Say("The server will refuse to export the next Service.")
-	if _, err := d.Server.Fail(apiserver.Fault{Verb: "create", Resource: "serviceexports"}); err != nil {
-		return err
-	}
-	return create("stuck")
 }
 
 func newService(namespace, name string) *corev1.Service {
@@ -84,22 +80,4 @@ func installCRD(ctx context.Context, user dynamic.Interface) error {
 	}
 	_, err := user.Resource(crdResource).Create(ctx, &crd, metav1.CreateOptions{})
 	return err
-}
-
-func awaitExports(ctx context.Context, d *demo.Demo, exports dynamic.ResourceInterface, want []string) error {
-	return d.Await(ctx, fmt.Sprint("the exports are ", want), func() error {
-		list, err := exports.List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		var names []string
-		for _, export := range list.Items {
-			names = append(names, export.GetName())
-		}
-		if !slices.Equal(names, want) {
-			return fmt.Errorf("they are %v", names)
-		}
-		d.Say("  exported: %v", names)
-		return nil
-	})
 }

@@ -5,8 +5,6 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/pem"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -20,43 +18,47 @@ import (
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-func (o *options) story(ctx context.Context, d *demo.Demo) error {
+func (o *options) story(ctx context.Context, d *demo.Demo) {
 	o.caBundle = filepath.Join(d.Dir, "ca.crt")
 	configs := d.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations()
-	clearBundle := func() error {
-		patch := `[{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]`
-		_, err := configs.Patch(ctx, "policy", types.JSONPatchType, []byte(patch), metav1.PatchOptions{})
-		return err
+	expect := func(want string) {
+		d.Expect(ctx, "the webhook's bundle is the", want, func() (string, error) {
+			config, err := configs.Get(ctx, "policy", metav1.GetOptions{})
+			d.Check(err)
+			certs, err := certutil.ParseCertsPEM(config.Webhooks[0].ClientConfig.CABundle)
+			if err != nil {
+				return "", err
+			}
+			return certs[0].Subject.CommonName, nil
+		})
 	}
-	_, err := configs.Create(ctx, &validating{
-		ObjectMeta: metav1.ObjectMeta{Name: "policy", Labels: map[string]string{revisionLabel: o.revision}},
-		Webhooks:   []admissionv1.ValidatingWebhook{{Name: "policy.example.com"}},
-	}, metav1.CreateOptions{})
 
 	d.Say("The file holds the spring CA, and the webhook has no bundle.")
-	if err := errors.Join(err, writeCA(o.caBundle, "spring CA"), d.Start(ctx)); err != nil {
-		return err
-	}
-	if err := awaitTrust(ctx, d, "spring CA"); err != nil {
-		return err
-	}
+	d.Check(writeCA(o.caBundle, "spring CA"))
+	d.Must(configs.Create(ctx, &validating{
+		ObjectMeta: metav1.ObjectMeta{Name: "policy", Labels: map[string]string{revisionLabel: o.revision}},
+		Webhooks:   []admissionv1.ValidatingWebhook{{Name: "policy.example.com"}},
+	}, metav1.CreateOptions{}))
+	d.Start(ctx)
+	expect("spring CA")
 
 	d.Say("The CA is rotated, and the server will fail the next two patches.")
-	_, err = d.Server.Fail(apiserver.Fault{Verb: "patch", Times: 2})
-	if err := errors.Join(err, writeCA(o.caBundle, "summer CA"), awaitTrust(ctx, d, "summer CA")); err != nil {
-		return err
-	}
+	d.Fail(apiserver.Fault{Verb: "patch", Times: 2})
+	d.Check(writeCA(o.caBundle, "summer CA"))
+	expect("summer CA")
 
 	d.Say("The file is damaged, and then someone clears the webhook's bundle.")
-	err = os.WriteFile(o.caBundle, []byte("-----BEGIN CERTIFICATE-----\n"), 0o600)
+	d.Check(os.WriteFile(o.caBundle, []byte("-----BEGIN CERTIFICATE-----\n"), 0o600))
 	time.Sleep(o.readPeriod * 3 / 2)
-	if err := errors.Join(err, clearBundle(), awaitTrust(ctx, d, "summer CA")); err != nil || !d.StaysUp {
-		return err
-	}
+	patch := `[{"op":"remove","path":"/webhooks/0/clientConfig/caBundle"}]`
+	d.Must(configs.Patch(ctx, "policy", types.JSONPatchType, []byte(patch), metav1.PatchOptions{}))
+	expect("summer CA")
 
-	d.Say("The CA is rotated again, and the server will fail every patch.")
-	_, err = d.Server.Fail(apiserver.Fault{Verb: "patch"})
-	return errors.Join(err, writeCA(o.caBundle, "autumn CA"))
+	if d.StaysUp {
+		d.Say("The CA is rotated again, and the server will fail every patch.")
+		d.Fail(apiserver.Fault{Verb: "patch"})
+		d.Check(writeCA(o.caBundle, "autumn CA"))
+	}
 }
 
 // writeCA saves the certificate of a new CA.
@@ -70,22 +72,4 @@ func writeCA(path, name string) error {
 		return err
 	}
 	return certutil.WriteCert(path, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Raw}))
-}
-
-func awaitTrust(ctx context.Context, d *demo.Demo, name string) error {
-	return d.Await(ctx, "the bundle is the "+name, func() error {
-		config, err := d.Kube.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, "policy", metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		certs, err := certutil.ParseCertsPEM(config.Webhooks[0].ClientConfig.CABundle)
-		if err != nil {
-			return err
-		}
-		if got := certs[0].Subject.CommonName; got != name {
-			return fmt.Errorf("it is the %s", got)
-		}
-		d.Say("  the webhook's bundle is the %s", name)
-		return nil
-	})
 }

@@ -12,6 +12,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -34,8 +35,8 @@ const (
 )
 
 // A Story prepares what the example's setup needs, calls Start, and then acts as a user
-// would. It fails if the controller does not play its part.
-type Story func(context.Context, *Demo) error
+// would. As a test does at Fatal, it ends at the first method of the Demo that fails.
+type Story func(context.Context, *Demo)
 
 // Main parses the command line. With -demo it tells the story and ends the process, and
 // without it returns. Its other arguments are those of reconq.Main.
@@ -59,9 +60,9 @@ func Main(name string, setup func(*reconq.App) error, story Story, opts ...infor
 	os.Exit(0)
 }
 
-// A Demo is what a story works with. It is for one goroutine.
+// A Demo is what a story works with. Call its methods on the story's goroutine.
 type Demo struct {
-	Server *apiserver.Server    // for faults; it serves a custom resource once its CRD is created
+	Server *apiserver.Server    // serves a custom resource once its CRD is created
 	Config *rest.Config         // for further clients
 	Kube   kubernetes.Interface // the user's client
 	Dir    string               // for files; removed afterwards
@@ -75,7 +76,8 @@ type Demo struct {
 	options  []informer.ClientOption
 	settings launch.Settings
 
-	fail context.CancelCauseFunc // ends the story
+	err  error                   // why the story ended early
+	fail context.CancelCauseFunc // ends the story's context, with the controller's error
 	stop func()                  // nil unless the controller was started
 
 	mu     sync.Mutex
@@ -102,8 +104,10 @@ func (d *Demo) tell(ctx context.Context, story Story) (err error) {
 	telling, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	d.fail = fail
-	err = story(telling, d)
-	if err == nil && d.StaysUp {
+	var told sync.WaitGroup
+	told.Go(func() { story(telling, d) })
+	told.Wait()
+	if d.err == nil && d.StaysUp {
 		d.Say("The story is over. The monitor stays up until you interrupt it.")
 		<-telling.Done()
 	}
@@ -111,14 +115,28 @@ func (d *Demo) tell(ctx context.Context, story Story) (err error) {
 	if cause := context.Cause(telling); cause != nil && ctx.Err() == nil {
 		return cause // The controller failed, which explains the story's failure too.
 	}
-	return err
+	return d.err
 }
+
+// Check ends the story unless err is nil.
+func (d *Demo) Check(err error) {
+	if err != nil {
+		d.err = err
+		runtime.Goexit()
+	}
+}
+
+// Must is Check for a call whose result is not needed.
+func (d *Demo) Must(_ any, err error) { d.Check(err) }
+
+// Fail makes the server fail the requests that match f.
+func (d *Demo) Fail(f apiserver.Fault) { d.Must(d.Server.Fail(f)) }
 
 // Start calls the example's setup and runs the controller until Stop, or until
 // the demo ends. If the controller fails, so does the story.
-func (d *Demo) Start(ctx context.Context) error {
+func (d *Demo) Start(ctx context.Context) {
 	if d.stop != nil {
-		return errors.New("the controller has been started already")
+		d.Check(errors.New("the controller has been started already"))
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	setUp, stopped := make(chan struct{}), make(chan struct{})
@@ -142,9 +160,8 @@ func (d *Demo) Start(ctx context.Context) error {
 	}
 	select {
 	case <-setUp:
-		return nil
 	case <-stopped:
-		return context.Cause(ctx)
+		d.Check(context.Cause(ctx))
 	}
 }
 
@@ -177,18 +194,29 @@ func (d *Demo) noteWrite(w apiserver.Write) {
 	}
 }
 
-// Await calls check until it returns nil. After 30s it fails with what was
+// Await calls check until it returns nil. After 30s it ends the story with what was
 // awaited and check's last error.
-func (d *Demo) Await(ctx context.Context, what string, check func() error) error {
+func (d *Demo) Await(ctx context.Context, what string, check func() error) {
 	timeout := time.After(patience)
 	for err := check(); err != nil; err = check() {
 		select {
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			d.Check(context.Cause(ctx))
 		case <-timeout:
-			return fmt.Errorf("waited %v until %s: %w", patience, what, err)
+			d.Check(fmt.Errorf("waited %v until %s: %w", patience, what, err))
 		case <-time.After(10 * time.Millisecond):
 		}
 	}
-	return nil
+}
+
+// Expect waits until describe returns want, and then says so in a line that begins with subject.
+func (d *Demo) Expect(ctx context.Context, subject, want string, describe func() (string, error)) {
+	d.Await(ctx, subject+" "+want, func() error {
+		got, err := describe()
+		if err == nil && got != want {
+			return fmt.Errorf("%s %s", subject, got)
+		}
+		return err
+	})
+	d.Say("  %s %s", subject, want)
 }
