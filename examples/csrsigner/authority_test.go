@@ -3,6 +3,7 @@ package main
 import (
 	"crypto"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
@@ -198,4 +199,51 @@ func TestAnUnusableCAIsAClearErrorAtStart(t *testing.T) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
+}
+
+// FuzzARequestIsRefusedOrGetsNoMoreThanItMay signs any contents of a request again, so that the fuzzer gets
+// past the check of the signature. An error that is no refusal would be retried for ever.
+func FuzzARequestIsRefusedOrGetsNoMoreThanItMay(f *testing.F) {
+	type signedRequest struct {
+		Contents, Algorithm asn1.RawValue
+		Signature           asn1.BitString
+	}
+	var request signedRequest
+	for _, change := range []func(*x509.CertificateRequest){
+		func(r *x509.CertificateRequest) {
+			r.DNSNames, r.EmailAddresses = []string{"web.example.com"}, []string{"a@example.com"}
+			r.IPAddresses, r.URIs = []net.IP{net.IPv6loopback}, []*url.URL{{Scheme: "spiffe", Host: "example.com", Path: "/web"}}
+		},
+		func(r *x509.CertificateRequest) {
+			isCA := must(asn1.Marshal(struct{ IsCA bool }{true}))
+			r.ExtraExtensions = []pkix.Extension{{Id: asn1.ObjectIdentifier{2, 5, 29, 19}, Value: isCA}}
+		},
+	} {
+		seed, _ := pem.Decode(newSpec(edKey, change).Request)
+		must(asn1.Unmarshal(seed.Bytes, &request))
+		f.Add(request.Contents.FullBytes, string(certv1.UsageServerAuth))
+		f.Add(request.Contents.FullBytes, string(certv1.UsageCertSign))
+	}
+	root := newCA("ca", newKey(), nil)
+	ca := &authority{cert: root.Certificate, key: root.key, expiry: root.NotAfter}
+
+	f.Fuzz(func(t *testing.T, contents []byte, usage string) {
+		signature := asn1.BitString{Bytes: ed25519.Sign(edKey, contents), BitLength: 8 * ed25519.SignatureSize}
+		signed := must(asn1.Marshal(signedRequest{asn1.RawValue{FullBytes: contents}, request.Algorithm, signature}))
+		spec := certv1.CertificateSigningRequestSpec{Request: []byte(block("CERTIFICATE REQUEST", signed)), Usages: []certv1.KeyUsage{certv1.KeyUsage(usage)}}
+		issued, err := ca.issue(spec, time.Now(), time.Hour)
+		if errors.As(err, new(*refusalError)) {
+			return
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		certs, err := certutil.ParseCertsPEM(issued)
+		if err != nil {
+			t.Fatalf("the certificate cannot be read: %v", err)
+		}
+		if got := certs[0]; got.IsCA || got.KeyUsage&(x509.KeyUsageCertSign|x509.KeyUsageCRLSign) != 0 || time.Until(got.NotAfter) > time.Hour {
+			t.Fatalf("the certificate is a CA's, or lasts too long:\n%s", issued)
+		}
+	})
 }

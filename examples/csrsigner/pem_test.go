@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ecdh"
 	"crypto/ecdsa"
@@ -120,4 +121,18 @@ func TestABadKeyFileIsRefusedWithTheWantedForm(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+// FuzzNoCertificateIsLostInSilence puts any text between two certificates. The file must be refused, or give
+// both of them.
+func FuzzNoCertificateIsLostInSilence(f *testing.F) {
+	for _, text := range []string{"", "# a comment", "\ufeff", cert, cert[:40], cert[40:], block("EC PRIVATE KEY", der), "-----BEGIN CERTIFICATE-----\na: b"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		certs, err := readCertificates(file(t, cert+text+"\n"+cert))
+		if err == nil && (len(certs) < 2 || !bytes.Equal(certs[0].Raw, der) || !bytes.Equal(certs[len(certs)-1].Raw, der)) {
+			t.Fatalf("got:\n%s", must(certutil.EncodeCertificates(certs...)))
+		}
+	})
 }

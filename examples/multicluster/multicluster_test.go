@@ -183,3 +183,16 @@ func TestAKubeconfigIsReadHoweverItWasSaved(t *testing.T) {
 		}
 	}
 }
+
+// FuzzAnAcceptedKubeconfigNamesNoFileOrProgram only parses. It makes no client, and calls no address.
+func FuzzAnAcceptedKubeconfigNamesNoFileOrProgram(f *testing.F) {
+	for _, user := range []string{"token: t", "tokenFile: f", "client-key: f", "exec: {command: c}", "auth-provider: {name: n}", "<<: &a {token: t}, username: *a"} {
+		f.Add(kubeconfigOf("https://cluster.invalid", user))
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		cfg, err := parseKubeconfig([]byte(text))
+		if err == nil && (cfg.ExecProvider != nil || cfg.AuthProvider != nil || cfg.BearerTokenFile+cfg.CertFile+cfg.KeyFile+cfg.CAFile != "") {
+			t.Fatalf("got %v", cfg)
+		}
+	})
+}

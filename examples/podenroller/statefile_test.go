@@ -8,7 +8,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
+	"k8s.io/klog/v2"
 )
 
 var (
@@ -128,4 +130,29 @@ func TestAnUnusablePathIsRefusedAtTheStart(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+}
+
+// FuzzAStateFileIsRefusedOrKeptWhole checks that a write keeps every Pod of a file that was accepted, and
+// leaves a file that was refused as it was.
+func FuzzAStateFileIsRefusedOrKeptWhole(f *testing.F) {
+	f.Add(version1)
+	f.Add("\ufeff" + version1)
+	f.Add(`{"version": 1, "pods": [{"namespace": "a/b", "name": "\ud800", "uid": "1", "ips": [null]}]}`)
+	f.Add(`{"version": 2, "pods": []}`)
+
+	f.Fuzz(func(t *testing.T, content string) {
+		file := fileWith(t, content)
+		want, listErr := file.List(t.Context())
+		addErr := file.Add(klog.NewContext(t.Context(), klog.Logger{}), web)
+		if listErr != nil {
+			if after := string(must(os.ReadFile(string(file)))); addErr == nil || after != content {
+				t.Fatalf("a refused file gave %v, and became %q", addErr, after)
+			}
+			return
+		}
+		want[web.key()] = web
+		if diff := cmp.Diff(want, must(file.List(t.Context())), cmpopts.EquateEmpty()); diff != "" || addErr != nil {
+			t.Fatalf("got %v and (-want +got):\n%s", addErr, diff)
+		}
+	})
 }

@@ -133,3 +133,25 @@ func TestADocumentThatWouldBeReadInPartOrGrowHugeIsRefused(t *testing.T) {
 		}
 	}
 }
+
+// FuzzDocumentsSplitTheSameAsJSON checks that a file's documents are JSON, and that a stream of them splits
+// into the same documents again.
+func FuzzDocumentsSplitTheSameAsJSON(f *testing.F) {
+	f.Add(manifest("Role", "rules: [&r {verbs: [get]}, {<<: *r}]") + "# nothing\r---\r" + manifest("ClusterRole", ""))
+	f.Add(`{"kind": "Role"} {"kind": "List", "items": [1.5, null]}`)
+	f.Add("kind: Role\nkind: ClusterRole")
+
+	f.Fuzz(func(t *testing.T, text string) {
+		documents, err := split(text)
+		if err != nil || len(documents) == 0 {
+			return
+		}
+		var stream strings.Builder
+		for _, document := range documents {
+			fmt.Fprintf(&stream, "%s\n", document)
+		}
+		if again, err := split(stream.String()); err != nil || !cmp.Equal(again, documents) {
+			t.Fatalf("%s splits into %s and %v", documents, again, err)
+		}
+	})
+}

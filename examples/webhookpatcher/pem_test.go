@@ -89,3 +89,21 @@ func TestNoPartOfABadFileIsUsedAndItsFaultIsNamed(t *testing.T) {
 		}
 	}
 }
+
+// FuzzNoCertificateIsLostInSilence puts any text between two certificates. The file must be refused, or give
+// both of them and nothing but certificates.
+func FuzzNoCertificateIsLostInSilence(f *testing.F) {
+	for _, text := range []string{"", "# a comment", "\ufeff", cert, cert[:40], cert[40:], block("EC PRIVATE KEY", der), "-----BEGIN CERTIFICATE-----\na: b"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		bundle, err := readBundle(file(t, cert+text+"\n"+cert))
+		if err != nil {
+			return
+		}
+		got := string(bundle)
+		if !strings.HasPrefix(got, cert) || !strings.HasSuffix(got[len(cert):], cert) || strings.Count(got, "-----BEGIN") != strings.Count(got, "-----BEGIN CERTIFICATE-----") {
+			t.Fatalf("got:\n%s", got)
+		}
+	})
+}
