@@ -33,7 +33,7 @@ type resource struct {
 	namespaced bool
 	status     bool
 	scale      *scalePaths       // nil if it has no scale subresource
-	typed      bool              // it has a Go type in client-go, and so speaks protobuf
+	typed      bool              // The kind has a Go type in client-go, and so can be sent as protobuf.
 	fields     map[string]string // field selector labels, and the paths that they read
 	model      func() (*model, error)
 	crd        *object // nil unless a CRD defines it
@@ -105,10 +105,7 @@ type catalog struct {
 }
 
 func newCatalog(scheme *runtime.Scheme, extra []Resource) (*catalog, error) {
-	if scheme == nil {
-		scheme = runtime.NewScheme()
-	}
-	c := &catalog{scheme: scheme, served: maps.Clone(builtIns())}
+	c := &catalog{scheme: cmp.Or(scheme, runtime.NewScheme()), served: maps.Clone(builtIns())}
 	for _, r := range extra {
 		if r.Kind.Group == "" || r.Kind.Version == "" || r.Kind.Kind == "" {
 			return nil, fmt.Errorf("resource %q: Kind needs a group, a version and a kind", r.Kind)

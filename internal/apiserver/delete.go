@@ -26,10 +26,7 @@ func (s *store) delete(req *request, old *object) (runtime.Object, error) {
 }
 
 func (s *store) deleteCollection(req *request) (runtime.Object, error) {
-	items, err := s.table(req.res).selectAt(s.version, req.selector)
-	if err != nil {
-		return nil, err
-	}
+	items := req.selector.pick(s.table(req.res).objects)
 	deleted := page{items: items, version: s.formatVersion(s.version)}
 	for _, obj := range items {
 		if _, err := s.delete(req, obj); err != nil {
@@ -59,7 +56,7 @@ func (s *store) remove(at ref, opts *metav1.DeleteOptions) (last *object, gone b
 	res, old := at.table.res, at.get()
 	last = markDeleted(res, old, opts)
 	gone = !lingers(res, last)
-	if gone && !res.is(pods) { // a Pod is always marked first
+	if gone && !res.is(pods) { // Only a Pod is marked as deleted even when it goes at once.
 		last = old
 	}
 	if len(opts.DryRun) > 0 {
@@ -153,7 +150,7 @@ func setPropagation(res *resource, obj *object, opts *metav1.DeleteOptions) {
 
 func setFinalizers(obj *object, finalizers []string) {
 	if len(finalizers) == 0 {
-		finalizers = nil // removes the field
+		finalizers = nil // Only nil removes the field.
 	}
 	obj.SetFinalizers(finalizers)
 }

@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"slices"
 
@@ -51,7 +50,7 @@ func (w *watcher) held() bool {
 
 // LetWatchesLast makes idle time cheap for clients: watches opened from now on have few
 // bookmarks, and ignore a long timeout, which clients pick at random. A held watch still ends
-// on time, since its client would otherwise find it silent.
+// at its timeout, since its client would otherwise take the connection for dead.
 func (s *Server) LetWatchesLast() { s.journal.lastingWatches.Store(true) }
 
 // CutWatches ends the open watches of the named resources, or of all, dropping
@@ -98,7 +97,7 @@ func (j *journal) eachWatcher(resources resourceSet, f func(*watcher)) {
 
 // InternalError returns a 500 in answer to r.
 func InternalError(r *http.Request) *http.Response {
-	resp := format{}.failure(apierrors.NewInternalError(errors.New("injected fault")))
+	resp := format{}.failure(errInjected)
 	resp.Request = r
 	return resp
 }

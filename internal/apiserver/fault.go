@@ -10,21 +10,15 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// A Fault fails the requests that it matches. An empty field matches all.
+// A Fault fails the requests that it matches. Package informertest documents the fields.
 type Fault struct {
-	// Verb is get, list, watch, create, update, patch, delete, deletecollection
-	// or discovery. A streaming list matches both list and watch.
-	Verb string
-	// Resource is a plural, such as "pods", which covers its subresources, or
-	// one subresource, such as "pods/status".
-	Resource        string
+	Verb, Resource  string
 	Namespace, Name string
-	// Times is how many requests fail. Zero means all, until it is lifted.
-	Times int
-	// Err is the response if it is an API status, and otherwise the transport's
-	// error. Nil means a 500.
-	Err error
+	Times           int
+	Err             error
 }
+
+var errInjected = apierrors.NewInternalError(errors.New("injected fault"))
 
 // Fail adds a fault. Where several match, the oldest applies.
 func (s *Server) Fail(f Fault) (lift func(), err error) {
@@ -38,7 +32,7 @@ func (s *Server) Fail(f Fault) (lift func(), err error) {
 		return nil, fmt.Errorf("fault: Times is negative: %d", f.Times)
 	}
 	if f.Err == nil {
-		f.Err = apierrors.NewInternalError(errors.New("injected fault"))
+		f.Err = errInjected
 	}
 	return s.faults.add(&f), nil
 }
@@ -46,7 +40,7 @@ func (s *Server) Fail(f Fault) (lift func(), err error) {
 // CheckServed returns an error unless name is a plural or a subresource that is served.
 func (s *Server) CheckServed(name string) error {
 	plural, sub, _ := strings.Cut(name, "/")
-	_, isStore := s.backend.(*store) // a fake's reactors may answer any subresource
+	_, isStore := s.backend.(*store) // A fake's reactors may answer any subresource.
 	if len(s.catalog.all(func(r *resource) bool { return r.Resource == plural && (!isStore || r.verbs(sub) != nil) })) == 0 {
 		return fmt.Errorf("the resource %q is not served", name)
 	}
@@ -69,7 +63,7 @@ func (fs *faults) add(f *Fault) (lift func()) {
 	}
 }
 
-// match spends and returns the error of the first fault that matches, if any.
+// match returns the error of the first fault that matches, if any, and counts the request against its Times.
 func (fs *faults) match(req *request) error {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()

@@ -123,7 +123,7 @@ func (f *fakeBackend) startMirror(res *resource) error {
 	f.startFeed(source, nil, func(event watch.Event) {
 		obj, err := toObject(event.Object, res.kind)
 		if err != nil {
-			return // nor could a list of it be encoded, which reports the error
+			return // A list of the resource fails in the same way, and reports the error.
 		}
 		k := keyOf(obj)
 		j.mu.Lock()
@@ -137,11 +137,7 @@ func (f *fakeBackend) startMirror(res *resource) error {
 		j.record(j.table(res), k, obj)
 	}, func() {})
 
-	list, err := f.client.Tracker().List(gvr, res.kind, "")
-	var items []*object
-	if err == nil {
-		items, err = listItems(list, res)
-	}
+	items, err := f.tracked(res)
 	if err != nil {
 		source.Stop()
 		return err

@@ -17,11 +17,6 @@ type selector struct {
 	fields    fields.Selector
 }
 
-// selectAll picks every object in a namespace, or in all if it is "".
-func selectAll(res *resource, namespace string) selector {
-	return selector{res: res, namespace: namespace, labels: labels.Everything(), fields: fields.Everything()}
-}
-
 // zeroFields are the values of built-in fields that are omitted and not strings.
 var zeroFields = map[string]string{
 	"spec.hostNetwork":   "false",

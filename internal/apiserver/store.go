@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -18,13 +20,13 @@ type store struct {
 	hooks   Hooks
 
 	// Guarded by journal.mu.
-	todo       []ref // objects that those controllers must look at
+	todo       []ref // the objects that runControllers must look at
 	queued     map[ref]bool
 	live       map[types.UID]ref
 	everSeen   map[types.UID]key // every object that has been stored, deleted ones too
 	dependents map[types.UID]map[ref]bool
 	defined    map[string]int64 // the generation at which each CRD is served
-	rbac       *policy          // nil until it is needed, and after a change to it
+	rbac       *policy          // built when it is needed, and dropped when an RBAC object changes
 }
 
 // A ref names an object of any resource.
@@ -56,7 +58,7 @@ func (s *store) policy() (_ *policy, err error) {
 	defer s.mu.Unlock()
 	if s.rbac == nil {
 		s.rbac, err = newPolicy(func(res *resource) ([]*object, error) {
-			return s.table(res).selectAt(s.version, selectAll(res, ""))
+			return selector{labels: labels.Everything(), fields: fields.Everything()}.pick(s.table(res).objects), nil
 		})
 	}
 	return s.rbac, err
@@ -66,7 +68,7 @@ func (s *store) policy() (_ *policy, err error) {
 func (s *store) checkSupported(req *request) error {
 	res := req.res
 	switch allowed := res.verbs(req.subresource); {
-	case s.catalog.lookup(res.GroupVersionResource) == nil: // its CRD has just gone
+	case s.catalog.lookup(res.GroupVersionResource) == nil: // The resource's CRD has just gone.
 		return errNoPage
 	case res.has(notStored):
 		return unsupported(res.GroupResource().String())
@@ -148,7 +150,7 @@ func (s *store) attempt(req *request) (runtime.Object, error) {
 
 // commit stores obj, or deletes if it is nil, and notes what may follow from it.
 func (s *store) commit(at ref, obj *object) {
-	if s.opaque && obj != nil { // beside a fake clientset, the journal sets no versions
+	if s.opaque && obj != nil { // Beside a fake clientset, the journal sets no versions.
 		obj.SetResourceVersion(s.formatVersion(s.version + 1))
 	}
 	c := s.record(at.table, at.key, obj)

@@ -14,7 +14,7 @@ const (
 	bookmarkInterval = time.Minute
 	defaultTimeout   = 30 * time.Minute
 	// lastingInterval is the time between the bookmarks of a lasting watch. It is the shortest
-	// timeout that informers ask for, so none of them takes the watch for a silent one.
+	// timeout that informers ask for, so no informer takes the connection for dead.
 	lastingInterval = 5 * time.Minute
 )
 
@@ -27,16 +27,16 @@ type watcher struct {
 	lasting  bool // It goes on past its deadline, unless it is held.
 	wake     chan struct{}
 	done     chan struct{} // closed by Close
-	unread   []byte        // the rest of a frame; Read's alone
+	unread   []byte        // the rest of a frame; only Read uses it
 
 	// Guarded by journal.mu.
 	table        *table
-	after        uint64        // changes up to this version are not news
+	after        uint64        // Changes up to this version are not sent.
 	urgent       []watch.Event // sent first, even if held: the initial objects, or an error
 	pending      []watch.Event
 	nextBookmark time.Time
-	ending       bool // the stream ends once the events are sent
-	busy         bool // counted by the probe
+	ending       bool // The stream ends once the events are sent.
+	busy         bool // The probe counts the watch as work in hand.
 	closed       bool
 }
 
@@ -80,11 +80,7 @@ func (w *watcher) start() error {
 
 	switch {
 	case w.req.streamsList(), from == 0 && opts.SendInitialEvents == nil:
-		objects, err := w.table.selectAt(j.version, w.req.selector)
-		if err != nil {
-			w.fail(err)
-		}
-		for _, obj := range objects {
+		for _, obj := range w.req.selector.pick(w.table.objects) {
 			w.urgent = append(w.urgent, watch.Event{Type: watch.Added, Object: w.req.res.view(obj)})
 		}
 		if w.req.streamsList() && opts.AllowWatchBookmarks {
