@@ -42,7 +42,7 @@ func decode(content string) (documents []any, _ error) {
 		var document any
 		err := decoder.Decode(&raw)
 		if err == nil && len(raw) > 0 {
-			err = kjson.Unmarshal(raw, &document) // keeps integers exact
+			err = kjson.Unmarshal(raw, &document) // Unlike encoding/json, kjson keeps integers exact.
 		}
 		switch {
 		case errors.Is(err, io.EOF):

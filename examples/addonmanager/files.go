@@ -36,7 +36,7 @@ func (w *walk) visit(path string, isRoot bool) {
 }
 
 func (w *walk) read(path string, isRoot bool) error {
-	info, err := os.Stat(path) // a broken link is an error: it may stand for a folder
+	info, err := os.Stat(path) // A broken link is an error, since it may stand for a folder.
 	if err != nil {
 		return err
 	}
@@ -57,12 +57,12 @@ func (w *walk) read(path string, isRoot bool) error {
 			w.visit(filepath.Join(path, entry.Name()), false)
 		}
 		if len(entries) == 0 && err == nil && !isRoot {
-			w.files = append(w.files, file{path: path}) // counts as a blank file: it may be a lost mount
+			w.files = append(w.files, file{path: path}) // An empty folder counts as a blank file, since it may be a lost mount.
 		}
 		return err
 	case isRoot:
 		return fmt.Errorf("%s is not a folder", path)
-	case !info.Mode().IsRegular(): // opening a pipe would block
+	case !info.Mode().IsRegular(): // Opening a pipe would block.
 		return fmt.Errorf("%s is not a regular file", path)
 	}
 	content, err := readLimited(path)

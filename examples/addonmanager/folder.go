@@ -17,7 +17,7 @@ import (
 // A folder is what one reading of the files asks for. It does not change.
 type folder struct {
 	files     []file
-	manifests []manifest // those that have a mode
+	manifests []manifest // the manifests that have a mode
 	modeless  []manifest // the others, whose objects are neither applied nor pruned
 	problems  []error    // one for each file that is skipped
 	doubt     error      // why manifests may be incomplete, which forbids pruning

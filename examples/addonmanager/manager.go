@@ -47,8 +47,8 @@ type manager struct {
 	client   *informer.Client
 	queue    *queue.Queue[key]
 	prunable map[schema.GroupKind]*addonCache
-	folder   atomic.Pointer[folder] // nil until it has settled
-	failed   atomic.Int64           // keys given up on
+	folder   atomic.Pointer[folder] // nil until two readings of the folder have agreed
+	failed   atomic.Int64           // how many files, kinds and keys have failed, under -once
 
 	caches, resources sync.Map // by schema.GroupVersionKind; see watches.go
 }
@@ -57,13 +57,13 @@ func (o *options) setup(app *reconq.App) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	path, err := filepath.Abs(o.dir) // links stay, since a new checkout may be swapped in behind one
+	path, err := filepath.Abs(o.dir) // Links are not resolved, since a new checkout may be swapped in behind one.
 	if err != nil {
 		return err
 	}
 	m := &manager{options: *o, client: app.Client, prunable: map[schema.GroupKind]*addonCache{}}
 	m.id = cmp.Or(o.id, path)
-	if app.Client.IsShadow() { // which gives runners 10s to queue their keys
+	if app.Client.IsShadow() { // A shadow gives runners only 10s to queue their keys.
 		m.dryRun, m.settle = true, min(o.settle, time.Second)
 	}
 

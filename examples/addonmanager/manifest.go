@@ -61,7 +61,7 @@ func appendManifests(manifests []manifest, fields map[string]any, source string)
 	if items, ok := fields["items"].([]any); ok && isList && obj.GetName() == "" {
 		for i, value := range items {
 			item := fieldsOf(value)
-			if item != nil && item["apiVersion"] == nil && item["kind"] == nil { // as a server lists them
+			if item != nil && item["apiVersion"] == nil && item["kind"] == nil { // A server's list leaves these out of its items.
 				item["apiVersion"], item["kind"] = obj.GetAPIVersion(), itemKind
 			}
 			manifests, err = appendManifests(manifests, item, fmt.Sprintf("%s, item %d", source, i+1))
@@ -77,10 +77,10 @@ func appendManifests(manifests []manifest, fields map[string]any, source string)
 	dropServerFields(obj)
 	encodeStringData(obj)
 	if isRBAC(obj) && fields["aggregationRule"] != nil {
-		delete(fields, "rules") // they belong to the controller that aggregates them
+		delete(fields, "rules") // The rules belong to the controller that aggregates them.
 	}
 	if mode := modeOf(obj); mode != "" {
-		obj.SetLabels(with(obj.GetLabels(), modeLabel, mode)) // the watches select by it
+		obj.SetLabels(with(obj.GetLabels(), modeLabel, mode)) // The watches select by this label.
 	}
 	return append(manifests, manifest{obj, source}), nil
 }
@@ -120,7 +120,7 @@ func encodeStringData(obj *object) {
 	for name, value := range plain {
 		text, ok := value.(string)
 		if ok && unstructured.SetNestedField(obj.Object, base64.StdEncoding.EncodeToString([]byte(text)), "data", name) == nil {
-			delete(plain, name) // the rest is the server's to judge
+			delete(plain, name) // A value that is not text stays, for the server to refuse.
 		}
 	}
 	if len(plain) == 0 {

@@ -23,7 +23,7 @@ const (
 )
 
 func mark(obj *object, folders sets.Set[string]) {
-	list, _ := json.Marshal(sets.List(folders)) // strings always encode
+	list, _ := json.Marshal(sets.List(folders)) // Strings always encode.
 	annotations := with(obj.GetAnnotations(), keyAnnotation, keyOf(obj).String())
 	obj.SetAnnotations(with(annotations, folderAnnotation, string(list)))
 }
@@ -46,7 +46,7 @@ func foldersOf(live *object) sets.Set[string] {
 // define notes on want, which has no mark yet, whose definition of the object is in force. If another
 // folder defines live differently, it notes nothing and returns that folder's id.
 func define(want, live *object, id string) (rival string) {
-	content, _ := json.Marshal(want.Object) // it was decoded from JSON
+	content, _ := json.Marshal(want.Object) // What was decoded from JSON always encodes.
 	digest := fmt.Sprintf("%.16x", sha256.Sum256(content))
 	if folders := foldersOf(live); len(folders) > 0 {
 		if liveDigest, definer, _ := strings.Cut(live.GetAnnotations()[definitionAnnotation], " "); definer != id && folders.Has(definer) {

@@ -40,7 +40,7 @@ func takeOverFields(live *object) error {
 	entries := live.GetManagedFields()
 	for i, e := range entries {
 		isKubectl := e.Manager == "kubectl-create" || e.Manager == "kubectl" && e.Operation == metav1.ManagedFieldsOperationApply
-		if isKubectl && ownsMode(e) { // so it wrote an addon's manifest, and not someone's own fields
+		if isKubectl && ownsMode(e) { // A manager that owns the mode label wrote an addon's manifest.
 			// csaupgrade takes only updates, and goes by name.
 			entries[i].Manager, entries[i].Operation = e.Manager+"-addon", metav1.ManagedFieldsOperationUpdate
 			earlier.Insert(entries[i].Manager)
@@ -65,7 +65,7 @@ func clearRollingUpdate(want, live *object) {
 		wanted, _, _ := unstructured.NestedString(want.Object, "spec", field, "type")
 		current, _, _ := unstructured.NestedString(live.Object, "spec", field, "type")
 		if current == "RollingUpdate" && (wanted == "Recreate" || wanted == "OnDelete") {
-			_ = unstructured.SetNestedStringMap(live.Object, map[string]string{"type": wanted}, "spec", field) // spec is a map
+			_ = unstructured.SetNestedStringMap(live.Object, map[string]string{"type": wanted}, "spec", field) // It cannot fail, since spec is a map.
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 func (m *manager) reconcile(ctx context.Context, k key) error {
 	f := m.folder.Load()
 	if f == nil {
-		return nil // every key is queued once the folder has settled
+		return nil // Every key is queued once the folder has settled.
 	}
 	defined := f.byKey[k]
 	if len(defined) == 0 {
@@ -35,7 +35,7 @@ func (m *manager) install(ctx context.Context, k key, defined []manifest) error 
 		return err
 	}
 	if scoped := r.scope(k); scoped != k {
-		m.queue.Add(scoped) // the key that the object's events have
+		m.queue.Add(scoped) // The object's events have this key.
 		return nil
 	}
 	if len(defined) > 1 {
@@ -44,7 +44,7 @@ func (m *manager) install(ctx context.Context, k key, defined []manifest) error 
 	want := defined[0].DeepCopy()
 	want.SetNamespace(k.namespace)
 
-	live, err := r.getLive(ctx, k) // the cache lacks an object that has no label
+	live, err := r.getLive(ctx, k) // The cache lacks an object that has no mode label.
 	switch {
 	case err != nil || live != nil && optedOut(live):
 		return err

@@ -16,7 +16,7 @@ import (
 // refuses to apply one. So it merges the rest in a dry run, and the list is sent whole.
 func (m *manager) applyWithRepeats(ctx context.Context, r *resource, want, live *object) (*object, error) {
 	rest := want.DeepCopy()
-	if scheme.Scheme.Recognizes(want.GroupVersionKind()) { // a custom resource has rules of its own
+	if scheme.Scheme.Recognizes(want.GroupVersionKind()) { // A custom resource's lists have rules of their own.
 		visitRepeats(want.Object, rest.Object, func(parent map[string]any, field string, _ []any) { delete(parent, field) })
 	}
 	switch {

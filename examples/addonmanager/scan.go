@@ -15,12 +15,12 @@ import (
 
 // follow queues everything whenever the folder has changed, and every period.
 func (m *manager) follow(ctx context.Context) error {
-	defer m.folder.Store(nil) // a later term of leadership must not act on it
+	defer m.folder.Store(nil) // A later term as leader must not act on this reading.
 	var due time.Time
 	for {
 		changed, err := m.load(ctx)
 		if err != nil {
-			return nil // ctx has ended
+			return nil // The only error is that ctx has ended.
 		}
 		if changed || !time.Now().Before(due) {
 			due = time.Now().Add(m.period)
@@ -86,7 +86,7 @@ func (m *manager) queueAll(ctx context.Context, changed bool) (failures int) {
 
 	for kind, addons := range m.prunable {
 		cached, err := addons.List("", nil)
-		for _, item := range cached { // what a partial list lacks is merely kept
+		for _, item := range cached { // If the list is partial, the objects that it lacks are only left unpruned.
 			obj := item.(*object)
 			switch k := keyOf(obj); {
 			case len(f.byKey[k]) > 0:
@@ -96,7 +96,7 @@ func (m *manager) queueAll(ctx context.Context, changed bool) (failures int) {
 				log.Info("Left alone an object that has no manifest here, and no folder's mark", "object", k)
 			}
 		}
-		if errors.Is(err, informer.ErrNotServed) { // its CRD may be on its way
+		if errors.Is(err, informer.ErrNotServed) { // The kind's CRD may be on its way.
 			log.Info("Nothing to prune of a kind that is not served", "kind", kind)
 		} else if err != nil {
 			log.Error(err, "Cannot list all that may need pruning", "kind", kind)

@@ -48,9 +48,9 @@ func screen(text string) error {
 			return nil //nolint:nilerr // It is the end, or a mistake that the decoder will report.
 		case len(kindLine.FindAllIndex(document, 2)) > 1:
 			return errors.New("a document has kind twice; is a --- missing between two objects?")
-		case bytes.ContainsRune(document, '&'): // with no anchor, there is no alias
+		case bytes.ContainsRune(document, '&'): // A document with no anchor has no alias.
 			var root yaml.Node
-			_ = yaml.Unmarshal(document, &root) // leaves aliases unexpanded, and mistakes to the decoder
+			_ = yaml.Unmarshal(document, &root) // This expands no alias. The decoder will report a mistake.
 			room = spendOnAliases(&root, false, room)
 		}
 	}

@@ -27,10 +27,10 @@ func (m *manager) apply(ctx context.Context, r *resource, want, found *object) e
 		return err
 	}
 	if live != nil {
-		want.SetResourceVersion(live.GetResourceVersion()) // it may opt out meanwhile, or gain a folder
+		want.SetResourceVersion(live.GetResourceVersion()) // The object may opt out meanwhile, or gain a folder.
 	}
 	got := live
-	if !wrote || !m.dryRun { // a dry run stores no first step for a second to build on
+	if !wrote || !m.dryRun { // A dry run has not stored prepare's write, which the apply would build on.
 		got, err = m.applyWithRepeats(ctx, r, want, live)
 	}
 	switch {
@@ -100,7 +100,7 @@ func (m *manager) replace(ctx context.Context, r *resource, live, next *object) 
 }
 
 func (m *manager) writeOptions(opts ...informer.WriteOption) []informer.WriteOption {
-	if m.dryRun && !m.client.IsShadow() { // a shadow makes the dry run itself, and reports it
+	if m.dryRun && !m.client.IsShadow() { // A shadow makes the dry run itself, and reports it.
 		return append(opts, informer.DryRun())
 	}
 	return opts

@@ -49,7 +49,7 @@ func newWatcher(client *informer.Client, group string, m minimum, out *log.Logge
 
 func (w *watcher) reconcile(ctx context.Context, key types.NamespacedName) error {
 	version, isGone, err := w.versionToWatch(ctx, key)
-	resource := schema.ParseGroupResource(key.Name) // a CRD's name is plural.group
+	resource := schema.ParseGroupResource(key.Name) // A CRD's name is plural.group.
 	old := w.watches[resource]
 	if err != nil || version == old.version {
 		return err

@@ -13,14 +13,14 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 )
 
-const clockSkew = 5 * time.Minute // certificates are backdated by this much
+const clockSkew = 5 * time.Minute // how far certificates are backdated
 
 // An authority is a CA that can sign.
 type authority struct {
 	cert          *x509.Certificate
 	key           crypto.Signer
-	intermediates []*x509.Certificate // from cert towards the root; empty if cert is one
-	expiry        time.Time           // the earliest in its chain
+	intermediates []*x509.Certificate // from cert towards the root; empty if cert is a root
+	expiry        time.Time           // the earliest expiry in cert's chain
 }
 
 // loadAuthority returns the CA in the files that can sign now, and whose chain lasts longest.
@@ -69,7 +69,7 @@ func (ca *authority) followChain(certs []*x509.Certificate) {
 			ca.expiry = cert.NotAfter
 		}
 		if slices.Equal(cert.RawSubject, cert.RawIssuer) {
-			return // a root, which verifiers have already
+			return // A root is left out, since verifiers have it already.
 		}
 		ca.intermediates = append(ca.intermediates, cert)
 		i := slices.IndexFunc(certs, func(issuer *x509.Certificate) bool { return cert.CheckSignatureFrom(issuer) == nil })

@@ -51,7 +51,7 @@ func readKey(path string) (crypto.Signer, error) {
 	}
 	var keys []crypto.Signer
 	for _, block := range blocks {
-		key, _ := keyutil.ParsePrivateKeyPEM(pem.EncodeToMemory(block)) // other blocks may be beside it
+		key, _ := keyutil.ParsePrivateKeyPEM(pem.EncodeToMemory(block)) // A block that is not a key is skipped.
 		if signer, ok := key.(crypto.Signer); ok {
 			keys = append(keys, signer)
 		}
@@ -73,7 +73,7 @@ func readPEM(path string) ([]*pem.Block, error) {
 	damaged := fmt.Errorf("%s is damaged or cut short: want whole PEM blocks, each from a BEGIN line to an END line", path)
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	if strings.Count(text, end) > strings.Count(text, begin) || len(lines) > 0 && strings.HasPrefix(begin, lines[len(lines)-1]) {
-		return nil, damaged // it starts within a block, or stops within a BEGIN line
+		return nil, damaged // The file starts within a block, or stops within a BEGIN line.
 	}
 	for i, line := range lines {
 		lines[i] = strings.TrimSpace(line)

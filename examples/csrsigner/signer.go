@@ -67,7 +67,7 @@ func (s *signer) reconcile(ctx context.Context, key types.NamespacedName) error 
 		return err
 	}
 	now := time.Now()
-	ca, err := loadAuthority(s.caCert, s.caKey, now) // each time, since the files may have been replaced
+	ca, err := loadAuthority(s.caCert, s.caKey, now) // The files may have been replaced since the last run.
 	if err != nil {
 		return err
 	}

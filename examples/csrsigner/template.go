@@ -35,7 +35,7 @@ func template(spec certv1.CertificateSigningRequestSpec) (*x509.Certificate, err
 		IPAddresses:           req.IPAddresses,
 		EmailAddresses:        req.EmailAddresses,
 		URIs:                  req.URIs,
-		BasicConstraintsValid: true, // says CA:FALSE
+		BasicConstraintsValid: true, // The certificate then says CA:FALSE.
 	}
 	for _, usage := range spec.Usages {
 		if bit, ok := keyUsages[usage]; ok {

@@ -18,7 +18,7 @@ const (
 type enroller struct {
 	plane      dataPlane
 	pods       *informer.Informer[*corev1.Pod]
-	namespaces *informer.Informer[*corev1.Namespace] // those with the label
+	namespaces *informer.Informer[*corev1.Namespace] // only the Namespaces that have the label
 }
 
 // reconcile goes by what the data plane holds. The annotation is only a report:
@@ -59,7 +59,7 @@ func (e *enroller) wants(ctx context.Context, pod *corev1.Pod) (bool, error) {
 		return false, nil
 	}
 	if pod.Spec.HostNetwork {
-		return false, nil // its addresses are the node's
+		return false, nil // The Pod's addresses are the node's.
 	}
 	if choice := pod.Labels[enrolLabel]; choice == "true" || choice == "false" {
 		return choice == "true", nil

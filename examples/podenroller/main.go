@@ -95,7 +95,7 @@ func wire(app *reconq.App, node string, plane dataPlane) error {
 	if app.Client.IsShadow() {
 		plane = shadowPlane{plane}
 	}
-	app.Lease.Name += "." + node // each node has its own leader
+	app.Lease.Name += "." + node // Each node has its own leader.
 
 	e := &enroller{
 		plane:      plane,

@@ -30,7 +30,7 @@ func checkNode(ctx context.Context, client *informer.Client, name string, plane 
 		switch {
 		case err != nil:
 			return err
-		case pod == nil || pod.UID != e.UID: // it has gone, and so tells nothing
+		case pod == nil || pod.UID != e.UID: // The enrolled Pod has gone, so its node is not known.
 		case pod.Spec.NodeName != name:
 			return reconq.FlagErrorf("-node is %q, but the enrolled Pod %s is on %q", name, key, pod.Spec.NodeName)
 		default:

@@ -92,7 +92,7 @@ func (f stateFile) Remove(ctx context.Context, e enrolment) error {
 }
 
 func (f stateFile) save(enrolled enrolments) error {
-	pods := slices.AppendSeq([]enrolment{}, maps.Values(enrolled)) // not nil, which would be written as null
+	pods := slices.AppendSeq([]enrolment{}, maps.Values(enrolled)) // A nil slice would be written as null.
 	slices.SortFunc(pods, func(a, b enrolment) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

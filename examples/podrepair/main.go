@@ -61,7 +61,7 @@ func (o *options) setup(app *reconq.App) error {
 	if node == nil {
 		return reconq.FlagErrorf("-node: no Node is named %q", o.node)
 	}
-	app.Lease.Name += "." + o.node // each node has its own leader
+	app.Lease.Name += "." + o.node // Each node has its own leader.
 
 	r := &repairer{
 		options: *o,

@@ -23,7 +23,7 @@ const (
 	copyOf    = "reconq.example.com/copy-of"   // the source's "namespace/name", on a copy
 	copyUID   = "reconq.example.com/copy-uid"  // the copy's own UID, or pending
 
-	pending = "pending" // an object has no UID until it has been created
+	pending = "pending" // An object has no UID until it has been created.
 )
 
 type options struct{ namespaces string }
@@ -64,7 +64,7 @@ func (r *replicator) reconcile(ctx context.Context, key types.NamespacedName) er
 	if err != nil {
 		return err
 	}
-	var errs []error // one namespace's failure stops no other
+	var errs []error // One namespace's failure stops no other.
 	wanted := map[string]bool{key.Namespace: true}
 	if i := slices.IndexFunc(family, func(cm *corev1.ConfigMap) bool { return cm.Namespace == key.Namespace }); i >= 0 {
 		namespaces, err := r.namespaces.FetchList(ctx, "", nil)
@@ -91,11 +91,11 @@ func (r *replicator) copyTo(ctx context.Context, namespace string, source *corev
 	cm, err := r.configMaps.Fetch(ctx, types.NamespacedName{Namespace: namespace, Name: source.Name})
 	switch {
 	case err != nil:
-	case cm == nil: // the next run marks it with its UID
+	case cm == nil: // The next run marks the new copy with its UID.
 		meta := metav1.ObjectMeta{Namespace: namespace, Name: source.Name, Annotations: map[string]string{copyOf: origin, copyUID: pending}}
 		_, err = r.configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: meta, Data: source.Data, BinaryData: source.BinaryData})
-	case cm.Annotations[copyOf] != origin: // someone else's: Fetch brings us back if it goes
-	case cm.Immutable != nil && *cm.Immutable: // beyond repair: the next run makes a new one
+	case cm.Annotations[copyOf] != origin: // The ConfigMap is someone else's. Fetch queues the key again if it goes.
+	case cm.Immutable != nil && *cm.Immutable: // The copy cannot be repaired, so the next run makes a new one.
 		err = r.configMaps.Delete(ctx, cm, informer.IfUnchanged())
 	default:
 		_, err = r.configMaps.Modify(ctx, cm, func(cm *corev1.ConfigMap) {
@@ -113,5 +113,5 @@ func (r *replicator) remove(ctx context.Context, cm *corev1.ConfigMap) error {
 		klog.FromContext(ctx).Info("Leaving alone a copy that is not marked with its own UID", "copy", klog.KObj(cm))
 		return nil
 	}
-	return r.configMaps.Delete(ctx, cm, informer.IfUnchanged()) // spares one that has just been handed over
+	return r.configMaps.Delete(ctx, cm, informer.IfUnchanged()) // IfUnchanged spares a copy that has just been handed over.
 }

@@ -70,7 +70,7 @@ func (e *exporter) export(ctx context.Context, version string, service *corev1.S
 	export.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: service.Name, UID: service.UID, Controller: new(true)}})
 	_, err := e.exports[version].Create(ctx, export)
 	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		return nil // the namespace is gone or going, and the Service with it
+		return nil // The namespace is gone or going, and the Service with it.
 	}
 	if err == nil {
 		klog.FromContext(ctx).Info("Exported a Service")

@@ -33,7 +33,7 @@ func (b *bundleFile) bundle() []byte {
 }
 
 func (b *bundleFile) Run(ctx context.Context) error {
-	defer b.current.Store(nil) // the next term as leader may be many rotations away
+	defer b.current.Store(nil) // The bundle may be long out of date by the next term as leader.
 	log := klog.FromContext(ctx)
 	var reported string
 	wait.UntilWithContext(ctx, func(context.Context) {

@@ -91,7 +91,7 @@ func newPatcher[T configuration](name string, client *informer.Client, selector 
 	reconcile := func(ctx context.Context, key types.NamespacedName) error {
 		config, err := configs.Get(key)
 		bundle := file.bundle()
-		if config == nil || bundle == nil { // the file's first reading queues every key
+		if config == nil || bundle == nil { // The file's first reading queues every key.
 			return err
 		}
 		_, err = configs.Modify(ctx, config, func(config T) { set(config, bundle) })
@@ -101,7 +101,7 @@ func newPatcher[T configuration](name string, client *informer.Client, selector 
 		queue.WithRateLimiter(workqueue.NewTypedItemFastSlowRateLimiter[types.NamespacedName](fastDelay, slowDelay, fastRetries)))
 	configs.AddEventHandler(handler.ObjectHandler(q.AddObject))
 	file.onChange(func() {
-		all, _ := configs.List("", nil) // one that cannot be read now has an event when it can
+		all, _ := configs.List("", nil) // An object that cannot be read now causes an event once it can be.
 		for _, config := range all {
 			q.Add(types.NamespacedName{Name: config.GetName()})
 		}

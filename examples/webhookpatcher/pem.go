@@ -65,7 +65,7 @@ func readPEM(path string) ([]*pem.Block, error) {
 	damaged := fmt.Errorf("%s is damaged or cut short: want whole PEM blocks, each from a BEGIN line to an END line", path)
 	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' })
 	if strings.Count(text, end) > strings.Count(text, begin) || len(lines) > 0 && strings.HasPrefix(begin, lines[len(lines)-1]) {
-		return nil, damaged // it starts within a block, or stops within a BEGIN line
+		return nil, damaged // The file starts within a block, or stops within a BEGIN line.
 	}
 	for i, line := range lines {
 		lines[i] = strings.TrimSpace(line)

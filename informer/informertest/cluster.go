@@ -13,8 +13,8 @@ import (
 	"github.com/reconq/reconq/internal/apiserver"
 )
 
-// A Cluster is an API server that lasts as long as its test. Client, Fail and
-// Settle may end the test, so call them on its goroutine. The other methods may
+// A Cluster is an API server that lasts as long as its test. Client, Fail, Settle and
+// SettleFailing may end the test, so call them on its goroutine. The other methods may
 // be called on any.
 type Cluster struct {
 	t       testing.TB

@@ -25,12 +25,13 @@ type Scenario struct {
 	// called again after a crash, so it must make all its own state afresh. If it returns
 	// by itself, it is restarted as a kubelet would restart it.
 	Controller Actor
-	// Steps are what its users do, in order. No fault strikes their requests. The controller
-	// settles after each, which means that it makes no write for a virtual minute.
+	// Steps are what its users do, in order. No fault strikes their requests. The next step begins
+	// once the controller has made no write for a virtual minute, or after five minutes at most.
 	//
-	// A step that fails under faults is tried again after they have ended, and is a finding if it
-	// still fails an hour later. Its writes that had succeeded are not sent again: they, and the
-	// requests before them, get the answers that they got before.
+	// A fault can make a step fail, as when the step waits for a controller that is down. Explore then ends
+	// the faults and calls the step again, and once more an hour later. If it still fails, that is a finding.
+	// A step that is called again makes no write twice: up to its last write that succeeded, its requests
+	// do not reach the cluster, and get the answers that they got the first time.
 	Steps []Actor
 	// Background play the rest of a cluster, such as a kubelet. Each runs from the start until ctx
 	// ends, and no fault strikes its requests or watches. An error counts as a step's.
@@ -66,11 +67,11 @@ const findingsInFull = 3
 // has an hour with no faults.
 //
 // A finding is a failed Always, Finally or step, a panic, writes that never end, a controller that
-// keeps exiting or does not stop, or an end state that differs from the clean run's. The comparison
-// ignores versions, generations, UIDs, RFC 3339 times, generated names, managedFields, the digest
-// that Ensure stores on a child, Events, Leases, and the order of conditions, finalizers and owners.
-// Of an observedGeneration it compares only whether that equals its object's generation. It never
-// shows a Secret's values.
+// keeps returning errors or does not stop, or an end state that differs from the clean run's. The
+// comparison ignores versions, generations, UIDs, RFC 3339 times, generated names, managedFields, the
+// digest that Ensure stores on a child, Events, Leases, and the order of conditions, finalizers and
+// owners. Of an observedGeneration it compares only whether that equals its object's generation. It
+// never shows a Secret's values.
 //
 // The clean run is itself a finding if a key of a reconq queue is still failing at its end, if the
 // server refused every write of the controller, or if the controller wrote nothing and there is no

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	realLimit    = time.Minute // outlasts the 30s after which Run reports an informer
-	virtualLimit = time.Hour   // outlasts twenty attempts at the default backoff
+	realLimit    = time.Minute // longer than the 30s after which Run reports an informer that cannot sync
+	virtualLimit = time.Hour   // longer than twenty attempts at the default backoff
 )
 
 // Settle waits until nothing more will happen unless time passes or the test
@@ -50,7 +50,7 @@ func (c *Cluster) settleWithinLimit(settle func(context.Context) (waitingFor str
 	c.t.Helper()
 	ctx, abandon := context.WithCancelCause(context.Background())
 	defer abandon(nil)
-	defer c.writes.watchForStorm(settleLimit(), abandon)()
+	defer c.writes.enforceLimits(settleLimit(), abandon)()
 
 	if onVirtualTime() {
 		waitForGoroutines(ctx)

@@ -41,7 +41,7 @@ const (
 type writeLog struct {
 	mu      sync.Mutex
 	ended   []apiserver.Write
-	observe func(line string) // during Settle
+	observe func(line string) // called for each write during Settle; nil otherwise
 }
 
 func (l *writeLog) add(w apiserver.Write) {
@@ -53,8 +53,8 @@ func (l *writeLog) add(w apiserver.Write) {
 	}
 }
 
-// watchForStorm calls abandon if writes or time pass their limits before stop is called.
-func (l *writeLog) watchForStorm(limit time.Duration, abandon func(error)) (stop func()) {
+// enforceLimits calls abandon if writes or time pass their limits before stop is called.
+func (l *writeLog) enforceLimits(limit time.Duration, abandon func(error)) (stop func()) {
 	total, repeats, commonest := 0, map[string]int{}, ""
 	l.setObserver(func(line string) {
 		total++

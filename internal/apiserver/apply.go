@@ -42,7 +42,7 @@ func (s *store) merge(req *request, old, config *object) (*object, error) {
 	if err != nil {
 		return nil, badRequest("the applied object is not a %s: %v", req.res.kind.Kind, err)
 	}
-	obj, _ = req.res.prune(obj) // the field manager has refused unknown fields
+	obj, _ = req.res.prune(obj) // The field manager has refused unknown fields already.
 	if err := req.claim(obj); err != nil {
 		return nil, err
 	}

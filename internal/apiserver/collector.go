@@ -93,7 +93,7 @@ func (s *store) collect(at ref, obj *object) {
 	case 0:
 		opts := &metav1.DeleteOptions{PropagationPolicy: &policy}
 		if slices.ContainsFunc(obj.GetFinalizers(), isCollectorFinalizer) {
-			opts.PropagationPolicy = nil // the object has a policy of its own
+			opts.PropagationPolicy = nil // The object's finalizer says what the policy is.
 		}
 		s.remove(at, opts)
 	default:
@@ -130,7 +130,7 @@ func (s *store) releaseDependents(at ref, obj *object) {
 
 func (s *store) setOwners(at ref, owners []metav1.OwnerReference) {
 	if len(owners) == 0 {
-		owners = nil // removes the field
+		owners = nil // Only nil removes the field.
 	}
 	obj := editable(at.get())
 	obj.SetOwnerReferences(owners)

@@ -22,7 +22,7 @@ func (s *store) containers(res *resource, k key) []ref {
 	}
 	return slices.DeleteFunc(candidates, func(at ref) bool {
 		return at.table == nil || at.get() == nil || !deleting(at.get()) ||
-			s.live[at.get().GetUID()] != at // it is a fake clientset's
+			s.live[at.get().GetUID()] != at // A fake clientset holds the container, and deletes no contents.
 	})
 }
 

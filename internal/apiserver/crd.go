@@ -38,7 +38,7 @@ func parseDefinition(res *resource, crd *object) ([]*resource, error) {
 	}
 
 	var served []*resource
-	schemas := map[string]any{} // the loop fills it before anything uses the model
+	schemas := map[string]any{} // The loop fills this map before anything uses the model.
 	model := customModel(schema.GroupKind{Group: group, Kind: kind}, schemas)
 	for _, v := range versions {
 		gvk := schema.GroupVersionKind{Group: group, Version: get[string](v, "name"), Kind: kind}

@@ -26,7 +26,7 @@ func (s *store) create(req *request, obj *object) (*object, error) {
 	if res.has(hasGeneration) {
 		obj.SetGeneration(1)
 	}
-	if res.status && !res.is(nodes) { // a kubelet registers its Node with a status
+	if res.status && !res.is(nodes) { // A kubelet registers its Node with a status.
 		copyField(obj, res.blank(), "status")
 	}
 	obj = recordUpdate(req, res.blank(), obj)

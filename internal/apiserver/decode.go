@@ -34,7 +34,7 @@ func (c *catalog) decodeBody(req *request, data []byte, mediaType string) (obj *
 	if err != nil {
 		return nil, badRequest("%s in version %q cannot be handled as a %[1]s: %[3]v", res.kind.Kind, res.kind.Version, err)
 	}
-	if req.subresource == subEviction && obj.GetAPIVersion() == "policy/v1beta1" { // servers still take it
+	if req.subresource == subEviction && obj.GetAPIVersion() == "policy/v1beta1" { // Real servers still accept this version.
 		obj.SetAPIVersion(res.kind.GroupVersion().String())
 	}
 	return obj, res.checkKind(obj)

@@ -22,7 +22,7 @@ func validateEvent(res *resource, old, obj *object) field.ErrorList {
 	case res.Group == "":
 		return validateCoreEvent(as[corev1.Event](obj), "reportingComponent")
 	case old != nil:
-		return nil // All that can be wrong is immutable.
+		return nil // The checked fields are immutable, so validateChange covers an update.
 	}
 	e := as[eventsv1.Event](obj)
 	errs := validateCoreEvent(&corev1.Event{

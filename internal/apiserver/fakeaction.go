@@ -28,7 +28,7 @@ func (f *fakeBackend) do(req *request) (runtime.Object, error) {
 	switch status, isStatus := result.(*metav1.Status); {
 	case isStatus:
 		return status, nil
-	case result == nil && req.body != nil: // a reactor swallowed the write
+	case result == nil && req.body != nil: // A reactor took the write, and returned no object.
 		return req.body, nil
 	case result == nil && (req.verb == verbGet || req.verb == verbPatch):
 		return nil, errors.New("a reactor returned neither an object nor an error")
@@ -77,7 +77,7 @@ func (f *fakeBackend) action(req *request) (k8stesting.Action, error) {
 	}
 
 	if name == "" && req.body.GetGenerateName() != "" {
-		req.name = generateName(&f.journal.ids, req.body) // or the fake would store it under ""
+		req.name = generateName(&f.journal.ids, req.body) // The fake would store the object under "".
 		req.body.SetName(req.name)
 	}
 	obj, err := f.native(req.body)
@@ -89,7 +89,7 @@ func (f *fakeBackend) action(req *request) (k8stesting.Action, error) {
 			metav1.UpdateOptions{FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}), nil
 	}
 	if sub == "" {
-		name = "" // the action names only the parent of a subresource
+		name = "" // A create action has a name only if it is of a subresource.
 	}
 	return k8stesting.NewCreateSubresourceActionWithOptions(gvr, name, sub, ns, obj,
 		metav1.CreateOptions{FieldManager: opts.FieldManager, FieldValidation: opts.FieldValidation}), nil

@@ -29,16 +29,16 @@ type journal struct {
 	// mu guards the rest, and the state of the store and of every watcher.
 	// Nothing blocks while it is held.
 	mu      sync.Mutex
-	version uint64 // of the latest change to any table
+	version uint64 // the version of the latest change to any table
 	tables  map[schema.GroupVersionResource]*table
 	holds   map[*resourceSet]struct{}
 }
 
 // A table is the part of the journal for one resource.
 type table struct {
-	res      *resource // any of its versions
+	res      *resource // any one of the resource's versions
 	objects  map[key]*object
-	changes  []change // all of those after oldest, in order
+	changes  []change // every change after the version oldest, in order
 	oldest   uint64
 	watchers map[*watcher]struct{}
 }
@@ -130,7 +130,7 @@ func (j *journal) formatVersion(version uint64) string {
 	return strconv.FormatUint(version, 10)
 }
 
-// parseVersion returns 0 for "" and "0", which both leave the choice to us.
+// parseVersion returns 0 for "" and "0", which both leave the choice to the server.
 func (j *journal) parseVersion(text string) (uint64, error) {
 	if j.opaque {
 		// Any other version is one that the user put on an object.

@@ -34,8 +34,8 @@ func prepareKind(res *resource, obj *object) error {
 	return nil
 }
 
-// restrictCSR holds a write to a signing request to its part: the spec never
-// changes, only approval decides, and only status sets the certificate.
+// restrictCSR limits what a write to a signing request may change: never the spec, Approved and Denied
+// only through the subresource approval, and the certificate only through status.
 func restrictCSR(req *request, old, obj *object) error {
 	copyField(obj, old, "spec")
 	if req.subresource == subApproval {

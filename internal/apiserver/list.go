@@ -20,7 +20,7 @@ type page struct {
 func (p *page) object(res *resource) *object {
 	items := make([]any, len(p.items))
 	for i, obj := range p.items {
-		if res.typed { // only the items of a custom resource name their kind
+		if res.typed { // A built-in resource's items do not name their kind.
 			obj = editable(obj)
 			delete(obj.Object, "apiVersion")
 			delete(obj.Object, "kind")

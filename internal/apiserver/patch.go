@@ -62,7 +62,7 @@ func patchJSON(req *request, original []byte) (patched []byte, err error) {
 	case types.MergePatchType:
 		patched, err = jsonpatch.MergePatch(original, req.patch)
 	default:
-		goType, _ := builtInScheme().New(req.content().kind) // accepts has seen that there is one
+		goType, _ := builtInScheme().New(req.content().kind) // A resource accepts this kind of patch only if it has a Go type.
 		patched, err = strategicpatch.StrategicMergePatch(original, req.patch, goType)
 	}
 	if err != nil {

@@ -59,7 +59,7 @@ func (p *pruner) fields(given map[string]any, s *spec.Schema, path *field.Path, 
 			if v = p.value(v, inner, path.Child(name), false); v != nil || inner.Nullable {
 				kept[name] = v
 			}
-		case s.AdditionalProperties != nil: // it is true, not a schema
+		case s.AdditionalProperties != nil: // additionalProperties is a bool here, and not a schema.
 			kept[name] = p.value(v, emptySchema, path.Child(name), false)
 		case preserve:
 			kept[name] = v

@@ -33,8 +33,8 @@ var everything = []rbacv1.PolicyRule{
 // A policy is a cluster's RBAC objects at one moment. It holds Roles and
 // ClusterRoleBindings in the Go types of their counterparts, which have the same fields.
 type policy struct {
-	roles    map[key]*rbacv1.ClusterRole // a ClusterRole has no namespace
-	bindings []*rbacv1.RoleBinding       // nor has a ClusterRoleBinding
+	roles    map[key]*rbacv1.ClusterRole // A ClusterRole's key has no namespace.
+	bindings []*rbacv1.RoleBinding       // A ClusterRoleBinding has no namespace.
 }
 
 // newPolicy reads the RBAC objects with list.
@@ -61,7 +61,7 @@ func newPolicy(list func(*resource) ([]*object, error)) (*policy, error) {
 // as converts a built-in object, which has already passed through its Go type.
 func as[T any](obj *object) *T {
 	typed := new(T)
-	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed) // so it cannot fail
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, typed) // What came from the Go type converts back to it.
 	return typed
 }
 

@@ -62,7 +62,7 @@ type request struct {
 
 	listOptions   metav1.ListOptions
 	selector      selector
-	writeOptions  metav1.PatchOptions // create and update have a subset of these
+	writeOptions  metav1.PatchOptions // The options of a create or an update are a subset of these.
 	deleteOptions metav1.DeleteOptions
 
 	body      *object // of a create or an update
@@ -199,7 +199,7 @@ func (r *request) parseBody(from *http.Request, c *catalog) error {
 		if r.name == "" {
 			r.name = r.body.GetName()
 		}
-		if r.subresource == subToken { // a TokenRequest need not be named
+		if r.subresource == subToken { // A TokenRequest need not be named.
 			return nil
 		}
 		return r.claim(r.body)

@@ -24,7 +24,7 @@ func (r *request) action() action {
 			a.name, _ = selector.RequiresExactMatch("metadata.name")
 		}
 	case r.group == namespaces.Group && r.plural == namespaces.Resource:
-		a.namespace = r.name // a RoleBinding can give rights to its own Namespace
+		a.namespace = r.name // A RoleBinding can give rights to its own Namespace.
 	}
 	return a
 }
@@ -47,7 +47,7 @@ func (r *request) checkRights(old, obj *object) (err error) {
 	if err != nil || old != nil || r.verb == verbCreate {
 		return err
 	}
-	create := r.action() // an update or an apply makes the object
+	create := r.action() // An update or an apply that makes the object needs the right to create it.
 	create.verb = verbCreate
 	return p.check(r.user, create)
 }

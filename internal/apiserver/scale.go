@@ -121,7 +121,7 @@ func (r *resource) selectorOf(obj *object) string {
 	switch {
 	case !r.typed:
 		return get[string](obj.Object, r.scale.selector...)
-	case r.Group == "": // a ReplicationController's is a plain map
+	case r.Group == "": // A ReplicationController's selector is a plain map.
 		set, _, _ := unstructured.NestedStringMap(obj.Object, r.scale.selector...)
 		return labels.Set(set).String()
 	default:

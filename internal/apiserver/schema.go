@@ -100,7 +100,7 @@ func expand(s *spec.Schema) error {
 	if s.Ref.String() != "" {
 		return errors.New("$ref is not supported")
 	}
-	if s.Default != nil { // its whole numbers must be int64, as an object's are
+	if s.Default != nil { // A default's whole numbers must be int64, as an object's are.
 		data, err := json.Marshal(s.Default)
 		s.Default = nil
 		if err := errors.Join(err, json.Unmarshal(data, &s.Default)); err != nil {

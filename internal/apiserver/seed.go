@@ -17,7 +17,7 @@ type seed struct {
 	source     string  // where the user gave it, for errors
 	obj        *object // editable, and in its stored form
 	fromFile   bool
-	zeroStatus bool      // it was given as a Go type, with no status set
+	zeroStatus bool      // The object was given as a Go type, with no status set.
 	res        *resource // set by resolve
 }
 
@@ -94,7 +94,7 @@ func (s *seed) resolve(c *catalog) error {
 		s.obj.SetNamespace("")
 	}
 	if s.zeroStatus && s.res.status && s.res.schema() != nil {
-		delete(s.obj.Object, "status") // as a create would; the zeros may well be invalid
+		delete(s.obj.Object, "status") // A create would drop the status too, and its zeros may be invalid.
 	}
 	var dropped []error
 	if s.obj, dropped = s.res.prune(s.obj); s.fromFile && len(dropped) > 0 {

@@ -4,7 +4,7 @@
 //
 //	request -> faults -> RBAC -> backend -> journal -> watches
 //
-// The front parses requests, injects faults, checks rights, serves discovery and
+// A Server parses requests, injects faults, checks rights, serves discovery and
 // encodes answers. The backend is either the package's own store, which follows a real
 // server's rules, or client-go's fake clientset with a store beside it. Both record changes in
 // the journal, from which watches are served.
@@ -39,7 +39,7 @@ type Options struct {
 	Files []string
 	// Fake, if set, holds the objects and answers the requests, for the kinds that it knows.
 	Fake k8stesting.FakeClient
-	// NoStreamingLists refuses them, as a server without the feature does.
+	// NoStreamingLists refuses streaming lists, as a server without the feature does.
 	NoStreamingLists bool
 	// Repeatable makes UIDs and generated names the same in each server that is sent the same requests.
 	Repeatable bool

@@ -21,7 +21,7 @@ func (b *splitBackend) holder(res *resource) backend {
 	}
 	var holder backend = b.fakeBackend
 	_, err := b.client.Tracker().List(res.GroupVersionResource, res.kind, metav1.NamespaceAll)
-	if runtime.IsNotRegisteredError(err) && !res.has(notStored) { // a review has no list, and only a reactor can answer it
+	if runtime.IsNotRegisteredError(err) && !res.has(notStored) { // A review has no list type, and only a reactor can answer it.
 		holder = b.store
 	}
 	b.holders.Store(res.kind, holder)

@@ -11,7 +11,7 @@ import (
 
 const (
 	accountPrefix  = "system:serviceaccount:"
-	tokenSeparator = "#" // what follows it in a token is ignored
+	tokenSeparator = "#" // The rest of a token after this separator is ignored.
 	adminGroup     = "system:masters"
 )
 

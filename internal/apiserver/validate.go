@@ -37,7 +37,7 @@ func (r *resource) check(old, obj *object) error {
 
 func validateMetadata(res *resource, obj *object) field.ErrorList {
 	obj = editable(obj)
-	obj.SetManagedFields(nil) // the field manager has made them
+	obj.SetManagedFields(nil) // The field manager has made these, so they need no check.
 	errs := apivalidation.ValidateObjectMetaAccessor(obj, res.namespaced, nameRule(res, obj), metadataPath)
 	if !res.typed || res.has(anyFinalizer) {
 		return errs
@@ -67,9 +67,9 @@ func nameRule(res *resource, obj *object) apivalidation.ValidateNameFunc {
 		return apivalidation.NameIsDNSLabel
 	case kind == "Service":
 		return apivalidation.NameIsDNS1035Label
-	case kind == "Job.batch" && !get[bool](obj.Object, "spec", "manualSelector"): // the name becomes a label's value
+	case kind == "Job.batch" && !get[bool](obj.Object, "spec", "manualSelector"): // The name becomes a label's value.
 		return upTo(validation.LabelValueMaxLength)
-	case kind == "CronJob.batch": // its Jobs' names are 11 longer
+	case kind == "CronJob.batch": // The names of a CronJob's Jobs are 11 characters longer.
 		return upTo(validation.LabelValueMaxLength - 11)
 	default:
 		return apivalidation.NameIsDNSSubdomain

@@ -34,7 +34,7 @@ func validateCustom(res *resource, old, obj *object) field.ErrorList {
 	indexValues(is, nil, obj.Object)
 	return slices.DeleteFunc(errs, func(err *field.Error) bool {
 		path := err.Field
-		if err.Type == field.ErrorTypeRequired { // it is the enclosing object that is invalid
+		if err.Type == field.ErrorTypeRequired { // A missing field makes the enclosing object invalid.
 			path = path[:max(0, strings.LastIndex(path, "."))]
 		}
 		return before[err.Field+err.Detail] && reflect.DeepEqual(was[path], is[path])

@@ -12,11 +12,11 @@ import (
 type outcome struct {
 	err     error // the first thing that went wrong
 	history history
-	state   *state // at the end, if nothing went wrong before
+	state   *state // the cluster at the end, if nothing went wrong before
 
 	visits    []visit
 	watched   map[string]bool // the plurals that the controller watched
-	names     map[string]bool // of the objects that it wrote
+	names     map[string]bool // the names of the objects that the controller wrote
 	stepTimes []time.Duration
 	writes    int
 	// landed counts the controller's writes that succeeded, and refused those that failed for any

@@ -17,10 +17,10 @@ import (
 
 // All of these are virtual time.
 const (
-	quietTime   = time.Minute     // with no write, after which the controller has settled
-	settleLimit = 5 * time.Minute // for a controller that writes more often than that
+	quietTime   = time.Minute     // how long the controller must make no write to count as settled
+	settleLimit = 5 * time.Minute // how long a step waits for a controller that never settles
 	lastHour    = time.Hour
-	actorLimit  = 24 * time.Hour // for Always, Finally and the steps of a clean run
+	actorLimit  = 24 * time.Hour // how long Always, Finally and each step of a clean run may take
 )
 
 var errFinished = errors.New("the run is over")
@@ -30,12 +30,12 @@ type run struct {
 	Scenario
 	plan  plan
 	clean *outcome        // nil in a clean run
-	names map[string]bool // of the objects that may be named in a point
+	names map[string]bool // the objects' names that a point may include; see pointOf
 	logs  bool            // The actors' logs go to the test's.
 	turns *turns
 
-	process   atomic.Pointer[transport] // of the latest call of the Controller
-	recording atomic.Pointer[recording] // of the step that is being played, or nil
+	process   atomic.Pointer[transport] // the transport of the latest call of the Controller
+	recording atomic.Pointer[recording] // nil unless a step is being played
 	checking  atomic.Bool               // Always or Finally is being called.
 
 	// ctx ends with the run. Its cause is the first thing that went wrong, or errFinished.
@@ -44,16 +44,16 @@ type run struct {
 
 	// lock guards the rest, and is held from the start of a write until Always has judged
 	// it. It is a channel because synctest does not count waiting for a mutex as blocked.
-	lock      chan struct{}
-	out       outcome
-	step      int
-	stepVisit visit         // of the current step's start
-	lastVisit visit         // of that, or of the controller's latest write since
-	seen      map[point]int // how often each write has been made, under a point with no nth
-	held      []hold
-	generated generatedNames
-	active    time.Time // when the controller or the Background last wrote, or the controller started
-	lifted    time.Time // when the last hour began
+	lock          chan struct{}
+	out           outcome
+	step          int
+	stepVisit     visit         // the visit at the current step's start
+	lastVisit     visit         // the latest visit: a step's start, or a write or outside call of the controller
+	seen          map[point]int // how often each write has been made, under a point with no nth
+	held          []hold
+	generated     generatedNames
+	active        time.Time // when the controller or the Background last wrote, or the controller started
+	lastHourBegan time.Time // zero until then
 
 	faultsEnded bool // No more faults strike, since a step has failed or the last hour has begun.
 }
@@ -147,7 +147,7 @@ func (r *run) playLastHour() {
 	if r.ctx.Err() != nil {
 		return
 	}
-	r.locked(func() { r.lifted, r.faultsEnded = time.Now(), true })
+	r.locked(func() { r.lastHourBegan, r.faultsEnded = time.Now(), true })
 	r.note("the last hour")
 	r.sleep(lastHour)
 	r.locked(func() { r.out.state = newState(r.Server.Objects(), r.Normalize, r.generated) })

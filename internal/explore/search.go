@@ -48,10 +48,10 @@ type search struct {
 	settings
 
 	unordered bool            // Requests do not take turns, since that has stalled a run.
-	names     map[string]bool // of the objects that the first clean run wrote
+	names     map[string]bool // the names of the objects that the first clean run wrote
 	clean     *outcome
 	findings  []Finding
-	causes    map[string]bool // the texts of the failures that findings has
+	causes    map[string]bool // the text of each failure that has been reported
 }
 
 // Search returns one finding for each way in which the controller fails. The error says

@@ -71,7 +71,7 @@ func (r *run) endFaults(c *controller) {
 type recording struct {
 	mu       sync.Mutex
 	answers  []answer
-	position int // of the next answer to give; len(answers) once the step is live
+	position int // the index of the next answer to give; len(answers) once requests reach the server again
 	written  int // how many answers there are up to the last write that succeeded
 }
 

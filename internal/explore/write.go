@@ -153,8 +153,8 @@ func (r *run) reach(p point) (v visit, struck fault) {
 func (r *run) countWrite() {
 	r.noteActivity()
 	r.out.writes++
-	if late := &r.out.lateWrites; !r.lifted.IsZero() {
-		late[min(int(time.Since(r.lifted)/(lastHour/3)), len(late)-1)]++
+	if late := &r.out.lateWrites; !r.lastHourBegan.IsZero() {
+		late[min(int(time.Since(r.lastHourBegan)/(lastHour/3)), len(late)-1)]++
 	}
 	r.releaseLongHolds()
 	switch {

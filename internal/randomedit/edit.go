@@ -208,7 +208,7 @@ func (e *editor) editSlice(v reflect.Value, t reflect.Type) {
 	case n == 0:
 		v.Set(reflect.AppendSlice(v.Slice(0, i), v.Slice(i+1, v.Len())))
 	case n == 1 && i > 0:
-		// Nor does it show a swap of items that differ only in their unknown fields.
+		// JSON does not show a swap of items that differ only in their unknown fields.
 		a, b := reflect.New(t.Elem()).Interface(), reflect.New(t.Elem()).Interface()
 		convert(v.Index(i).Addr().Interface(), a)
 		convert(v.Index(i-1).Addr().Interface(), b)
