@@ -34,8 +34,8 @@ type App struct {
 	// about a cluster-scoped object goes to the namespace default.
 	//
 	// Eventf never blocks. Events are sent at up to 50 a second, after a burst of 100, and are
-	// retried for two minutes of an outage. Of more than 10,000 that wait, the oldest are dropped.
-	// At the stop they get 2 seconds. A shadow sends none.
+	// retried for two minutes of an outage, but not after a refusal or a 500, which are logged. Of more than
+	// 10,000 that wait, the oldest are dropped. At the stop they get 2 seconds. A shadow sends none.
 	Events events.EventRecorder
 
 	// Metrics takes the program's own series, which -listen serves beside reconq's, the Go

@@ -174,7 +174,7 @@ func TestSettleWaitsForAnEventThatIsMadeValid(t *testing.T) {
 }
 
 func TestAnEventOutlastsAnOutage(t *testing.T) {
-	for _, outage := range []error{apierrors.NewServiceUnavailable("down"), apierrors.NewInternalError(errBroken), apierrors.NewTimeoutError("etcd is slow", 0)} {
+	for _, outage := range []error{apierrors.NewServiceUnavailable("down"), apierrors.NewTimeoutError("etcd is slow", 0)} {
 		inCluster(t, func(t *testing.T, cluster *informertest.Cluster) {
 			lift := cluster.Fail(informertest.Fault{Verb: "create", Resource: "events", Err: outage})
 			warn(recording(cluster, cluster.Config(), new(logbook)), "a", "quota")

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -214,10 +213,10 @@ func TestAPodThatChangesBehindALaggingCacheIsJudgedAfresh(t *testing.T) {
 	}
 }
 
-func TestAFailedRepairIsRetriedButARefusedEventIsNot(t *testing.T) {
+func TestAFailedRepairIsRetriedButAFailedEventIsNot(t *testing.T) {
 	test(t, func(r rig) {
 		r.Fail(informertest.Fault{Verb: "delete", Times: 1})
-		r.Fail(informertest.Fault{Resource: "events", Err: apierrors.NewForbidden(corev1.Resource("events"), "", nil)})
+		r.Fail(informertest.Fault{Resource: "events"})
 		r.start("delete")
 		r.expectWrites(remove+": 500", remove, event)
 	}, newPod("web", failed))

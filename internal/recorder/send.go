@@ -95,10 +95,11 @@ func (r *Recorder) patch(event *eventsv1.Event) error {
 	return err
 }
 
-// isTransient reports whether a request got no answer, or the answer that the server is busy or failing.
+// isTransient reports whether a request got no answer, or the answer that the server is busy, unavailable
+// or out of time. A 500 does not count, because that is also how the server refuses a request that it can never store.
 func isTransient(err error) bool {
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok {
-		return status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code >= http.StatusInternalServerError
+		return status.ErrStatus.Code == http.StatusTooManyRequests || status.ErrStatus.Code > http.StatusInternalServerError
 	}
 	return err != nil
 }
