@@ -19,18 +19,15 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// This file keeps objects' contents out of errors, which end up in logs and on pages. The server's reasons
-// stay word for word, because operators match on them.
+// This file keeps objects' contents out of errors, which end up in logs and on pages. The rest of the
+// server's reasons stays word for word, because operators match on them.
 
-const (
-	quoted      = `"(?:[^"\\]|\\.)*"`
-	strictField = `(?:unknown|duplicate) field ` + quoted
-)
+const strictFieldPattern = `(unknown|duplicate) field ("(?:[^"\\]|\\.)*")`
 
 var (
 	// strictReport ends a message about fields that the server does not know.
-	strictReport = regexp.MustCompile(`strict decoding error: (` + strictField + `(?:, ` + strictField + `)*)$`)
-	unknownField = regexp.MustCompile(`unknown field (` + quoted + `)`)
+	strictReport = regexp.MustCompile(`strict decoding error: ` + strictFieldPattern + `(?:, ` + strictFieldPattern + `)*$`)
+	strictField  = regexp.MustCompile(strictFieldPattern)
 
 	// The server's own cause begins with one of these labels. After those in the first group comes the value.
 	causeLabel = regexp.MustCompile(`^(?:(Invalid value|Unsupported value|Duplicate value|Not found|Too many): |Required value|Forbidden|Too long|Too short)`)
@@ -131,8 +128,8 @@ func replaceCauses(message string, causes []metav1.StatusCause, pair func(metav1
 func withoutValue(cause string) string {
 	if label := causeLabel.FindStringSubmatch(cause); label != nil && label[1] != "" && valueStart.MatchString(cause[len(label[0]):]) {
 		value, reason := splitAfterValue(cause[len(label[0]):])
-		if strings.HasPrefix(value, `"`) { // A CRD's check of a format ends by quoting the value again.
-			reason = strings.TrimSuffix(reason, ": "+value)
+		if strings.HasPrefix(value, `"`) && value != `""` { // A parser's error or a CRD's check of a format quotes the value again.
+			reason = strings.ReplaceAll(strings.TrimSuffix(reason, ": "+value), value, `"..."`)
 		}
 		cause = label[1] + reason
 	}
@@ -217,12 +214,11 @@ func UnknownFields(err error) (paths []string) {
 	if !ok {
 		return nil
 	}
-	report := strictReport.FindString(refusal.ErrStatus.Message)
-	if strings.Contains(report, `duplicate field "`) {
-		return nil
-	}
-	for _, match := range unknownField.FindAllStringSubmatch(report, -1) {
-		path, _ := strconv.Unquote(match[1]) // One that is misread matches no field.
+	for _, match := range strictField.FindAllStringSubmatch(strictReport.FindString(refusal.ErrStatus.Message), -1) {
+		if match[1] == "duplicate" {
+			return nil
+		}
+		path, _ := strconv.Unquote(match[2]) // One that is misread matches no field.
 		paths = append(paths, path)
 	}
 	return paths

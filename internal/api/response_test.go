@@ -228,8 +228,8 @@ func FuzzCuttingManagedFieldsChangesNothingElse(f *testing.F) {
 	f.Add(must((&corev1.Secret{ObjectMeta: metav1.ObjectMeta{ManagedFields: make([]metav1.ManagedFieldsEntry, 1)}}).Marshal()))
 	f.Add([]byte(`{"metadata":{"managedFields":[{"operation":"Apply"},`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		Raw{Data: data}.CutManagedFields() // Nonsense must not make it panic.
-		Raw{Data: data, Proto: true}.CutManagedFields()
+		_, _ = Raw{Data: data}.Metadata() // It cuts the managedFields first. Nonsense must not make it panic.
+		_, _ = Raw{Data: data, Proto: true}.Metadata()
 		var obj corev1.Secret
 		if obj.Unmarshal(data) != nil {
 			return
@@ -248,6 +248,9 @@ func FuzzCuttingManagedFieldsChangesNothingElse(f *testing.F) {
 			stripped, applied := raw.CutManagedFields()
 			if err := stripped.Decode(&got); err != nil || applied != wantApplied || !cmp.Equal(got, want) {
 				t.Errorf("%q became %q, applied: %v, error: %v", raw.Data, stripped.Data, applied, err)
+			}
+			if m, err := raw.Metadata(); err != nil || !cmp.Equal(*m, want.ObjectMeta) {
+				t.Errorf("%q has the metadata %v, error: %v", raw.Data, m, err)
 			}
 			if again := (Raw{Data: stripped.Data}).outlined(); !raw.Proto && stripped.outlined() != again {
 				t.Errorf("%q has the outline %+v, not %+v", stripped.Data, again, stripped.outlined())
