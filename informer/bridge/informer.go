@@ -52,18 +52,6 @@ func newKindInformer(c *informerCache, key informerKey, mapping *meta.RESTMappin
 	return i
 }
 
-// watchesOf returns the watch that covers a namespace, or all the watches for "".
-func (i *kindInformer) watchesOf(namespace string) ([]*watch, error) {
-	if namespace == cache.AllNamespaces {
-		return i.watches, nil
-	}
-	w, err := i.watchOf(namespace)
-	if err != nil {
-		return nil, fmt.Errorf("bridge: unable to list: %s because of %w", namespace, err)
-	}
-	return []*watch{w}, nil
-}
-
 // watchOf returns the watch that covers a namespace. The caller says what its error prevented.
 func (i *kindInformer) watchOf(namespace string) (*watch, error) {
 	n, found := slices.BinarySearchFunc(i.watches, namespace, func(w *watch, namespace string) int {

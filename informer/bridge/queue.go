@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -41,14 +40,27 @@ func Add(mgr manager.Manager, runners ...informer.Runner) error {
 		return fmt.Errorf("bridge: runner %d is nil", n)
 	}
 	for _, runner := range runners {
-		r := &runnable{runner: runner, ready: c.ready, logger: mgr.GetLogger()}
+		var name string
+		var series prometheus.Gatherer // These two are set if the runner is a queue.
 		if q, ok := runner.(monitor.Queue); ok {
-			r.queue, r.series = q.Search("", 0).Name, measure(q)
-			if err := claimName(mgr, r.queue); err != nil {
-				return fmt.Errorf("bridge: queue %q: %w", r.queue, err)
+			name, series = q.Search("", 0).Name, measure(q)
+			if err := claimName(mgr, name); err != nil {
+				return fmt.Errorf("bridge: queue %q: %w", name, err)
 			}
 		}
-		if err := mgr.Add(r); err != nil {
+		err := mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { // A RunnableFunc runs only on the leader.
+			select {
+			case <-c.ready:
+			case <-ctx.Done(): // The cache has failed to start.
+				return nil
+			}
+			if series != nil {
+				hide := queueMetrics().show(name, series)
+				defer hide()
+			}
+			return runUntilAborted(log.IntoContext(ctx, mgr.GetLogger()), runner)
+		}))
+		if err != nil {
 			return err
 		}
 	}
@@ -64,34 +76,13 @@ func claimName(mgr manager.Manager, name string) error {
 	return err
 }
 
-// A runnable is a reconq runner as a manager.Runnable.
-type runnable struct {
-	runner informer.Runner
-	ready  <-chan struct{} // the cache's
-	logger logr.Logger
-
-	// These are set if the runner is a queue.
-	queue  string
-	series prometheus.Gatherer
-}
-
-func (r *runnable) NeedLeaderElection() bool { return true }
-
-func (r *runnable) Start(ctx context.Context) error {
-	select {
-	case <-r.ready:
-	case <-ctx.Done(): // The cache has failed to start.
-		return nil
-	}
-	if r.series != nil {
-		hide := queueMetrics().show(r.queue, r.series)
-		defer hide()
-	}
-	run, abort := context.WithCancelCause(log.IntoContext(context.WithoutCancel(ctx), r.logger))
+// runUntilAborted runs a runner under a context that ends when ctx does, but with the cause queue.ErrAbort.
+func runUntilAborted(ctx context.Context, runner informer.Runner) error {
+	run, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer abort(nil)
 	stop := context.AfterFunc(ctx, func() { abort(queue.ErrAbort) })
 	defer stop()
-	return r.runner.Run(run)
+	return runner.Run(run)
 }
 
 // Reconciler returns r as a queue's reconciler. A reconcile.TerminalError is [queue.Permanent], and

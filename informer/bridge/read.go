@@ -115,9 +115,13 @@ func (c *informerCache) itemOf(list client.ObjectList) (item client.Object, err 
 // list returns the objects that o selects. It returns objects together with an error only if the error is
 // ErrIncomplete.
 func (i *kindInformer) list(ctx context.Context, o *client.ListOptions) (items []runtime.Object, incomplete error) {
-	watches, err := i.watchesOf(o.Namespace)
-	if err != nil {
-		return nil, err
+	watches := i.watches
+	if o.Namespace != cache.AllNamespaces {
+		w, err := i.watchOf(o.Namespace)
+		if err != nil {
+			return nil, fmt.Errorf("bridge: unable to list: %s because of %w", o.Namespace, err)
+		}
+		watches = []*watch{w}
 	}
 	q, err := i.queryOf(o)
 	if err != nil {

@@ -1,6 +1,8 @@
 package api
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 )
 
@@ -13,14 +15,7 @@ func (c *Conn) Assume(m *meta.RESTMapping) Target {
 	gv := c.catalog.of(t.GroupVersion)
 	c.catalog.mu.Lock()
 	defer c.catalog.mu.Unlock()
-	resources := []*Resource{r}
-	if before := gv.assumed.Load(); before != nil {
-		for _, other := range before.resources {
-			if !t.Names(other) {
-				resources = append(resources, other)
-			}
-		}
-	}
-	gv.assumed.Store(&Discovery{resources: resources})
+	others := slices.DeleteFunc(slices.Clone(gv.assumed.Load().resources), t.Names)
+	gv.assumed.Store(&Discovery{resources: slices.Insert(others, 0, r)})
 	return t
 }

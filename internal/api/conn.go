@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
@@ -31,7 +32,7 @@ type Conn struct {
 
 // Connect returns a Conn for cfg, which it does not change. It sends no request.
 func Connect(cfg *rest.Config) (*Conn, error) {
-	c := &Conn{jsonOnly: cfg.ContentType == runtime.ContentTypeJSON}
+	c := &Conn{jsonOnly: cfg.ContentType == runtime.ContentTypeJSON, catalog: catalog{versions: map[schema.GroupVersion]*groupVersion{}}}
 	cfg = rest.CopyConfig(cfg)
 	cfg.ContentConfig = rest.ContentConfig{
 		ContentType:          runtime.ContentTypeJSON,

@@ -26,10 +26,11 @@ type catalog struct {
 }
 
 type groupVersion struct {
-	turn   chan struct{} // holds a token while a request is in flight
-	begun  atomic.Uint64 // counts the requests
-	latest atomic.Pointer[Discovery]
+	turn  chan struct{} // holds a token while a request is in flight
+	begun atomic.Uint64 // counts the requests
 
+	// These are empty at first, and never nil.
+	latest  atomic.Pointer[Discovery]
 	assumed atomic.Pointer[Discovery] // what Assume has been told
 }
 
@@ -37,17 +38,16 @@ type groupVersion struct {
 type Discovery struct {
 	resources []*Resource // as last read, even if this request failed
 	err       error
-	number    uint64 // of the request, as groupVersion.begun counts
+	number    uint64 // of the request, as groupVersion.begun counts from 1
 }
 
 func (c *catalog) of(gv schema.GroupVersion) *groupVersion {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.versions == nil {
-		c.versions = map[schema.GroupVersion]*groupVersion{}
-	}
 	if c.versions[gv] == nil {
 		c.versions[gv] = &groupVersion{turn: make(chan struct{}, 1)}
+		c.versions[gv].latest.Store(new(Discovery))
+		c.versions[gv].assumed.Store(new(Discovery))
 	}
 	return c.versions[gv]
 }
@@ -55,9 +55,6 @@ func (c *catalog) of(gv schema.GroupVersion) *groupVersion {
 // lookup prefers a resource that can be listed. OpenShift's kind Template, for one, is also that of
 // processedtemplates, which answer a create and store nothing.
 func (d *Discovery) lookup(t Target) (found *Resource) {
-	if d == nil {
-		return nil
-	}
 	for _, r := range d.resources {
 		if t.Names(r) && (found == nil || !found.Allows("list") && r.Allows("list")) {
 			found = r
@@ -86,7 +83,7 @@ func (c *Conn) Resolve(ctx context.Context, t Target) (*Resource, error) {
 	begun := gv.begun.Load()
 	r, d, err := c.pollDiscovery(ctx, t, nil)
 	if errors.Is(err, ErrNotServed) && d.number <= begun { // That request may predate the resource.
-		r, err = c.Discover(ctx, t, d).Find(t)
+		r, err = c.discoverAfter(ctx, t, d.number).Find(t)
 	}
 	if assumed := gv.assumed.Load().lookup(t); assumed != nil && err != nil && !errors.Is(err, ErrNotServed) {
 		return assumed, nil
@@ -109,7 +106,7 @@ func (c *Conn) pollDiscovery(ctx context.Context, t Target, seen *Discovery) (*R
 	if r := last.lookup(t); r != nil {
 		return r, seen, nil
 	}
-	d := c.discoverAfter(ctx, t, cmp.Or(seen, last))
+	d := c.discoverAfter(ctx, t, cmp.Or(seen, last).number)
 	r, err := d.Find(t)
 	return r, d, err
 }
@@ -117,23 +114,17 @@ func (c *Conn) pollDiscovery(ctx context.Context, t Target, seen *Discovery) (*R
 // Rediscover is Resolve for a caller who doubts what is known. It shares only a request that
 // began after the call.
 func (c *Conn) Rediscover(ctx context.Context, t Target) (*Resource, error) {
-	begun := c.catalog.of(t.GroupVersion).begun.Load()
-	d := c.Discover(ctx, t, nil)
-	if d.number <= begun {
-		d = c.Discover(ctx, t, d)
-	}
-	return d.Find(t)
+	return c.discoverAfter(ctx, t, c.catalog.of(t.GroupVersion).begun.Load()).Find(t)
 }
 
-// Discover returns a Discovery of t's group version that is newer than seen. If seen is nil, the result is
-// newer than every result so far. Discover sends a request only if no other caller has already fetched such
-// a result, so callers that wait or poll together share their requests.
-func (c *Conn) Discover(ctx context.Context, t Target, seen *Discovery) *Discovery {
-	return c.discoverAfter(ctx, t, cmp.Or(seen, c.catalog.of(t.GroupVersion).latest.Load()))
+// Discover returns a Discovery of t's group version that is newer than every result so far.
+func (c *Conn) Discover(ctx context.Context, t Target) *Discovery {
+	return c.discoverAfter(ctx, t, c.catalog.of(t.GroupVersion).latest.Load().number)
 }
 
-// discoverAfter is Discover where a nil seen is older than every result.
-func (c *Conn) discoverAfter(ctx context.Context, t Target, seen *Discovery) *Discovery {
+// discoverAfter returns the result of a request that is later than the one with the given number. It sends a
+// request only if no other caller has fetched such a result, so callers that wait together share their requests.
+func (c *Conn) discoverAfter(ctx context.Context, t Target, number uint64) *Discovery {
 	if err := t.Validate(); err != nil {
 		return &Discovery{err: err}
 	}
@@ -145,18 +136,13 @@ func (c *Conn) discoverAfter(ctx context.Context, t Target, seen *Discovery) *Di
 		return &Discovery{err: ctx.Err()}
 	}
 	last := gv.latest.Load()
-	if last != nil && (seen == nil || last.number > seen.number) {
+	if last.number > number {
 		return last
 	}
-
-	var before []*Resource
-	if last != nil {
-		before = last.resources
-	}
 	d := &Discovery{number: gv.begun.Inc()}
-	d.resources, d.err = c.readResources(ctx, t.GroupVersion, len(before) > 0 || gv.assumed.Load() != nil)
+	d.resources, d.err = c.readResources(ctx, t.GroupVersion, len(last.resources)+len(gv.assumed.Load().resources) > 0)
 	if d.err != nil {
-		d.resources, d.err = before, fmt.Errorf("discovering %s: %w", t.GroupVersion, d.err)
+		d.resources, d.err = last.resources, fmt.Errorf("discovering %s: %w", t.GroupVersion, d.err)
 	}
 	if ctx.Err() == nil { // A request that its caller cancelled is not shared with other callers.
 		gv.latest.Store(d)

@@ -58,9 +58,6 @@ func undecodable(err error) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("cannot be decoded: field %s does not fit the Go type %v", mismatch.Field, mismatch.Type)
 	}
-	if field, ok := errors.AsType[fieldError](err); ok {
-		return fmt.Errorf("cannot be decoded: field %.200q is not a valid %v", field.path, field.goType)
-	}
 	return fmt.Errorf("cannot be decoded: a field has a malformed value (%T)", err)
 }
 

@@ -122,7 +122,8 @@ func list(ctx context.Context, req *rest.Request, each func(Raw) error) (meta me
 		return meta, err
 	}
 	defer b.Close()
-	if r := newReader(b); isProto(b.contentType) {
+	r := &reader{in: b}
+	if isProto(b.contentType) {
 		err = r.protoList(&meta, each)
 	} else {
 		err = r.jsonList(&meta, each)

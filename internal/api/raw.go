@@ -48,7 +48,8 @@ func (r Raw) Decode(into any) error {
 func (r Raw) Metadata() (*metav1.ObjectMeta, error) {
 	var m metav1.PartialObjectMetadata
 	var err error
-	if r = r.WithoutManagedFields().OnlyMetadata(); r.Proto {
+	r, _ = r.CutManagedFields()
+	if r = r.OnlyMetadata(); r.Proto {
 		err = m.Unmarshal(r.Data)
 	} else {
 		_, err = unmarshal(r.Data, &m)
@@ -72,15 +73,8 @@ func (r Raw) OnlyMetadata() Raw {
 	return r
 }
 
-// WithoutManagedFields returns the object less its managedFields. Cutting them from
-// the bytes saves decoding them, which is about a third of the work for a Pod.
-func (r Raw) WithoutManagedFields() Raw {
-	stripped, _ := r.CutManagedFields()
-	return stripped
-}
-
-// CutManagedFields is WithoutManagedFields, and also reports whether any manager
-// has applied the object.
+// CutManagedFields returns the object less its managedFields, and reports whether any manager has applied the
+// object. Cutting them from the bytes saves decoding them, which is about a third of the work for a Pod.
 func (r Raw) CutManagedFields() (stripped Raw, applied bool) {
 	if !r.Proto {
 		return cutJSONManagedFields(r)

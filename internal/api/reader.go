@@ -28,8 +28,6 @@ type reader struct {
 	start, next int // the places in buffer of the current piece, and of the first unread byte
 }
 
-func newReader(in io.Reader) *reader { return &reader{in: in} }
-
 // readerOf returns a reader whose one piece is data.
 func readerOf(data []byte) *reader { return &reader{buffer: data, err: io.EOF} }
 

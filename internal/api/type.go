@@ -10,10 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/reconq/reconq/internal/flat"
-
 	"github.com/reconq/reconq/internal/mergepatch"
 )
 
@@ -27,6 +27,11 @@ type Object = interface {
 func IsNil(obj Object) bool {
 	v := reflect.ValueOf(obj)
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+// KeyOf returns an object's namespace and name.
+func KeyOf(m metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: m.GetNamespace(), Name: m.GetName()}
 }
 
 // A Form is the way in which a Go type holds an object.
@@ -63,7 +68,7 @@ func TypeOf(t reflect.Type) (Type, error) {
 		return Type{Go: t}, Misusef("%v is not a pointer to an API type", t)
 	case t == reflect.TypeFor[*unstructured.Unstructured]():
 		form = Dynamic
-	case t == reflect.TypeFor[*metav1.PartialObjectMetadata]():
+	case t == MetadataType.Go:
 		form = Metadata
 	case isBuiltIn(t.Elem()):
 		form = BuiltIn
@@ -102,7 +107,7 @@ func (t Type) Decode(r *Resource, raw Raw) (obj Object, d Decoding, err error) {
 	} else if u, ok := obj.(*unstructured.Unstructured); ok {
 		_, err = unmarshal(raw.Data, &u.Object)
 	} else if d.HasUnknown, err = unmarshal(raw.Data, obj); err != nil {
-		err = locate(err, raw.Data, t.New())
+		return nil, d, undecodableField(err, raw.Data, t.New())
 	}
 	if err != nil {
 		return nil, d, undecodable(err)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	stdjson "encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
@@ -47,24 +48,18 @@ func unmarshal(data []byte, into any) (hasUnknown bool, err error) {
 	return len(unknown) > 0, err
 }
 
-// locate adds to an error of unmarshal the field at which json/v2 stops. sigs.k8s.io/json names no
-// field when an unmarshal method fails, as that of a Quantity or a Time can. into is a zero value.
-func locate(err error, data []byte, into any) error {
+// undecodableField is undecodable for an error of unmarshal. sigs.k8s.io/json names no field when an unmarshal
+// method fails, as that of a Quantity or a Time can, so the error then names the field at which json/v2 stops.
+// into is a zero value.
+func undecodableField(err error, data []byte, into any) error {
+	_, hasField := errors.AsType[*stdjson.UnmarshalTypeError](err)
 	refusal, ok := errors.AsType[*json.SemanticError](json.Unmarshal(data, into, likeKubernetes))
-	if !ok || refusal.JSONPointer == "" {
-		return err
+	if hasField || !ok || refusal.JSONPointer == "" {
+		return undecodable(err)
 	}
-	return fieldError{err, strings.Join(slices.Collect(refusal.JSONPointer.Tokens()), "."), refusal.GoType}
+	path := strings.Join(slices.Collect(refusal.JSONPointer.Tokens()), ".")
+	return fmt.Errorf("cannot be decoded: field %.200q is not a valid %v", path, refusal.GoType)
 }
-
-// A fieldError is a decoder's error, with the field that caused it.
-type fieldError struct {
-	error
-	path   string
-	goType reflect.Type
-}
-
-func (e fieldError) Unwrap() error { return e.error }
 
 var optionsByType sync.Map // from a reflect.Type to its json.Options
 

@@ -43,7 +43,7 @@ func (c *Conn) Watch(ctx context.Context, q Query, opts metav1.ListOptions) (*Wa
 	if err != nil {
 		return nil, err
 	}
-	return &Watch{body: b, reader: newReader(b)}, nil
+	return &Watch{body: b, reader: &reader{in: b}}, nil
 }
 
 // Close ends the watch.

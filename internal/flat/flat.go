@@ -25,48 +25,31 @@ import (
 	"unsafe"
 )
 
-// Append appends the packed form of what the pointer v points to. It reports false, and
-// appends nothing, if that cannot be packed.
+// With calls use with the packed form of what the pointer v points to, and reports true. If
+// that cannot be packed it only reports false. use must not keep the bytes.
 //
 // Two values of one type give the same bytes exactly if they are deeply equal, except that
 // floats are compared by their bits.
-func Append(dst []byte, v any) (_ []byte, ok bool) {
-	p, address := open(v)
+func With(v any, use func(packed []byte)) (ok bool) {
 	w := writers.Get().(*writer)
 	defer writers.Put(w)
-	w.out, w.failed = dst, false
-	w.value(p, address)
-	packed := w.out
-	w.out = nil
-	if w.failed {
-		return dst, false
+	w.out, w.failed = w.out[:0], false
+	w.value(open(v))
+	if !w.failed {
+		use(w.out)
 	}
-	return packed, true
+	return !w.failed
 }
 
-// With calls use with the packed form of what the pointer v points to, and reports true. If
-// that cannot be packed it only reports false. use must not keep the bytes.
-func With(v any, use func(packed []byte)) (ok bool) {
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	if *buffer, ok = Append((*buffer)[:0], v); ok {
-		use(*buffer)
-	}
-	return ok
-}
+var writers = sync.Pool{New: func() any { return new(writer) }}
 
-var (
-	writers = sync.Pool{New: func() any { return new(writer) }}
-	buffers = sync.Pool{New: func() any { return new([]byte) }}
-)
-
-// Matches reports whether packed is what Append gives for the pointer v.
+// Matches reports whether packed is what With gives for the pointer v.
 func Matches(packed []byte, v any) (same bool) {
 	With(v, func(own []byte) { same = bytes.Equal(own, packed) })
 	return same
 }
 
-// Unpack fills the zero value that into points to. data must be what Append gave for a
+// Unpack fills the zero value that into points to. data must be what With gave for a
 // pointer of the same type.
 //
 // Every string in the result is a part of data, and so keeps all of it alive: see [Detach].

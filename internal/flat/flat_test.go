@@ -29,6 +29,11 @@ import (
 	"github.com/reconq/reconq/internal/randomedit"
 )
 
+func bytesOf(v any) (packed []byte) {
+	With(v, func(data []byte) { packed = bytes.Clone(data) })
+	return packed
+}
+
 // roundTrip checks the package's promise for a pointer, and returns the copy.
 func roundTrip[P any](t *testing.T, original P) P {
 	t.Helper()
@@ -36,7 +41,7 @@ func roundTrip[P any](t *testing.T, original P) P {
 	if !ok || !reflect.DeepEqual(copied, original) {
 		t.Errorf("packed: %v\ngot  %#v\nwant %#v", ok, copied, original)
 	}
-	if packed, _ := Append(nil, original); !Matches(packed, copied) {
+	if !Matches(bytesOf(original), copied) {
 		t.Errorf("a %T and its copy give different bytes", original)
 	}
 	owned := map[unsafe.Pointer]bool{}
@@ -125,7 +130,7 @@ func TestRandomTypesComeBackEqualAndShareNothing(t *testing.T) {
 						t.Error(err)
 					}
 					before := roundTrip(t, v)
-					packed, _ := Append(nil, v)
+					packed := bytesOf(v)
 					c.Edit(v)
 					if equal := reflect.DeepEqual(before, roundTrip(t, v)); Matches(packed, v) != equal {
 						t.Errorf("seed %d: the values are equal: %v, but their bytes say otherwise", seed, equal)
@@ -209,8 +214,8 @@ func TestWhatCannotBePackedIsRefused(t *testing.T) {
 		"cycle": loop, "cycle of lists": &list, "cycle of maps": &object, "pointer keys": &map[*tree]int{nil: 1},
 		"private pointer": new(netip.MustParseAddr("10.0.0.1")), "private interface": &struct{ v []any }{v: []any{1}}, "type": new(reflect.TypeFor[int]()),
 	} {
-		if out, ok := Append([]byte("kept"), v); ok || string(out) != "kept" {
-			t.Errorf("%s: packed: %v, into %d bytes", name, ok, len(out))
+		if With(v, func(out []byte) { t.Errorf("%s: packed into %d bytes", name, len(out)) }) {
+			t.Errorf("%s: With reports success", name)
 		}
 		roundTrip(t, &map[string]any{"the next value": "is not harmed"})
 	}
@@ -223,8 +228,7 @@ func TestEqualMapsGiveEqualBytes(t *testing.T) {
 			key := fmt.Sprint(n)
 			texts[key], anys[key], lists[key], numbers[n] = key, maps.Clone(anys)["0"], []int{n}, n
 		}
-		packed, _ := Append(nil, &[]any{texts, anys, lists, numbers})
-		return packed
+		return bytesOf(&[]any{texts, anys, lists, numbers})
 	}
 	if first := build(); len(first) == 0 || !bytes.Equal(first, build()) {
 		t.Error("the bytes depend on the order in which maps are walked")
@@ -234,7 +238,7 @@ func TestEqualMapsGiveEqualBytes(t *testing.T) {
 func TestUnpackThroughStopsAfterItsField(t *testing.T) {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeName: "node"}}
 	filler(1).NilChance(0).Fill(&pod.ObjectMeta)
-	packed, _ := Append(nil, pod)
+	packed := bytesOf(pod)
 	var head, whole corev1.Pod
 	UnpackThrough(string(packed), &head, &head.ObjectMeta)
 	UnpackThrough(string(packed), &whole, new(metav1.ObjectMeta))

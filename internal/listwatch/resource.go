@@ -14,7 +14,7 @@ func (l *Loop) resolve(ctx context.Context) (err error) {
 	if old != nil && !old.IsBuiltIn() && l.watches.endedEarly {
 		// Deleting a CRD ends its watches, and the CRD may have returned with another scope.
 		l.watches.endedEarly = false
-		l.discovery = l.Conn.Discover(ctx, l.Target, nil) // If the request fails, what is known stands.
+		l.discovery = l.Conn.Discover(ctx, l.Target) // If the request fails, what is known stands.
 	}
 	var r *api.Resource
 	r, l.discovery, err = l.Conn.Poll(ctx, l.Target, l.discovery)
@@ -34,7 +34,7 @@ func (l *Loop) resolve(ctx context.Context) (err error) {
 // explainNotFound asks discovery about a 404, which alone proves nothing: a gateway may have
 // sent it. The result never wraps the 404, and is nil if the resource has only changed its scope.
 func (l *Loop) explainNotFound(ctx context.Context) error {
-	l.discovery = l.Conn.Discover(ctx, l.Target, nil)
+	l.discovery = l.Conn.Discover(ctx, l.Target)
 	r, err := l.discovery.Find(l.Target)
 	if err != nil || r.Namespaced != l.Query.Resource.Namespaced {
 		return err
