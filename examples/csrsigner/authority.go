@@ -108,9 +108,14 @@ func (ca *authority) issue(spec certv1.CertificateSigningRequestSpec, now time.T
 	cert.NotBefore = now.Add(-clockSkew)
 	cert.NotAfter = now.Add(min(lifetime, ca.expiry.Sub(now)))
 
-	cert.Raw, err = x509.CreateCertificate(rand.Reader, cert, ca.cert, cert.PublicKey, ca.key)
+	der, err := x509.CreateCertificate(rand.Reader, cert, ca.cert, cert.PublicKey, ca.key)
 	if err != nil {
 		return nil, fmt.Errorf("sign: %w", err)
+	}
+	// A certificate's names are parsed more strictly than a request's, and the API server stores only a
+	// certificate that parses.
+	if cert, err = x509.ParseCertificate(der); err != nil {
+		return nil, refuse("InvalidRequest", "spec.request has a name that no certificate may have: %v", err)
 	}
 	return certutil.EncodeCertificates(append([]*x509.Certificate{cert}, ca.intermediates...)...)
 }
