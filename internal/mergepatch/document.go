@@ -25,7 +25,7 @@ var errNotObject = errors.New("it is not a JSON object")
 func Parse(data []byte) (doc Document, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if decoder.Decode(&doc) != nil || doc == nil || decoder.More() {
+	if decoder.Decode(&doc) != nil || doc == nil || len(bytes.Trim(data[decoder.InputOffset():], " \t\r\n")) > 0 {
 		return nil, errNotObject
 	}
 	return doc, nil

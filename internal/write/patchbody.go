@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -33,7 +34,7 @@ func parsePatch(pt types.PatchType, data []byte) (p patch, err error) {
 			operation, isObject := item.(mergepatch.Document)
 			p.operations, ok = append(p.operations, operation), ok && isObject
 		}
-		if err != nil || !ok {
+		if err != nil || !ok || !json.Valid(data) {
 			return p, api.Misusef("the patch is not a JSON list of operations")
 		}
 		return p, nil
@@ -66,12 +67,8 @@ func (p patch) version() string {
 // members returns the names of the top-level members that the patch sets or removes. The object's kind and
 // identity do not count. Nor does an empty object, unless an apply sets it beside something else.
 func (p patch) members() (names []string) {
-	set := p.object
-	if p.typ == types.JSONPatchType {
-		set = patch{operations: slices.DeleteFunc(slices.Clone(p.operations), func(o mergepatch.Document) bool { return o["op"] == "test" })}.values()
-	}
 	var empty []string
-	for name, value := range authored(set) {
+	for name, value := range authored(p.values()) {
 		if members, isObject := value.(mergepatch.Document); !isObject || len(members) > 0 {
 			names = append(names, name)
 		} else if name != "metadata" {
@@ -114,37 +111,51 @@ func (p patch) payload() (body payload, err error) {
 	body = payload{method: http.MethodPatch, contentType: string(p.typ), base: p.version()}
 	if p.typ != types.JSONPatchType {
 		body.data, err = json.Marshal(p.object)
-		body.named = func(mergepatch.Document) mergepatch.Document { return p.object }
-		return body, err
+	} else {
+		body.data, err = json.Marshal(append([]mergepatch.Document{}, p.operations...))
 	}
-	body.data, err = json.Marshal(append([]mergepatch.Document{}, p.operations...))
 	body.named = func(before mergepatch.Document) mergepatch.Document {
-		if before == nil {
-			return p.values()
+		if p.typ == types.JSONPatchType && before != nil {
+			return applyOperations(body.data, before)
 		}
-		return applyOperations(body.data, before)
+		return p.values()
 	}
 	return body, err
 }
 
-// values returns the values that a JSON patch sets, each at its path. A list's index is taken
-// for a name.
+var unescapePointer = strings.NewReplacer("~1", "/", "~0", "~")
+
+// values returns the values that the patch sets, each at its path, with a null for each value that it removes. In
+// a JSON patch, a list's index is taken for a name.
 func (p patch) values() mergepatch.Document {
+	if p.typ != types.JSONPatchType {
+		return p.object
+	}
 	root := mergepatch.Document{}
-	for _, operation := range p.operations {
-		path, _ := operation["path"].(string)
+	set := func(pointer, value any) {
+		path, _ := pointer.(string)
 		parent, names := root, strings.Split(strings.TrimPrefix(path, "/"), "/")
 		for _, name := range names[:len(names)-1] {
+			name = unescapePointer.Replace(name)
 			if _, ok := parent[name].(mergepatch.Document); !ok {
 				parent[name] = mergepatch.Document{}
 			}
 			parent = parent[name].(mergepatch.Document)
 		}
-		value, ok := operation["value"]
-		if !ok {
-			value = operation["from"] // A move or a copy counts as setting something.
+		// The value is copied, because a later operation may set something inside it.
+		parent[unescapePointer.Replace(names[len(names)-1])] = runtime.DeepCopyJSONValue(value)
+	}
+	for _, operation := range p.operations {
+		switch operation["op"] {
+		case "test":
+		case "move":
+			set(operation["from"], nil)
+			fallthrough
+		case "copy": // The patch does not hold the value, so its path stands for it.
+			set(operation["path"], operation["from"])
+		default:
+			set(operation["path"], operation["value"])
 		}
-		parent[names[len(names)-1]] = value
 	}
 	return root
 }
