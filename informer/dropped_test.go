@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	appsv1ac "k8s.io/client-go/applyconfigurations/apps/v1"
+	corev1ac "k8s.io/client-go/applyconfigurations/core/v1"
 
 	"github.com/reconq/reconq/handler"
 	"github.com/reconq/reconq/informer"
@@ -56,14 +57,82 @@ func TestAWriteThatLiesWhollyAcrossTheStatusIsRefusedUnsent(t *testing.T) {
 			w.says(errorOf(all.Patch(ctx, d, types.MergePatchType, []byte(`{"spec": {"paused": true}}`), informer.Subresource("status"))), "to the spec")
 			w.equal(len(w.TakeWrites()), 0)
 
-			// An object that was edited on both sides is often sent to both.
-			both.ResourceVersion = must(all.Update(ctx, both)).ResourceVersion
+			// Beside another edit, it is the reply that shows the loss.
+			w.says(errorOf(all.Update(ctx, both)), "was written", "dropped the change to status.replicas", "ModifyStatus")
+			both.ResourceVersion = must(all.GetLive(ctx, key("web"))).ResourceVersion
 			stored := must(all.UpdateStatus(ctx, both))
 			w.equal([]any{stored.Spec.Paused, stored.Status.Replicas}, []any{true, int32(1)})
 			fresh := &appsv1.Deployment{ObjectMeta: newMap("web", "").ObjectMeta, Spec: stored.Spec}
 			w.ok(errorOf(all.Update(ctx, fresh)))
 		})
 	}
+}
+
+func TestAnEditAcrossTheStatusIsAnErrorBesideAnotherEdit(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		d, all, ctx := w.putDeployment(), informer.NewWriter[*appsv1.Deployment](w.client), w.Context()
+		fresh := &appsv1.Deployment{ObjectMeta: newMap("new", "").ObjectMeta, Spec: d.Spec, Status: appsv1.DeploymentStatus{Replicas: 1}}
+		config := appsv1ac.Deployment("web", "ns").WithSpec(appsv1ac.DeploymentSpec().WithPaused(true)).WithStatus(appsv1ac.DeploymentStatus().WithReplicas(1))
+		for _, err := range []error{
+			errorOf(all.Create(ctx, fresh)),
+			errorOf(all.Apply(ctx, config, "me")),
+			errorOf(all.Patch(ctx, d, types.MergePatchType, []byte(`{"spec": {"paused": true}, "status": {"replicas": 1}}`))),
+			errorOf(all.Patch(ctx, d, types.JSONPatchType, []byte(`[{"op": "add", "path": "/spec/paused", "value": true}, {"op": "add", "path": "/status/replicas", "value": 1}]`))),
+		} {
+			w.says(err, "dropped the change to status.replicas")
+		}
+		d = must(all.Apply(ctx, config, "me", informer.Subresource("status"))) // The stored spec is as it says.
+		d.Spec.MinReadySeconds, d.Status.Replicas = 1, 2
+		w.says(errorOf(all.UpdateStatus(ctx, d)), "the status was written", "spec.minReadySeconds", "use Modify for")
+	})
+}
+
+func TestAStatusThatIsOnlyCarriedAlongOrZeroIsNoEdit(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		all, generic, ctx := informer.NewWriter[*appsv1.Deployment](w.client), informer.NewDynamicWriter(w.client, deploymentResource), w.Context()
+		count := func(d *appsv1.Deployment) { d.Status.Replicas++ }
+		old := must(all.ModifyStatus(ctx, w.putDeployment(), count))
+		exported := must(generic.GetLive(ctx, key("web")))
+		d := must(all.ModifyStatus(ctx, old, count))
+
+		d.Spec.Paused = true
+		d = must(all.Update(ctx, d))
+		d.Spec.Paused, d.Status = false, appsv1.DeploymentStatus{}
+		must(all.Update(ctx, d))
+
+		old.ResourceVersion, old.Spec.Paused = "", true
+		must(all.Update(ctx, old))
+		exported.SetResourceVersion("")
+		must(all.Apply(ctx, exported, "me", informer.Force()))
+		old.Name, old.UID = "copy", ""
+		must(all.Create(ctx, old))
+	})
+}
+
+// A Timer is a Widget whose zero status is not empty in JSON.
+type Timer struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+	Status            struct {
+		Took metav1.Duration `json:"took"`
+	} `json:"status"`
+}
+
+func (t *Timer) DeepCopyObject() runtime.Object {
+	return &Timer{TypeMeta: t.TypeMeta, ObjectMeta: *t.DeepCopy(), Status: t.Status}
+}
+
+func TestAZeroStatusIsNoEditWhateverItsJSON(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		w.install(true)
+		s := runtime.NewScheme()
+		s.AddKnownTypeWithName(widgets.GroupVersion().WithKind("Widget"), new(Timer))
+		w.reconnect(informer.WithScheme(s))
+		all, ctx := informer.NewWriter[*Timer](w.client), w.Context()
+		timer := must(all.Create(ctx, &Timer{ObjectMeta: newMap("a", "").ObjectMeta}))
+		timer = must(all.ModifyStatus(ctx, timer, func(timer *Timer) { timer.Status.Took.Duration = time.Second }))
+		w.equal(must(all.Update(ctx, &Timer{ObjectMeta: timer.ObjectMeta})).Status, timer.Status)
+	})
 }
 
 func TestAModifyThatEditsTheOuterObjectIsAnError(t *testing.T) {
@@ -159,11 +228,13 @@ func TestAStoredFalseSurvivesAChangeToAnotherField(t *testing.T) {
 	})
 }
 
-// dropHostUsers makes the server drop a field from each write, as it does behind a closed feature gate.
-func (w *world) dropHostUsers() {
+func (w *world) dropHostUsers() { w.dropMember(`"hostUsers":false`) }
+
+// dropMember makes the server drop a member from each write's JSON, as it does behind a closed feature gate.
+func (w *world) dropMember(member string) {
 	w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
-		if req.Method == http.MethodPatch {
-			body := strings.NewReplacer(`,"hostUsers":false`, "", `"hostUsers":false`, "").Replace(string(must(io.ReadAll(req.Body))))
+		if req.Method != http.MethodGet {
+			body := strings.NewReplacer(","+member, "", member, "").Replace(string(must(io.ReadAll(req.Body))))
 			req.Body, req.ContentLength = io.NopCloser(strings.NewReader(body)), int64(len(body))
 		}
 		return send()
@@ -181,6 +252,51 @@ func TestAValueThatTheServerDropsFromAModifyIsAnError(t *testing.T) {
 		secrets := informer.NewWriter[*corev1.Secret](w.client)
 		secret := must(secrets.Create(w.Context(), &corev1.Secret{ObjectMeta: newMap("a", "").ObjectMeta}))
 		w.ok(errorOf(secrets.Modify(w.Context(), secret, func(s *corev1.Secret) { s.StringData = map[string]string{"k": "v"} })))
+	})
+}
+
+func TestAValueThatTheServerDropsFromAnyVerbIsAnError(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		d, all, ctx := w.putDeployment(), informer.NewDynamicWriter(w.client, deploymentResource), w.Context()
+		w.dropHostUsers()
+		withHostname := func(name string) *unstructured.Unstructured {
+			u := must(all.GetLive(ctx, key("web")))
+			w.ok(unstructured.SetNestedField(u.Object, "h", "spec", "template", "spec", "hostname"))
+			if name != "web" {
+				u.Object["metadata"] = map[string]any{"namespace": "ns", "name": name, "generateName": "web-"}
+			}
+			return u
+		}
+		typed, patch := informer.NewWriter[*appsv1.Deployment](w.client), []byte(`{"spec": {"template": {"spec": {"hostUsers":false}}}}`)
+		config := appsv1ac.Deployment("web", "ns").WithSpec(appsv1ac.DeploymentSpec().WithTemplate(corev1ac.PodTemplateSpec().WithSpec(corev1ac.PodSpec().WithHostUsers(false))))
+		w.says(errorOf(typed.Patch(ctx, d, types.MergePatchType, patch)), "dropped spec.template.spec.hostUsers", "AllowUnknown")
+		w.says(errorOf(typed.Apply(ctx, config, "me")), "dropped spec.template.spec.hostUsers")
+		w.ok(errorOf(typed.Apply(ctx, config, "me", informer.AllowUnknown())))
+
+		w.dropMember(`"hostname":"h"`)
+		w.says(errorOf(all.Update(ctx, withHostname("web"))), "dropped spec.template.spec.hostname")
+		w.says(errorOf(all.Create(ctx, withHostname("new"))), "dropped spec.template.spec.hostname")
+		w.ok(errorOf(all.Create(ctx, withHostname("")))) // A retry would create another.
+	})
+}
+
+func TestWhatAPatchRemovesOrTheGoTypeLacksIsNotTakenForDropped(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		d, all, ctx := w.putDeployment(), informer.NewWriter[*appsv1.Deployment](w.client), w.Context()
+		for _, c := range []struct {
+			typ   types.PatchType
+			patch string
+		}{
+			{types.JSONPatchType, `[{"op": "add", "path": "/spec/template/spec/volumes", "value": [{"name": "a"}]}, {"op": "add", "path": "/spec/template/spec/volumes/-", "value": {"name": "b"}}]`},
+			{types.JSONPatchType, `[{"op": "add", "path": "/metadata/annotations", "value": {"a/b": "c"}}, {"op": "move", "from": "/metadata/annotations/a~1b", "path": "/metadata/annotations/d~1e"}]`},
+			{types.StrategicMergePatchType, `{"spec": {"template": {"spec": {"volumes": [{"name": "a", "$patch": "delete"}, {"name": "b", "$patch": "delete"}]}}}}`},
+			{types.StrategicMergePatchType, `{"metadata": {"annotations": {"$patch": "replace", "f": "g"}}}`},
+		} {
+			w.ok(errorOf(all.Patch(ctx, d, c.typ, []byte(c.patch))))
+		}
+		w.install(true)
+		w.putWidget("a", "{size: 1}")
+		w.ok(errorOf(informer.NewWriter[*Widget](w.client).Patch(ctx, &Widget{ObjectMeta: newMap("a", "").ObjectMeta}, types.MergePatchType, []byte(`{"spec": {"colour": "red"}}`))))
 	})
 }
 

@@ -20,13 +20,12 @@ func (w *Writer[T]) Create(ctx context.Context, obj T, opts ...WriteOption) (T, 
 //
 // Fields that T does not know survive, as in Modify. For that it first reads the object,
 // unless a cache holds that version and saw no such field in it. A stored zero that T omits
-// survives too. An edit that lies wholly in the status is an error, if that is a subresource.
+// survives too. An edit of the status is an error, if that is a subresource.
 func (w *Writer[T]) Update(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
 	return w.write(ctx, write.Updating, obj, opts, func(c *write.Call) (api.Object, error) { return c.Update(ctx, obj) })
 }
 
-// UpdateStatus is Update for the status subresource. An edit that lies wholly outside the status is
-// an error.
+// UpdateStatus is Update for the status subresource. An edit outside the status is an error, as in ModifyStatus.
 func (w *Writer[T]) UpdateStatus(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
 	return w.Update(ctx, obj, onStatus(opts)...)
 }
@@ -77,8 +76,6 @@ func (w *Writer[T]) ModifyStatus(ctx context.Context, obj T, change func(T), opt
 // Patch sends a patch for this very object: if obj has a UID, another that has since taken
 // its name is a conflict. It is not conditional on the version, unless the patch itself or
 // IfUnchanged says so. Build the patch with a JSON encoder, never by joining strings.
-//
-// A patch that sets only fields on the other side of the status subresource is an error, as it is in Apply.
 //
 // A custom resource's status ignores the UID, so there Patch names the newest version that
 // it knows of, and reads the object if that is out of date.

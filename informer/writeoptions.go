@@ -87,8 +87,8 @@ func Recreate(p metav1.DeletionPropagation) WriteOption {
 // is behind a closed feature gate. It also lets the server store a default of true for a false that
 // was omitted. By default each of these is an error.
 //
-// It does not apply to an apply, in which the server refuses every field that it does not know.
-// For the same reason, it lets Children.Ensure lose only a field that the server knows.
+// In an apply the server refuses every field that it does not know. So it lets Apply and Children.Ensure lose
+// only a field that the server knows.
 func AllowUnknown() WriteOption {
 	return func(o *writeOptions) { o.AllowUnknown = true }
 }

@@ -37,10 +37,12 @@ import (
 // in other objects, and for the final removal of a Namespace through NewMetadata, which cannot see the
 // finalizers in its spec.
 //
-// Create, Update, Patch and Apply take whole objects, of which the server is meant to store a part. So
-// they do not report a status that is sent beside a spec, a field behind a closed feature gate, or a
-// built-in type's field that is newer than the server. A webhook may quote anything, so its words about
-// a Secret are withheld, and warnings about Secrets are not logged.
+// Every write checks the reply. It is an error if the server has dropped a new value, as it does behind a closed
+// feature gate, unless the write has AllowUnknown. So is an edit on the other side of the status subresource, which
+// is refused unsent if it is the whole edit. A status that is zero, or that an object which was read only carries
+// along, is no edit. A Create with a generateName only logs such an error, since each retry would make an object.
+//
+// A webhook may quote anything, so its words about a Secret are withheld, and warnings about Secrets are not logged.
 type Writer[T Object] struct {
 	client *Client
 	typ    api.Type

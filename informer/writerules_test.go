@@ -108,7 +108,7 @@ func TestAFieldThatTheServerDoesNotKnowMayOnlyBeEmpty(t *testing.T) {
 		must(writer.Patch(ctx, u, types.JSONPatchType, []byte(`[{"op":"add","path":"/extra","value":{}}]`)))
 		set(u)
 		w.says(errorOf(writer.Update(ctx, u)), "would drop extra")
-		w.says(errorOf(writer.Apply(ctx, withExtra("a", "1"), "me", informer.AllowUnknown())), "AllowUnknown does not apply")
+		w.says(errorOf(writer.Apply(ctx, withExtra("a", "1"), "me", informer.AllowUnknown())), "extra", "not declared")
 	})
 }
 

@@ -22,11 +22,7 @@ func (c *Call) Apply(ctx context.Context, object mergepatch.Document, header *me
 		return nil, api.Misusef("this client has a Transform for the resource, so an object that was read may be trimmed, and applying it would remove the rest: use Modify")
 	}
 	c.Options.Manager = manager
-	p := patch{typ: types.ApplyPatchType, object: object}
-	if err := c.refuseIfAllDropped(ctx, p.members()); err != nil {
-		return nil, err
-	}
-	return c.patch(ctx, header, p)
+	return c.patchAndCheck(ctx, header, patch{typ: types.ApplyPatchType, object: object})
 }
 
 // EncodeConfiguration returns the JSON of an apply configuration or an Unstructured, and its kind
@@ -48,13 +44,6 @@ func EncodeConfiguration(config any) (object mergepatch.Document, header *metav1
 	if err != nil || (api.Raw{Data: data}).Decode(header) != nil || header.APIVersion == "" || header.Kind == "" || header.Name == "" {
 		return nil, nil, api.Misusef("the %T needs an apiVersion, a kind and well-formed metadata with a name", config)
 	}
-	dropManagedFields(object)
+	dropManagedFields(object) // The server refuses an apply that has them.
 	return object, header, nil
-}
-
-// dropManagedFields removes the managedFields of an object that was read, since the server refuses an apply
-// that has them.
-func dropManagedFields(object mergepatch.Document) {
-	metadata, _ := object["metadata"].(mergepatch.Document)
-	delete(metadata, "managedFields")
 }

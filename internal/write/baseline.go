@@ -25,17 +25,25 @@ type baseline struct {
 	lacksStatus bool // The server's object has no status.
 }
 
-// cachedBaseline returns one version of the object, if a cache holds that version whole.
-func (c *Call) cachedBaseline(uid types.UID, version string) (b baseline, found bool) {
+// heldAt returns a cache's entry for one version of the object, or nil if no cache holds that version whole. On a
+// server without versions the entry may be out of date all the same, and isCurrent is then false.
+func (c *Call) heldAt(uid types.UID, version string) (_ *cache.Held, isCurrent bool) {
 	known := c.known()
 	for _, held := range known.Held {
 		if held.UID == uid && held.Version == version {
-			b, found = c.baselineFrom(held)
-			// On a server without versions, the cached object may be out of date all the same.
-			return b, found && known.Versioned
+			return &held, known.Versioned
 		}
 	}
-	return b, false
+	return nil, false
+}
+
+// cachedBaseline returns one version of the object, if a cache holds that version whole.
+func (c *Call) cachedBaseline(uid types.UID, version string) (b baseline, found bool) {
+	held, isCurrent := c.heldAt(uid, version)
+	if !isCurrent {
+		return baseline{held: held}, false
+	}
+	return c.baselineFrom(*held)
 }
 
 // baselineOf returns the cached object of obj's version, or else obj itself. If no cache holds that version,
@@ -86,10 +94,10 @@ func (c *Call) baselineFrom(held cache.Held) (baseline, bool) {
 	return baseline{obj: obj, held: &held, disposable: !held.IsShared(), lacksStatus: c.Type.Form == api.Custom && held.Decoding().LacksStatus}, true
 }
 
-// isComplete reports whether a cache is sure that the Go type keeps every field of the server's object.
-func (c *Call) isComplete(b baseline) bool {
+// isComplete reports whether a cache is sure that the Go type keeps every field of the server's object. held may be nil.
+func (c *Call) isComplete(held *cache.Held) bool {
 	mayHide := c.Type.Form == api.Custom && (c.schema() == nil || c.schema().HidesFields)
-	return b.held != nil && !mayHide && !b.held.Decoding().HasUnknown
+	return held != nil && !mayHide && !held.Decoding().HasUnknown
 }
 
 // readLive returns the server's object. It returns a conflict if the object's UID or version is not the one
@@ -119,14 +127,6 @@ func (c *Call) refuseAsStale(ctx context.Context, version string, cause error) e
 }
 
 func (c *Call) schema() *mergepatch.Schema { return mergepatch.SchemaOf(c.Type.Go) }
-
-func (c *Call) encode(obj api.Object) (mergepatch.Document, error) {
-	doc, err := mergepatch.Encode(obj)
-	if err != nil {
-		return nil, api.Unencodable(err)
-	}
-	return doc, nil
-}
 
 // ReadDocument returns the JSON of the server's object, provided that it meets the precondition.
 func (c *Call) ReadDocument(ctx context.Context, want Precondition) (mergepatch.Document, error) {

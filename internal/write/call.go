@@ -38,7 +38,8 @@ func (c *Call) Explain(err error) error {
 
 // Run checks the options, finds the resource and calls send. kind is the kind that the object
 // states, if it states one. If the server contradicts what discovery said of the resource, Run
-// reads discovery again, because a CRD may have been installed anew with another scope.
+// reads discovery again, because a CRD may have been installed anew with another scope. It returns no object
+// beside an error, whatever send returns.
 func (c *Call) Run(ctx context.Context, kind schema.GroupVersionKind, send func(*Call) (api.Object, error)) (obj api.Object, err error) {
 	if err := c.Options.check(c.Verb); err != nil {
 		return nil, err
@@ -70,10 +71,13 @@ func (c *Call) Run(ctx context.Context, kind schema.GroupVersionKind, send func(
 	obj, err = attempt(r)
 	if errors.Is(err, api.ErrNotServed) || errors.Is(err, errNeedsNamespace) || apierrors.IsMethodNotSupported(err) {
 		if now, _ := conn.Rediscover(ctx, c.Target); now != nil && now.Namespaced != r.Namespaced {
-			return attempt(now)
+			obj, err = attempt(now)
 		}
 	}
-	return obj, err
+	if err != nil {
+		return nil, err
+	}
+	return obj, nil
 }
 
 var errNeedsNamespace = api.Misusef("it needs a namespace")

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -16,44 +17,51 @@ import (
 // field that is behind a closed feature gate, and puts a CRD's default in place of an omitted false. This
 // file makes each of these an error.
 
-// dropped returns those of the top-level members that the server would not take from the Call's write.
-func (c *Call) dropped(ctx context.Context, members []string) []string {
-	return slices.DeleteFunc(slices.Clone(members), func(name string) bool {
-		switch c.Options.Subresource {
-		case "":
-			return name != "status" || !c.Resource.HasSubresource("status") || !c.stillHasStatus(ctx)
-		case "status":
-			return name == "status" || name == "metadata" && c.Resource.IsBuiltIn()
-		}
-		return true
-	})
+// isAcross reports whether a status subresource would put a top-level member on the other side from the Call's write.
+func (c *Call) isAcross(name string) bool {
+	return c.Options.Subresource == "" && name == "status" || c.Options.Subresource == "status" && name != "status"
+}
+
+// willDrop reports whether discovery says that the server will not take a top-level member from the Call's
+// write. Each built-in type takes a different part of the metadata along with its status.
+func (c *Call) willDrop(name string) bool {
+	if c.Options.Subresource == "" {
+		return c.isAcross(name) && c.Resource.HasSubresource("status")
+	}
+	return c.isAcross(name) && (name != "metadata" || !c.Resource.IsBuiltIn())
+}
+
+// remedy says how to write a member that is across the status subresource.
+func (c *Call) remedy() string {
+	if c.Options.Subresource == "" {
+		return `use ModifyStatus, or the option Subresource("status"), for that`
+	}
+	return "use Modify for that"
 }
 
 // refuseIfAnyDropped returns an error if the server would drop the change to one of the top-level members.
 func (c *Call) refuseIfAnyDropped(ctx context.Context, members []string) error {
-	dropped := c.dropped(ctx, members)
-	if len(dropped) == 0 {
-		return nil
+	if i := slices.IndexFunc(members, c.willDrop); i >= 0 && c.stillHasStatus(ctx) {
+		return api.Misusef("the server would drop the change to the %s: %s", members[i], c.remedy())
 	}
-	remedy := "use ModifyStatus, or the option Subresource(\"status\"), for that"
-	if c.Options.Subresource != "" {
-		remedy = "use Modify for that"
-	}
-	return api.Misusef("the server would drop the change to the %s: %s", dropped[0], remedy)
+	return nil
 }
 
 // refuseIfAllDropped returns an error if the server would drop the changes to all of the top-level members.
-// It is for verbs whose callers often send a whole object, and expect the server to take only a part.
+// It is for verbs that may send a whole object. Only the reply shows whether such a write has lost a part.
 func (c *Call) refuseIfAllDropped(ctx context.Context, members []string) error {
-	if c.Options.Subresource == "" && len(members) > 1 || len(c.dropped(ctx, members)) < len(members) {
+	if slices.ContainsFunc(members, func(name string) bool { return !c.willDrop(name) }) {
 		return nil
 	}
 	return c.refuseIfAnyDropped(ctx, members)
 }
 
-// stillHasStatus reports whether the resource has a status subresource. It reads discovery again for a
-// CRD, which can gain and lose the subresource. If that read fails, the earlier answer stands.
+// stillHasStatus reports whether the resource has a status subresource. Unless the Call writes to it, it reads
+// discovery again for a CRD, which can gain and lose the subresource. If that read fails, the earlier answer stands.
 func (c *Call) stillHasStatus(ctx context.Context) bool {
+	if c.Options.Subresource == "status" {
+		return true
+	}
 	if c.Resource.IsBuiltIn() {
 		return c.Resource.HasSubresource("status")
 	}
@@ -64,25 +72,38 @@ func (c *Call) stillHasStatus(ctx context.Context) bool {
 	return now.HasSubresource("status")
 }
 
-// checkKept returns an error if the reply to a write shows that the server did not store an edit.
-func (c *Call) checkKept(ctx context.Context, edit mergepatch.Edit, reply api.Object) error {
-	stored, err := c.encode(reply)
+// checkValues is checkKept for a write that sets values, whatever was stored before. A member across the status
+// subresource is no edit if it is empty, or is only carried along by an object that was read.
+func (c *Call) checkValues(ctx context.Context, values mergepatch.Document, reply api.Object) error {
+	if c.Options.Subresource != "" && c.Options.Subresource != "status" || (api.Route{Target: c.Target}).StoresNothing() {
+		return nil // The request or the reply may be something other than the stored object.
+	}
+	metadata, _ := values["metadata"].(mergepatch.Document)
+	wasRead, values := metadata["creationTimestamp"] != nil, maps.Clone(values)
+	maps.DeleteFunc(values, func(name string, value any) bool {
+		return c.isAcross(name) && (wasRead || mergepatch.IsEmpty(value)) || c.Type.Form == api.Metadata && name != "metadata"
+	})
+	return c.checkKept(ctx, mergepatch.Edit{After: values}, nil, reply)
+}
+
+// checkKept returns an error if the reply to a write shows that the server did not store an edit. edited is the
+// object after the edit, or nil. It saves looking into the members that have come back as they were sent.
+func (c *Call) checkKept(ctx context.Context, edit mergepatch.Edit, edited, reply api.Object) error {
+	before, after := Authored(edit.Before), Authored(edit.After)
+	doubtful := slices.DeleteFunc(mergepatch.ChangedMembers(before, after), sameMembers(edited, reply).Has)
+	if len(doubtful) == 0 {
+		return nil
+	}
+	stored, err := encodeWithout(reply, func(name string) bool { return !slices.Contains(doubtful, name) })
 	if err != nil {
 		return err
 	}
-	// Two kinds of dropped edit cannot be foreseen. A write to the object loses its status if the CRD has just
-	// gained the subresource. A write to the status loses some metadata, and each built-in type loses different
-	// parts.
-	doubtful := map[string]string{"": "status", "status": "metadata"}[c.Options.Subresource]
-	ignored := mergepatch.Edit{Before: only(edit.Before, doubtful), After: only(edit.After, doubtful)}.Ignored(stored)
-	switch {
-	case len(ignored) == 0:
-	case doubtful == "metadata":
-		return fmt.Errorf("the status was written, but the server dropped the change to %s: use Modify for that", listOf(ignored))
-	case c.stillHasStatus(ctx):
-		return fmt.Errorf("the object was written, but the server dropped the change to %s: use ModifyStatus for that", listOf(ignored))
+	across := slices.DeleteFunc(slices.Clone(doubtful), func(name string) bool { return !c.isAcross(name) })
+	ignored := mergepatch.Edit{Before: only(before, across...), After: only(after, across...)}.Ignored(stored)
+	if len(ignored) > 0 && c.stillHasStatus(ctx) {
+		return fmt.Errorf("the %s was written, but the server dropped the change to %s: %s", cmp.Or(c.Options.Subresource, "object"), listOf(ignored), c.remedy())
 	}
-	return c.CheckStored(edit.Before, edit.After, stored)
+	return c.CheckStored(only(before, doubtful...), only(after, doubtful...), stored)
 }
 
 // CheckStored returns an error if the stored object lacks a value that a write newly set, or has true where
@@ -91,11 +112,11 @@ func (c *Call) CheckStored(before, after, stored mergepatch.Document) error {
 	if c.Options.AllowUnknown {
 		return nil
 	}
-	after = authored(after)
+	after = Authored(after)
 	if c.Resource.IsSecrets() {
 		delete(after, "stringData") // The server moves it into data.
 	}
-	missing, flipped := mergepatch.Edit{Schema: c.schema(), Before: authored(before), After: after}.Dropped(stored)
+	missing, flipped := mergepatch.Edit{Schema: c.schema(), Before: Authored(before), After: after}.Dropped(stored)
 	switch {
 	case len(missing) > 0:
 		return fmt.Errorf("the object was written, but the server dropped %s, as it does behind a closed feature gate: "+
@@ -107,9 +128,9 @@ func (c *Call) CheckStored(before, after, stored mergepatch.Document) error {
 	return nil
 }
 
-// authored returns the part of an object that a writer chooses: all but its kind, its name and the metadata
+// Authored returns the part of an object that a writer chooses: all but its kind, its name and the metadata
 // that the server keeps for itself.
-func authored(object mergepatch.Document) mergepatch.Document {
+func Authored(object mergepatch.Document) mergepatch.Document {
 	object = maps.Clone(object)
 	delete(object, "apiVersion")
 	delete(object, "kind")

@@ -118,7 +118,7 @@ func (m modification) attempt(ctx context.Context, b baseline) (result api.Objec
 	}
 	result, err = c.patch(ctx, base, p)
 	if err == nil {
-		err = c.checkKept(ctx, edit, result)
+		err = c.checkKept(ctx, edit, changed, result)
 	}
 	if err != nil {
 		return nil, true, err
@@ -157,9 +157,10 @@ func (m modification) edit(b *baseline) (changed api.Object, edit mergepatch.Edi
 	}
 
 	changed.SetResourceVersion(version)
-	edit.Before, err = c.encode(b.obj)
-	if err == nil {
-		edit.After, err = c.encode(changed)
+	if addsStatus || !reflect.DeepEqual(b.obj.GetManagedFields(), changed.GetManagedFields()) {
+		edit.Before, edit.After, err = encodeBoth(b.obj, changed)
+	} else {
+		edit.Before, edit.After, err = encodeDiffering(b.obj, changed)
 	}
 	if err == nil && addsStatus {
 		err = addStatus(edit, changed)
@@ -212,14 +213,14 @@ func addStatus(edit mergepatch.Edit, changed api.Object) error {
 func (m modification) patchFor(ctx context.Context, b baseline, edit mergepatch.Edit) (_ patch, base api.Object, err error) {
 	c, base := m.call, b.obj
 	holdsAll := c.Type.Form == api.Dynamic && edit.Patch().Operations == nil
-	if !holdsAll && edit.MayLoseFields() && !c.isComplete(b) || b.given && edit.RepeatsZeros() {
+	if !holdsAll && edit.MayLoseFields() && !c.isComplete(b.held) || b.given && edit.RepeatsZeros() {
 		if b.stored == nil {
 			b, err = c.readLive(ctx, Precondition{UID: b.obj.GetUID(), Version: b.obj.GetResourceVersion()})
 			if err != nil {
 				return patch{}, nil, err
 			}
 		}
-		view, err := c.encode(b.obj)
+		view, err := encode(b.obj)
 		if err != nil {
 			return patch{}, nil, err
 		}

@@ -48,7 +48,7 @@ func (o *Options) check(v Verb) error {
 		{"GracePeriod", o.GracePeriod != nil, deletes},
 		{"IfUnchanged", o.IfUnchanged, v != Creating && v != Applying && v != Ensuring && !o.OnLatest},
 		{"OnLatest", o.OnLatest, v == Modifying},
-		{"AllowUnknown", o.AllowUnknown, v != Applying && !deletes},
+		{"AllowUnknown", o.AllowUnknown, !deletes},
 	} {
 		if rule.given && !rule.applies {
 			return api.Misusef("the option %s does not apply", rule.name)

@@ -1,45 +1,102 @@
 package write
 
 import (
+	"maps"
 	"reflect"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/flat"
 	"github.com/reconq/reconq/internal/mergepatch"
 )
 
-// differingParts returns shallow copies of two objects, in which the managedFields and the top-level fields that are
-// the same in both are zero. The JSON of the copies has the same differences, and is far quicker to make, since most
-// writes change only the metadata, the spec or the status. Objects that are not plain structs are returned as they are.
-func differingParts(a, b api.Object) (api.Object, api.Object) {
-	t := reflect.TypeOf(a)
-	schema := mergepatch.SchemaOf(t)
-	if t != reflect.TypeOf(b) || schema == nil || schema.Fields == nil {
-		return a, b
+// Making JSON is most of what a write costs, and most writes change only the metadata, the spec or the status.
+// So where two objects are to be compared, only the top-level members that differ are encoded.
+
+// topFields returns the fields that obj's struct declares itself, by their names in JSON. There are none if obj
+// encodes itself, as an Unstructured does.
+func topFields(obj api.Object) map[string]reflect.Value {
+	fields := map[string]reflect.Value{}
+	if schema := mergepatch.SchemaOf(reflect.TypeOf(obj)); schema != nil {
+		for name, f := range schema.Fields {
+			if field := reflect.ValueOf(obj).Elem().Field(f.Index[0]); len(f.Index) == 1 && field.CanSet() {
+				fields[name] = field
+			}
+		}
 	}
-	x, y := reflect.New(t.Elem()), reflect.New(t.Elem())
-	x.Elem().Set(reflect.ValueOf(a).Elem())
-	y.Elem().Set(reflect.ValueOf(b).Elem())
-	for _, f := range schema.Fields {
-		if len(f.Index) > 1 { // An embedded struct may lie behind a pointer that the copies share with the originals.
-			continue
-		}
-		p, q := x.Elem().Field(f.Index[0]), y.Elem().Field(f.Index[0])
-		if !p.CanSet() {
-			continue
-		}
-		if metadata, ok := p.Addr().Interface().(*metav1.ObjectMeta); ok {
-			metadata.ManagedFields, q.Addr().Interface().(*metav1.ObjectMeta).ManagedFields = nil, nil
-			continue
-		}
-		flat.With(p.Addr().Interface(), func(packed []byte) {
-			if flat.Matches(packed, q.Addr().Interface()) {
-				p.SetZero()
-				q.SetZero()
+	return fields
+}
+
+// isZero reports whether a top-level member is a Go zero value. Its JSON need not look empty: a Duration's is "0s".
+func isZero(obj api.Object, name string) bool {
+	field := reflect.Indirect(topFields(obj)[name])
+	return field.IsValid() && field.IsZero()
+}
+
+// sameMembers returns the top-level members that are known to be the same in two objects. a may be nil.
+func sameMembers(a, b api.Object) sets.Set[string] {
+	if reflect.TypeOf(a) != reflect.TypeOf(b) {
+		return nil
+	}
+	same, others := sets.New[string](), topFields(b)
+	for name, field := range topFields(a) {
+		flat.With(field.Addr().Interface(), func(packed []byte) {
+			if flat.Matches(packed, others[name].Addr().Interface()) {
+				same.Insert(name)
 			}
 		})
 	}
-	return x.Interface().(api.Object), y.Interface().(api.Object)
+	return same
+}
+
+// encodeWithout returns obj's JSON, less its managedFields and the top-level members for which omit is true.
+func encodeWithout(obj api.Object, omit func(name string) bool) (mergepatch.Document, error) {
+	shallow := reflect.New(reflect.TypeOf(obj).Elem())
+	shallow.Elem().Set(reflect.ValueOf(obj).Elem())
+	for name, field := range topFields(shallow.Interface().(api.Object)) {
+		if omit(name) {
+			field.SetZero()
+		} else if metadata, ok := field.Addr().Interface().(*metav1.ObjectMeta); ok {
+			metadata.ManagedFields = nil
+		}
+	}
+	doc, err := mergepatch.Encode(shallow.Interface())
+	if err != nil { // A type may refuse to encode its zero value.
+		doc, err = encode(obj)
+	}
+	maps.DeleteFunc(doc, func(name string, _ any) bool { return omit(name) })
+	dropManagedFields(doc)
+	return doc, err
+}
+
+// encodeDiffering returns the JSON of two objects, less their managedFields and their sameMembers.
+func encodeDiffering(a, b api.Object) (x, y mergepatch.Document, err error) {
+	same := sameMembers(a, b)
+	if x, err = encodeWithout(a, same.Has); err == nil {
+		y, err = encodeWithout(b, same.Has)
+	}
+	return x, y, err
+}
+
+// encodeBoth returns the whole JSON of two objects.
+func encodeBoth(a, b api.Object) (x, y mergepatch.Document, err error) {
+	if x, err = encode(a); err == nil {
+		y, err = encode(b)
+	}
+	return x, y, err
+}
+
+func encode(obj api.Object) (mergepatch.Document, error) {
+	doc, err := mergepatch.Encode(obj)
+	if err != nil {
+		return nil, api.Unencodable(err)
+	}
+	return doc, nil
+}
+
+func dropManagedFields(object mergepatch.Document) {
+	metadata, _ := object["metadata"].(mergepatch.Document)
+	delete(metadata, "managedFields")
 }

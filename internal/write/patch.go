@@ -17,10 +17,19 @@ func (c *Call) Patch(ctx context.Context, obj api.Object, pt types.PatchType, da
 	if err != nil {
 		return nil, err
 	}
-	if err := c.refuseIfAllDropped(ctx, parsed.members()); err != nil {
+	return c.patchAndCheck(ctx, obj, parsed)
+}
+
+// patchAndCheck sends a patch that the caller has built, and returns an error if the server drops any of it.
+func (c *Call) patchAndCheck(ctx context.Context, obj api.Object, p patch) (api.Object, error) {
+	if err := c.refuseIfAllDropped(ctx, p.members()); err != nil {
 		return nil, err
 	}
-	return c.patch(ctx, obj, parsed)
+	stored, err := c.patch(ctx, obj, p)
+	if err == nil {
+		err = c.checkValues(ctx, p.values(), stored)
+	}
+	return stored, err
 }
 
 // PatchObject sends a merge patch or an apply, which succeeds only if the object has both the UID and the

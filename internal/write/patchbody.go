@@ -68,7 +68,7 @@ func (p patch) version() string {
 // identity do not count. Nor does an empty object, unless an apply sets it beside something else.
 func (p patch) members() (names []string) {
 	var empty []string
-	for name, value := range authored(p.values()) {
+	for name, value := range Authored(p.values()) {
 		if members, isObject := value.(mergepatch.Document); !isObject || len(members) > 0 {
 			names = append(names, name)
 		} else if name != "metadata" {

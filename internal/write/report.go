@@ -82,17 +82,17 @@ func compareAround(p payload, result api.Object, effect cache.Effect) comparison
 	if cached == nil {
 		return comparison{}
 	}
-	was, is := cached, written
-	if p.contentType != string(types.JSONPatchType) { // What a JSON patch sets is found by applying it to the whole object.
-		was, is = differingParts(cached, written)
+	encodePair := encodeDiffering
+	if p.contentType == string(types.JSONPatchType) { // What a JSON patch sets is found by applying it to the whole object.
+		encodePair = encodeBoth
 	}
-	before, after := ContentOf(was), ContentOf(is)
-	if before == nil || after == nil {
+	before, after, err := encodePair(cached, written)
+	if err != nil {
 		return comparison{}
 	}
 	owners := ownersOf(cached.GetManagedFields())
 	return comparison{
-		before: before, after: after, base: cached.GetResourceVersion(),
+		before: mergepatch.WithoutBookkeeping(before), after: mergepatch.WithoutBookkeeping(after), base: cached.GetResourceVersion(),
 		sameOwners: len(owners) == 0 || maps.Equal(owners, ownersOf(written.GetManagedFields())),
 	}
 }

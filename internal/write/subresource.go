@@ -57,7 +57,7 @@ func (c *Call) SendSubresource(ctx context.Context, method string, obj api.Objec
 		}
 		return err
 	}
-	doc, err := c.encode(sent)
+	doc, err := encode(sent)
 	if err != nil {
 		return err
 	}

@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
@@ -29,7 +29,25 @@ func (c *Call) Create(ctx context.Context, obj api.Object) (_ api.Object, err er
 	if stored == nil && err == nil { // A create of a Binding, for one, is answered with a Status.
 		return c.Type.Copy(obj)
 	}
+	if err != nil {
+		return nil, err
+	}
+	err = c.checkWhole(ctx, obj, stored)
+	if err != nil && obj.GetName() == "" { // After an error, each retry would create one more object.
+		klog.FromContext(ctx).Error(err, "Created an object that lacks some of its values", "kind", c.Resource.Kind, "object", klog.KObj(stored))
+		return stored, nil
+	}
 	return stored, err
+}
+
+// checkWhole is checkValues for all that obj sets.
+func (c *Call) checkWhole(ctx context.Context, obj, reply api.Object) error {
+	same := sameMembers(obj, reply).Delete("metadata")
+	values, err := encodeWithout(obj, func(name string) bool { return same.Has(name) || c.isAcross(name) && isZero(obj, name) })
+	if err != nil {
+		return err
+	}
+	return c.checkValues(ctx, values, reply)
 }
 
 // CreateObject is Create for an object's JSON.
@@ -55,46 +73,70 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, isCached := c.cachedBaseline(obj.GetUID(), obj.GetResourceVersion())
-	holdsAll := c.Type.Form == api.Dynamic || c.isComplete(b)
-	if !holdsAll || !isCached && c.Resource.HasSubresource("status") {
+	held, isCurrent := c.heldAt(obj.GetUID(), obj.GetResourceVersion())
+	holdsAll, hasStatus := c.Type.Form == api.Dynamic || c.isComplete(held), c.Resource.HasSubresource("status")
+	// If the Go type holds all, the stored object is needed only to see what was edited: whether the status was,
+	// or a custom type's bool that is now omitted.
+	var b baseline
+	switch {
+	case !holdsAll || hasStatus && !isCurrent:
 		b, err = c.readLive(ctx, want)
+	case isCurrent && (hasStatus || c.Type.Form == api.Custom):
+		b, _ = c.baselineFrom(*held)
 	}
-	// Some resources are created by an update. An Unstructured is read only for the check below.
-	if apierrors.IsNotFound(err) || holdsAll && (b.obj == nil || !c.Resource.HasSubresource("status")) {
-		return c.sendWhole(ctx, http.MethodPut, obj)
-	}
-	if err != nil {
+	if !holdsAll && err != nil && !apierrors.IsNotFound(err) { // Some resources are created by an update.
 		return nil, err
 	}
 
-	was, is := b.obj, obj
-	if holdsAll { // The JSON is then needed only to see what was edited.
-		was, is = differingParts(was, is)
+	var edit mergepatch.Edit
+	if b.obj != nil {
+		if edit, err = c.editBetween(b.obj, obj); err != nil {
+			return nil, err
+		}
+		if err := c.refuseIfAllDropped(ctx, edit.Changed()); err != nil {
+			return nil, err
+		}
 	}
-	view, err := c.encode(was)
+	var stored api.Object
+	if holdsAll || b.obj == nil {
+		stored, err = c.sendWhole(ctx, http.MethodPut, obj)
+	} else {
+		stored, err = c.replace(ctx, b, obj)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case b.obj == nil || want.Version == "": // Nothing says which version the caller has edited.
+		return stored, c.checkWhole(ctx, obj, stored)
+	}
+	return stored, c.checkKept(ctx, edit, obj, stored)
+}
+
+// editBetween returns the edit that an update makes. An empty member across the status subresource is no edit,
+// since the caller may have built the object anew.
+func (c *Call) editBetween(was, is api.Object) (mergepatch.Edit, error) {
+	before, after, err := encodeDiffering(was, is)
+	before, after = Authored(before), Authored(after)
+	for _, name := range mergepatch.ChangedMembers(before, after) {
+		if c.isAcross(name) && (mergepatch.IsEmpty(after[name]) || isZero(is, name)) {
+			delete(before, name)
+			delete(after, name)
+		}
+	}
+	return mergepatch.Edit{Before: before, After: after}, err
+}
+
+// replace sends obj with those fields of the server's object that the Go type lacks.
+func (c *Call) replace(ctx context.Context, live baseline, obj api.Object) (api.Object, error) {
+	view, wanted, err := encodeBoth(live.obj, obj)
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := c.encode(is)
+	merged, err := c.schema().Replace(live.stored, view, wanted)
 	if err != nil {
 		return nil, err
 	}
-	edited := mergepatch.ChangedMembers(authored(view), authored(wanted))
-	if created := obj.GetCreationTimestamp(); created.IsZero() { // obj was never read, so what it leaves empty is no edit.
-		edited = slices.DeleteFunc(edited, func(name string) bool { return mergepatch.IsEmpty(authored(wanted)[name]) })
-	}
-	if err := c.refuseIfAllDropped(ctx, edited); err != nil {
-		return nil, err
-	}
-	if holdsAll {
-		return c.sendWhole(ctx, http.MethodPut, obj)
-	}
-	merged, err := c.schema().Replace(b.stored, view, wanted)
-	if err != nil {
-		return nil, err
-	}
-	return c.sendDocument(ctx, http.MethodPut, merged, want.Version)
+	return c.sendDocument(ctx, http.MethodPut, merged, obj.GetResourceVersion())
 }
 
 // sendWhole sends obj as the request's body.
@@ -102,25 +144,25 @@ func (c *Call) sendWhole(ctx context.Context, method string, obj api.Object) (ap
 	if c.Type.Form == api.Metadata {
 		return nil, errNotWhole
 	}
-	if !c.Conn.SendsProto(c.Type) {
-		data, err := json.Marshal(obj)
+	kind, base := c.Resource.GroupVersionKind(), obj.GetResourceVersion()
+	if c.Conn.SendsProto(c.Type) {
+		data, err := api.Wrap(kind, obj.(api.Message))
 		if err != nil {
 			return nil, api.Unencodable(err)
 		}
-		doc, err := mergepatch.Parse(data)
-		if err != nil {
-			return nil, api.Unencodable(err)
-		}
-		return c.sendDocument(ctx, method, doc, obj.GetResourceVersion())
+		return c.sendForObject(ctx, payload{
+			method: method, contentType: runtime.ContentTypeProtobuf, data: data, base: base,
+			named: func(mergepatch.Document) mergepatch.Document { return ContentOf(obj) },
+		})
 	}
-	data, err := api.Wrap(c.Resource.GroupVersionKind(), obj.(api.Message))
+	p, err := jsonPayload(method, obj, base)
 	if err != nil {
-		return nil, api.Unencodable(err)
+		return nil, err
 	}
-	return c.sendForObject(ctx, payload{
-		method: method, contentType: runtime.ContentTypeProtobuf, data: data, base: obj.GetResourceVersion(),
-		named: func(mergepatch.Document) mergepatch.Document { return ContentOf(obj) },
-	})
+	if obj.GetObjectKind().GroupVersionKind() != kind {
+		return c.sendDocument(ctx, method, p.named(nil), base)
+	}
+	return c.sendForObject(ctx, p)
 }
 
 func (c *Call) sendDocument(ctx context.Context, method string, doc mergepatch.Document, base string) (api.Object, error) {
@@ -133,12 +175,20 @@ func (c *Call) sendDocument(ctx context.Context, method string, doc mergepatch.D
 
 func documentPayload(method string, kind schema.GroupVersionKind, doc mergepatch.Document, base string) (payload, error) {
 	doc["apiVersion"], doc["kind"] = kind.ToAPIVersionAndKind()
-	data, err := json.Marshal(doc)
+	return jsonPayload(method, doc, base)
+}
+
+func jsonPayload(method string, object any, base string) (payload, error) {
+	data, err := json.Marshal(object)
+	if err == nil && data[0] != '{' {
+		err = errors.New("it is not a JSON object")
+	}
 	if err != nil {
 		return payload{}, api.Unencodable(err)
 	}
-	return payload{
-		method: method, contentType: runtime.ContentTypeJSON, data: data, base: base,
-		named: func(mergepatch.Document) mergepatch.Document { return doc },
-	}, nil
+	named := func(mergepatch.Document) mergepatch.Document {
+		doc, _ := mergepatch.Parse(data) // It is a well-formed object.
+		return doc
+	}
+	return payload{method: method, contentType: runtime.ContentTypeJSON, data: data, base: base, named: named}, nil
 }

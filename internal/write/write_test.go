@@ -18,6 +18,7 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/cache"
+	"github.com/reconq/reconq/internal/mergepatch"
 	"github.com/reconq/reconq/internal/run"
 )
 
@@ -114,14 +115,34 @@ func TestAnOptionThatAVerbWouldIgnoreIsRefused(t *testing.T) {
 	}
 }
 
-func TestDifferingPartsKeepTheDifferencesAndLeaveTheOriginalsAlone(t *testing.T) {
+func TestEncodeDifferingKeepsTheDifferencesAndLeavesTheOriginalsAlone(t *testing.T) {
 	a := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "m"}}}, Spec: corev1.PodSpec{NodeName: "n"}}
 	b := a.DeepCopy()
 	b.Labels, b.Status.Phase = map[string]string{"k": "v"}, corev1.PodRunning
 	original := b.DeepCopy()
-	x, y := differingParts(a, b)
-	want := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: b.Labels}, Status: b.Status}
-	if !reflect.DeepEqual(x, new(corev1.Pod)) || !reflect.DeepEqual(y, want) || !reflect.DeepEqual(b, original) {
-		t.Errorf("got %v and %v", x, y)
+	x, y, err := encodeDiffering(a, b)
+	const want = `[{"metadata":{},"status":{}},{"metadata":{"labels":{"k":"v"}},"status":{"phase":"Running"}}]`
+	if got := mergepatch.Canonical([]any{x, y}); err != nil || got != want || !reflect.DeepEqual(b, original) {
+		t.Errorf("got %s and %v", got, err)
+	}
+}
+
+// A mode has no zero value in JSON.
+type mode int
+
+func (m mode) MarshalText() ([]byte, error) {
+	if m == 0 {
+		return nil, errors.New("no such mode")
+	}
+	return []byte("on"), nil
+}
+
+func TestAMemberWhoseZeroValueCannotBeEncodedCanBeLeftOut(t *testing.T) {
+	type object struct {
+		corev1.ConfigMap
+		Mode mode `json:"mode"`
+	}
+	if x, _, err := encodeDiffering(&object{Mode: 1}, &object{Mode: 1}); err != nil || x["mode"] != nil {
+		t.Errorf("got %v and %v", x, err)
 	}
 }
