@@ -235,6 +235,10 @@ func TestAFieldBehindAClosedGateIsAnErrorThatCostsNoFurtherWrite(t *testing.T) {
 	}
 	child := must(f.Ensure(f.ctx, f.owner, want, informer.AllowUnknown()))
 	f.says(errorOf(f.cache.Modify(f.ctx, child, func(d *appsv1.Deployment) { d.Spec = want.Spec })), "lifecycle.stopSignal")
+	f.says(errorOf(f.cache.Create(f.ctx, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: f.namespace, Name: "plain"}, Spec: want.Spec})), "lifecycle.stopSignal")
+	child = must(f.cache.Get(client.ObjectKeyFromObject(child)))
+	child.Spec.Template.Spec.Containers[0].Lifecycle = want.Spec.Template.Spec.Containers[0].Lifecycle
+	f.says(errorOf(f.cache.Update(f.ctx, child)), "lifecycle.stopSignal")
 }
 
 func TestAChildThatDoesNotFitBesideItsManagedFieldsSaysSo(t *testing.T) {
