@@ -6,11 +6,9 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/reconq/reconq/internal/api"
-	"github.com/reconq/reconq/internal/mergepatch"
 )
 
 // mayAdopt is for an object that the owner does not control. It allows one that has the label and no controller.
@@ -45,13 +43,9 @@ func (c *child) adopt(ctx context.Context, s *state, mustShow bool) (*state, err
 		return s, err
 	}
 
-	marks, err := mergepatch.Encode(metav1.ObjectMeta{
+	adopted, err := c.patchMetadata(ctx, s.obj, metav1.ObjectMeta{
 		Labels: map[string]string{ManagerLabel: c.set.Manager}, OwnerReferences: c.withOwner(s.obj.GetOwnerReferences()), ManagedFields: managers,
 	})
-	if err != nil {
-		return nil, err
-	}
-	adopted, err := c.PatchObject(ctx, types.MergePatchType, mergepatch.Document{"metadata": marks}, preconditionOn(s.obj))
 	if err == nil && mustShow {
 		return c.examine(adopted) // The run has still not seen the values.
 	}

@@ -57,9 +57,7 @@ func refusesVersion(err error) bool {
 // recreate deletes a child that cannot be changed, and makes it again. It deletes nothing unless a dry run shows
 // that the child's existence is all that keeps the wanted object from being created.
 func (c *child) recreate(ctx context.Context, s *state, refusal error) (*state, error) {
-	dryRun := *c.Call
-	dryRun.Options.DryRun = true
-	if _, err := dryRun.CreateObject(ctx, c.named(c.absent().body)); !apierrors.IsAlreadyExists(err) || c.owner.GetDeletionTimestamp() != nil {
+	if _, err := c.dryRun().CreateObject(ctx, c.named(c.absent().body)); !apierrors.IsAlreadyExists(err) || c.owner.GetDeletionTimestamp() != nil {
 		return nil, refusal
 	}
 	if err := c.confirmOwner(ctx, false); err != nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
-	"github.com/reconq/reconq/internal/run"
 	"github.com/reconq/reconq/internal/write"
 )
 
@@ -33,7 +32,8 @@ type child struct {
 	isFake   bool // The server has no versions. It is a fake clientset, whose apply is not to be relied on.
 }
 
-// Ensure creates or repairs the child that call is about, and returns it as it is stored.
+// Ensure creates or repairs the child that call is about, and returns it as it is stored. The object means
+// nothing beside an error.
 func (s *Set) Ensure(ctx context.Context, call *write.Call, obj, want api.Object) (api.Object, error) {
 	owner, err := s.ownerOf(ctx, obj)
 	if err == nil {
@@ -47,8 +47,8 @@ func (s *Set) Ensure(ctx context.Context, call *write.Call, obj, want api.Object
 		return nil, err
 	}
 	asked := request{owner: owner.id, want: digestOf(want), allowUnknown: call.Options.AllowUnknown}
-	if last := s.memory.get(call.Key); cached != nil && last.request == asked && last.child == versionOf(cached) && last.child.ResourceVersion != "" {
-		return unlessFailed(cached, last.err)
+	if last := s.memory.get(call.Key); cached != nil && last.request == asked && last.child == preconditionOn(cached) && last.child.Version != "" {
+		return cached, last.err
 	}
 
 	c, err := s.newChild(ctx, call, owner, want)
@@ -61,20 +61,13 @@ func (s *Set) Ensure(ctx context.Context, call *write.Call, obj, want api.Object
 	}
 	result, err := c.ensure(ctx, cached)
 	if err != nil || result == nil {
-		return unlessFailed(c.want, err)
+		return c.want, err
 	}
 	dropped := c.checkStored(result)
 	if isStored := !c.isShadow || result.obj == cached; isStored && asked.want != 0 && !owner.isOrphaning() {
-		s.memory.set(call.Key, verdict{request: asked, child: versionOf(result.obj), err: dropped}, s.View.Len)
+		s.memory.set(call.Key, verdict{request: asked, child: preconditionOn(result.obj), err: dropped}, s.View.Len)
 	}
-	return unlessFailed(result.obj, dropped)
-}
-
-func unlessFailed(obj api.Object, err error) (api.Object, error) {
-	if err != nil {
-		return nil, err
-	}
-	return obj, nil
+	return result.obj, dropped
 }
 
 // checkPlace refuses a child that the garbage collector would delete, or that nothing would watch.
@@ -174,10 +167,6 @@ func (c *child) wrote(stored api.Object, err error) (*state, error) {
 		c.see(sighting{written: api.Copy(stored)})
 	}
 	return c.examine(stored)
-}
-
-func versionOf(obj api.Object) run.Version {
-	return run.Version{UID: obj.GetUID(), ResourceVersion: obj.GetResourceVersion()}
 }
 
 func preconditionOn(obj api.Object) write.Precondition {

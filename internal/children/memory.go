@@ -8,7 +8,7 @@ import (
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/flat"
-	"github.com/reconq/reconq/internal/run"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // A memory has the result of the last Ensure of each name. Most calls find the child and the wanted object as
@@ -28,8 +28,8 @@ const minGeneration = 4096
 // A verdict says that one version of a child needs no write for one request.
 type verdict struct {
 	request
-	child run.Version // empty if no version is known to be right
-	err   error       // says which wanted values the server has dropped
+	child write.Precondition // empty if no version is known to be right
+	err   error              // says which wanted values the server has dropped
 
 	replicas any // the JSON number that a child had when Recreate deleted it, until its successor is stored
 }

@@ -109,14 +109,27 @@ func (c *child) applyTo(ctx context.Context, s *state) (api.Object, error) {
 	for i := range entries {
 		entries[i].APIVersion = version
 	}
-	metadata, err := mergepatch.Encode(metav1.ObjectMeta{ManagedFields: entries})
-	if err == nil {
-		stored, err = c.PatchObject(ctx, types.MergePatchType, mergepatch.Document{"metadata": metadata}, preconditionOn(s.obj))
-	}
+	stored, err = c.patchMetadata(ctx, s.obj, metav1.ObjectMeta{ManagedFields: entries})
 	if err != nil {
 		return nil, err
 	}
 	return c.apply(ctx, s.body, preconditionOn(stored))
+}
+
+// patchMetadata sets the given metadata on one version of the child.
+func (c *child) patchMetadata(ctx context.Context, obj api.Object, metadata metav1.ObjectMeta) (api.Object, error) {
+	members, err := mergepatch.Encode(metadata)
+	if err != nil {
+		return nil, err
+	}
+	return c.PatchObject(ctx, types.MergePatchType, mergepatch.Document{"metadata": members}, preconditionOn(obj))
+}
+
+// dryRun returns a copy of the child's Call whose writes store nothing.
+func (c *child) dryRun() *write.Call {
+	call := *c.Call
+	call.Options.DryRun = true
+	return &call
 }
 
 // patch makes the child its target. A merge patch replaces lists whole, so it starts from the server's JSON, which
@@ -161,15 +174,13 @@ func (c *child) makeRoom(ctx context.Context, s *state, refusal error) (api.Obje
 // findObstacles returns the suspects that the server will not have beside the body. It makes a dry run without any
 // suspect, whose refusal is the error, and then a dry run with each suspect put back.
 func (c *child) findObstacles(ctx context.Context, s *state, live mergepatch.Document, suspects []string) ([]string, error) {
-	dryRun := *c.Call
-	dryRun.Options.DryRun = true
-	if _, err := c.patchWithout(ctx, &dryRun, s, live, suspects); err != nil {
+	if _, err := c.patchWithout(ctx, c.dryRun(), s, live, suspects); err != nil {
 		return nil, err
 	}
 	obstacles := suspects
 	for _, suspect := range suspects {
 		fewer := slices.DeleteFunc(slices.Clone(obstacles), func(path string) bool { return path == suspect })
-		_, err := c.patchWithout(ctx, &dryRun, s, live, fewer)
+		_, err := c.patchWithout(ctx, c.dryRun(), s, live, fewer)
 		if err == nil {
 			obstacles = fewer
 		} else if !apierrors.IsInvalid(err) {

@@ -4,15 +4,14 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/mergepatch"
+	"github.com/reconq/reconq/internal/write"
 )
 
 // setWanted sets the child's want, body and hash. want may have been copied from a stored object, even from another child.
@@ -32,14 +31,12 @@ func (c *child) setWanted(want api.Object) (err error) {
 	if err != nil {
 		return api.Unencodable(err)
 	}
+	c.body = write.Authored(c.body)
+	delete(c.body, "status")
 	metadata := objectAt(c.body, "metadata")
 	if metadata == nil {
 		return api.Misusef("the JSON of a %v has no metadata", c.Type.Go)
 	}
-	maps.DeleteFunc(c.body, func(name string, _ any) bool { return name == "apiVersion" || name == "kind" || name == "status" })
-	maps.DeleteFunc(metadata, func(name string, _ any) bool {
-		return !slices.Contains([]string{"labels", "annotations", "finalizers", "ownerReferences"}, name)
-	})
 	refs := listAt(metadata, "ownerReferences")
 	objectAt(refs[len(refs)-1])["uid"] = string(c.owner.GetUID()) // It is the item's key, so it is set even if it is empty.
 	for _, row := range c.irregularities() {

@@ -46,10 +46,7 @@ func (m modification) run(ctx context.Context, obj api.Object) (api.Object, erro
 	if err == nil && !sent {
 		err = m.checkOverwritten(ctx, obj)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return result, nil
+	return result, err
 }
 
 func (m modification) runOnLatest(ctx context.Context, obj api.Object) (result api.Object, err error) {
@@ -120,10 +117,7 @@ func (m modification) attempt(ctx context.Context, b baseline) (result api.Objec
 	if err == nil {
 		err = c.checkKept(ctx, edit, changed, result)
 	}
-	if err != nil {
-		return nil, true, err
-	}
-	return result, true, nil
+	return result, true, err
 }
 
 var errArgumentEdited = api.Misusef("the function changed the object that was passed to Modify, which is never sent: change the function's own argument instead")
@@ -165,10 +159,7 @@ func (m modification) edit(b *baseline) (changed api.Object, edit mergepatch.Edi
 	if err == nil && addsStatus {
 		err = addStatus(edit, changed)
 	}
-	if err != nil {
-		return nil, edit, err
-	}
-	return changed, edit, nil
+	return changed, edit, err
 }
 
 // isSameAfter packs obj, calls f, and then asks isSame whether obj still matches the packed bytes. known is
