@@ -90,7 +90,7 @@ func (c *Call) checkValues(ctx context.Context, values mergepatch.Document, repl
 // object after the edit, or nil. It saves looking into the members that have come back as they were sent.
 func (c *Call) checkKept(ctx context.Context, edit mergepatch.Edit, edited, reply api.Object) error {
 	before, after := Authored(edit.Before), Authored(edit.After)
-	doubtful := slices.DeleteFunc(mergepatch.ChangedMembers(before, after), sameMembers(edited, reply).Has)
+	doubtful := slices.DeleteFunc(mergepatch.ChangedMembers(before, after), sameAuthored(edited, reply).Has)
 	if len(doubtful) == 0 {
 		return nil
 	}
@@ -99,7 +99,7 @@ func (c *Call) checkKept(ctx context.Context, edit mergepatch.Edit, edited, repl
 		return err
 	}
 	across := slices.DeleteFunc(slices.Clone(doubtful), func(name string) bool { return !c.isAcross(name) })
-	ignored := mergepatch.Edit{Before: only(before, across...), After: only(after, across...)}.Ignored(stored)
+	ignored := mergepatch.Edit{Before: only(before, across...), After: only(after, across...)}.Ignored(only(stored, across...))
 	if len(ignored) > 0 && c.stillHasStatus(ctx) {
 		return fmt.Errorf("the %s was written, but the server dropped the change to %s: %s", cmp.Or(c.Options.Subresource, "object"), listOf(ignored), c.remedy())
 	}

@@ -3,6 +3,7 @@ package write
 import (
 	"maps"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -49,6 +50,32 @@ func sameMembers(a, b api.Object) sets.Set[string] {
 		})
 	}
 	return same
+}
+
+// sameAuthored is sameMembers, but compares only the part of the metadata that Authored keeps.
+func sameAuthored(a, b api.Object) sets.Set[string] {
+	same := sameMembers(a, b)
+	if same != nil && maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations()) &&
+		slices.Equal(a.GetFinalizers(), b.GetFinalizers()) && reflect.DeepEqual(a.GetOwnerReferences(), b.GetOwnerReferences()) {
+		same.Insert("metadata")
+	}
+	return same
+}
+
+// mayDiffer reports, without making JSON, whether the Authored parts of two objects may differ in a top-level
+// member for which matters is true.
+func mayDiffer(a, b api.Object, matters func(name string) bool) bool {
+	schema := mergepatch.SchemaOf(reflect.TypeOf(a))
+	if schema == nil {
+		return true
+	}
+	same := sameAuthored(a, b)
+	for name := range schema.Fields {
+		if name != "apiVersion" && name != "kind" && !same.Has(name) && matters(name) {
+			return true
+		}
+	}
+	return false
 }
 
 // encodeWithout returns obj's JSON, less its managedFields and the top-level members for which omit is true.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -88,12 +89,13 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 		return nil, err
 	}
 
-	var edit mergepatch.Edit
-	if b.obj != nil {
-		if edit, err = c.editBetween(b.obj, obj); err != nil {
-			return nil, err
+	findEdit := sync.OnceValues(func() (mergepatch.Edit, error) { return c.editBetween(b.obj, obj) })
+	if b.obj != nil && mayDiffer(b.obj, obj, c.willDrop) {
+		edit, err := findEdit()
+		if err == nil {
+			err = c.refuseIfAllDropped(ctx, edit.Changed())
 		}
-		if err := c.refuseIfAllDropped(ctx, edit.Changed()); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -104,10 +106,14 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 		stored, err = c.replace(ctx, b, obj)
 	}
 	switch {
-	case err != nil:
-		return nil, err
+	case err != nil || !mayDiffer(obj, stored, func(string) bool { return true }):
+		return stored, err
 	case b.obj == nil || want.Version == "": // Nothing says which version the caller has edited.
 		return stored, c.checkWhole(ctx, obj, stored)
+	}
+	edit, err := findEdit()
+	if err != nil {
+		return nil, err
 	}
 	return stored, c.checkKept(ctx, edit, obj, stored)
 }
