@@ -57,9 +57,9 @@ func TestAWriteThatLiesWhollyAcrossTheStatusIsRefusedUnsent(t *testing.T) {
 			w.says(errorOf(all.Patch(ctx, d, types.MergePatchType, []byte(`{"spec": {"paused": true}}`), informer.Subresource("status"))), "to the spec")
 			w.equal(len(w.TakeWrites()), 0)
 
-			// Beside another edit, it is the reply that shows the loss.
-			w.says(errorOf(all.Update(ctx, both)), "was written", "dropped the change to status.replicas", "ModifyStatus")
-			both.ResourceVersion = must(all.GetLive(ctx, key("web"))).ResourceVersion
+			// An object that was edited on both sides is often sent to both.
+			both.ResourceVersion = must(all.Update(ctx, both)).ResourceVersion
+			w.says(errorOf(all.Update(ctx, both)), "to the status") // as in the next run of a reconciler that forgets the status
 			stored := must(all.UpdateStatus(ctx, both))
 			w.equal([]any{stored.Spec.Paused, stored.Status.Replicas}, []any{true, int32(1)})
 			fresh := &appsv1.Deployment{ObjectMeta: newMap("web", "").ObjectMeta, Spec: stored.Spec}
@@ -68,44 +68,20 @@ func TestAWriteThatLiesWhollyAcrossTheStatusIsRefusedUnsent(t *testing.T) {
 	}
 }
 
-func TestAnEditAcrossTheStatusIsAnErrorBesideAnotherEdit(t *testing.T) {
+func TestOneObjectOrPatchMayBeSentToBothSidesOfTheStatus(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		d, all, ctx := w.putDeployment(), informer.NewWriter[*appsv1.Deployment](w.client), w.Context()
 		fresh := &appsv1.Deployment{ObjectMeta: newMap("new", "").ObjectMeta, Spec: d.Spec, Status: appsv1.DeploymentStatus{Replicas: 1}}
+		must(all.Create(ctx, fresh))
+		w.equal(must(all.UpdateStatus(ctx, fresh)).Status.Replicas, int32(1))
+
 		config := appsv1ac.Deployment("web", "ns").WithSpec(appsv1ac.DeploymentSpec().WithPaused(true)).WithStatus(appsv1ac.DeploymentStatus().WithReplicas(1))
-		for _, err := range []error{
-			errorOf(all.Create(ctx, fresh)),
-			errorOf(all.Apply(ctx, config, "me")),
-			errorOf(all.Patch(ctx, d, types.MergePatchType, []byte(`{"spec": {"paused": true}, "status": {"replicas": 1}}`))),
-			errorOf(all.Patch(ctx, d, types.JSONPatchType, []byte(`[{"op": "add", "path": "/spec/paused", "value": true}, {"op": "add", "path": "/status/replicas", "value": 1}]`))),
-		} {
-			w.says(err, "dropped the change to status.replicas")
+		patch := []byte(`{"spec": {"minReadySeconds": 2}, "status": {"readyReplicas": 1}}`)
+		for _, side := range [][]informer.WriteOption{nil, {informer.Subresource("status")}} {
+			must(all.Apply(ctx, config, "me", side...))
+			d = must(all.Patch(ctx, d, types.MergePatchType, patch, side...))
 		}
-		d = must(all.Apply(ctx, config, "me", informer.Subresource("status"))) // The stored spec is as it says.
-		d.Spec.MinReadySeconds, d.Status.Replicas = 1, 2
-		w.says(errorOf(all.UpdateStatus(ctx, d)), "the status was written", "spec.minReadySeconds", "use Modify for")
-	})
-}
-
-func TestAStatusThatIsOnlyCarriedAlongOrZeroIsNoEdit(t *testing.T) {
-	inOneMode(t, func(w *world) {
-		all, generic, ctx := informer.NewWriter[*appsv1.Deployment](w.client), informer.NewDynamicWriter(w.client, deploymentResource), w.Context()
-		count := func(d *appsv1.Deployment) { d.Status.Replicas++ }
-		old := must(all.ModifyStatus(ctx, w.putDeployment(), count))
-		exported := must(generic.GetLive(ctx, key("web")))
-		d := must(all.ModifyStatus(ctx, old, count))
-
-		d.Spec.Paused = true
-		d = must(all.Update(ctx, d))
-		d.Spec.Paused, d.Status = false, appsv1.DeploymentStatus{}
-		must(all.Update(ctx, d))
-
-		old.ResourceVersion, old.Spec.Paused = "", true
-		must(all.Update(ctx, old))
-		exported.SetResourceVersion("")
-		must(all.Apply(ctx, exported, "me", informer.Force()))
-		old.Name, old.UID = "copy", ""
-		must(all.Create(ctx, old))
+		w.equal([]any{d.Spec.Paused, d.Spec.MinReadySeconds, d.Status}, []any{true, int32(2), appsv1.DeploymentStatus{Replicas: 1, ReadyReplicas: 1}})
 	})
 }
 

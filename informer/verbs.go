@@ -20,12 +20,13 @@ func (w *Writer[T]) Create(ctx context.Context, obj T, opts ...WriteOption) (T, 
 //
 // Fields that T does not know survive, as in Modify. For that it first reads the object,
 // unless a cache holds that version and saw no such field in it. A stored zero that T omits
-// survives too. An edit of the status is an error, if that is a subresource.
+// survives too. An edit that lies wholly in the status is an error, if that is a subresource.
 func (w *Writer[T]) Update(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
 	return w.write(ctx, write.Updating, obj, opts, func(c *write.Call) (api.Object, error) { return c.Update(ctx, obj) })
 }
 
-// UpdateStatus is Update for the status subresource. An edit outside the status is an error, as in ModifyStatus.
+// UpdateStatus is Update for the status subresource. An edit that lies wholly outside the status is
+// an error.
 func (w *Writer[T]) UpdateStatus(ctx context.Context, obj T, opts ...WriteOption) (T, error) {
 	return w.Update(ctx, obj, onStatus(opts)...)
 }

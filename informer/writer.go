@@ -38,9 +38,12 @@ import (
 // finalizers in its spec.
 //
 // Every write checks the reply. It is an error if the server has dropped a new value, as it does behind a closed
-// feature gate, unless the write has AllowUnknown. So is an edit on the other side of the status subresource, which
-// is refused unsent if it is the whole edit. A status that is zero, or that an object which was read only carries
-// along, is no edit. A Create with a generateName only logs such an error, since each retry would make an object.
+// feature gate, unless the write has AllowUnknown. A Create with a generateName only logs that error, since each
+// retry would make another object.
+//
+// One object or patch may be sent to both sides of the status subresource, so Create, Update, Patch and Apply
+// let the server take the half that belongs to their side. An edit that lies wholly on the other side is refused
+// unsent. That is also how a reconciler that has forgotten a half finds out, in its next run.
 //
 // A webhook may quote anything, so its words about a Secret are withheld, and warnings about Secrets are not logged.
 type Writer[T Object] struct {

@@ -48,7 +48,7 @@ func (c *Call) refuseIfAnyDropped(ctx context.Context, members []string) error {
 }
 
 // refuseIfAllDropped returns an error if the server would drop the changes to all of the top-level members.
-// It is for verbs that may send a whole object. Only the reply shows whether such a write has lost a part.
+// It is for verbs whose callers often send a whole object, and expect the server to take only a part.
 func (c *Call) refuseIfAllDropped(ctx context.Context, members []string) error {
 	if slices.ContainsFunc(members, func(name string) bool { return !c.willDrop(name) }) {
 		return nil
@@ -72,18 +72,19 @@ func (c *Call) stillHasStatus(ctx context.Context) bool {
 	return now.HasSubresource("status")
 }
 
-// checkValues is checkKept for a write that sets values, whatever was stored before. A member across the status
-// subresource is no edit if it is empty, or is only carried along by an object that was read.
-func (c *Call) checkValues(ctx context.Context, values mergepatch.Document, reply api.Object) error {
+// checkOwnSide is checkKept for the verbs whose callers often send one object to both sides of the status
+// subresource. It ignores the members on the other side.
+func (c *Call) checkOwnSide(ctx context.Context, edit mergepatch.Edit, edited, reply api.Object) error {
 	if c.Options.Subresource != "" && c.Options.Subresource != "status" || (api.Route{Target: c.Target}).StoresNothing() {
 		return nil // The request or the reply may be something other than the stored object.
 	}
-	metadata, _ := values["metadata"].(mergepatch.Document)
-	wasRead, values := metadata["creationTimestamp"] != nil, maps.Clone(values)
-	maps.DeleteFunc(values, func(name string, value any) bool {
-		return c.isAcross(name) && (wasRead || mergepatch.IsEmpty(value)) || c.Type.Form == api.Metadata && name != "metadata"
-	})
-	return c.checkKept(ctx, mergepatch.Edit{After: values}, nil, reply)
+	isIgnored := func(name string, _ any) bool {
+		return c.isAcross(name) && c.Resource.HasSubresource("status") || c.Type.Form == api.Metadata && name != "metadata"
+	}
+	edit.Before, edit.After = maps.Clone(edit.Before), maps.Clone(edit.After)
+	maps.DeleteFunc(edit.Before, isIgnored)
+	maps.DeleteFunc(edit.After, isIgnored)
+	return c.checkKept(ctx, edit, edited, reply)
 }
 
 // checkKept returns an error if the reply to a write shows that the server did not store an edit. edited is the

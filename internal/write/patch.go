@@ -20,14 +20,14 @@ func (c *Call) Patch(ctx context.Context, obj api.Object, pt types.PatchType, da
 	return c.patchAndCheck(ctx, obj, parsed)
 }
 
-// patchAndCheck sends a patch that the caller has built, and returns an error if the server drops any of it.
+// patchAndCheck sends a patch that the caller has built, and returns an error if the server drops what it sets.
 func (c *Call) patchAndCheck(ctx context.Context, obj api.Object, p patch) (api.Object, error) {
 	if err := c.refuseIfAllDropped(ctx, p.members()); err != nil {
 		return nil, err
 	}
 	stored, err := c.patch(ctx, obj, p)
 	if err == nil {
-		err = c.checkValues(ctx, p.values(), stored)
+		err = c.checkOwnSide(ctx, mergepatch.Edit{After: p.values()}, nil, stored)
 	}
 	return stored, err
 }

@@ -41,14 +41,14 @@ func (c *Call) Create(ctx context.Context, obj api.Object) (_ api.Object, err er
 	return stored, err
 }
 
-// checkWhole is checkValues for all that obj sets.
+// checkWhole is checkOwnSide for all that obj sets.
 func (c *Call) checkWhole(ctx context.Context, obj, reply api.Object) error {
 	same := sameMembers(obj, reply).Delete("metadata")
-	values, err := encodeWithout(obj, func(name string) bool { return same.Has(name) || c.isAcross(name) && isZero(obj, name) })
+	values, err := encodeWithout(obj, same.Has)
 	if err != nil {
 		return err
 	}
-	return c.checkValues(ctx, values, reply)
+	return c.checkOwnSide(ctx, mergepatch.Edit{After: values}, nil, reply)
 }
 
 // CreateObject is Create for an object's JSON.
@@ -115,7 +115,7 @@ func (c *Call) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stored, c.checkKept(ctx, edit, obj, stored)
+	return stored, c.checkOwnSide(ctx, edit, obj, stored)
 }
 
 // editBetween returns the edit that an update makes. An empty member across the status subresource is no edit,

@@ -32,19 +32,6 @@ func TestAWriteThatLiesWhollyAcrossTheStatusIsAnError(t *testing.T) {
 	equal(t, "the status", must(deployments.UpdateStatus(r.ctx, status))(t).Status.Replicas, int32(1))
 }
 
-func TestAStatusBesideASpecIsAnErrorOnlyIfTheServerDropsIt(t *testing.T) {
-	r := anyMode(t)
-	pods, pod := informer.NewWriter[*corev1.Pod](r.client), r.pod("a", "")
-	pod.Status.Phase = corev1.PodRunning
-	says(t, errorOf(pods.Create(r.ctx, pod)), "dropped the change to status.phase")
-	pod = must(pods.GetLive(r.ctx, types.NamespacedName{Namespace: r.namespace, Name: "a"}))(t)
-	pod.Spec.Containers[0].Image, pod.Status.Message = "app:2", "hello"
-	says(t, errorOf(pods.Update(r.ctx, pod)), "dropped the change to status.message")
-
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}, Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{Architecture: "arm64"}}}
-	must(informer.NewWriter[*corev1.Node](r.client).Create(r.ctx, node, informer.DryRun()))(t)
-}
-
 // A Lamp is a Widget whose CRD makes true the default of "on".
 type Lamp struct {
 	metav1.TypeMeta   `json:",inline"`

@@ -118,8 +118,7 @@ func TestStatusWritesChangeOnlyTheStatus(t *testing.T) {
 	w = shows(t, widgets, must(widgets.ModifyStatus(r.ctx, w, func(w *Widget) { w.Status.Message = "modified" }))(t))
 	equal(t, "the message", w.Status.Message, "modified")
 	w.Spec.Size, w.Status.Message = 3, "updated"
-	says(t, errorOf(widgets.UpdateStatus(r.ctx, w)), "dropped the change to spec.size")
-	w = shows(t, widgets, must(widgets.GetLive(r.ctx, types.NamespacedName{Namespace: w.Namespace, Name: w.Name}))(t))
+	w = shows(t, widgets, must(widgets.UpdateStatus(r.ctx, w))(t))
 	equal(t, "the message", w.Status.Message, "updated")
 	equal(t, "the size", w.Spec.Size, 1)
 	catchUp(&Widget{ObjectMeta: r.meta("last")}, "add w", "update w", "update w")
