@@ -29,13 +29,17 @@ func withTodaysLibrary(t *testing.T, release string, patterns ...string) string 
 }
 
 func TestTheReleasesExamplesAndQuickstartPassTheirOwnTests(t *testing.T) {
-	// examples/internal serves only the demos, and uses packages that no user can import.
 	// The release's test of its manual reads the webhook from where the release had it.
-	patterns := []string{"internal/quickstart", "README.md", "docs", "internal/e2e/webhook"}
-	for _, name := range harness.Examples(t) {
-		patterns = append(patterns, "examples/"+name)
-	}
-	dir := withTodaysLibrary(t, unpackRelease(t), patterns...)
+	dir := withTodaysLibrary(t, unpackRelease(t), "examples", "internal/quickstart", "README.md", "docs", "internal/e2e/webhook")
+
+	// The demos' helper passes on its flags through package launch, which no user can import.
+	helper := filepath.Join(dir, "examples", "internal", "demo", "demo.go")
+	source, err := os.ReadFile(helper)
+	check(t, err)
+	check(t, os.WriteFile(helper, []byte(strings.NewReplacer(
+		"err := reconq.Run(launch.WithSettings(ctx, d.settings),", "setup, options := launch.Apply(d.settings, d.setup, d.options); err := reconq.Run(ctx,",
+		"d.setup(app)", "setup(app)", "d.options...", "options...",
+	).Replace(string(source))), 0o600))
 	harness.Exec(t, "go", "-C", dir, "test", "-vet=off", "./examples/...", "./internal/quickstart/...")
 }
 
