@@ -44,12 +44,14 @@ func CutIdentity(dst, object []byte, label func(key, value []byte)) (Identity, [
 	dst = protowire.AppendTag(append(dst, object[:place.start]...), metadataField, protowire.BytesType)
 	dst = append(protowire.AppendBytes(dst, kept), object[place.end:]...)
 
-	// The four take one allocation.
-	all := string(found[namespaceField]) + string(found[nameField]) + string(found[uidField]) + string(found[versionField])
-	next := func(number protowire.Number) (s string) {
-		s, all = all[:len(found[number])], all[len(found[number]):]
-		return s
-	}
-	key := types.NamespacedName{Namespace: next(namespaceField), Name: next(nameField)}
-	return Identity{Key: key, UID: types.UID(next(uidField)), Version: next(versionField)}, dst, nil
+	// The key has an allocation to itself, because queues and maps keep it long after this version has gone.
+	namespace, name := twoStrings(found[namespaceField], found[nameField])
+	uid, version := twoStrings(found[uidField], found[versionField])
+	return Identity{Key: types.NamespacedName{Namespace: namespace, Name: name}, UID: types.UID(uid), Version: version}, dst, nil
+}
+
+// twoStrings copies a and b into one allocation.
+func twoStrings(a, b []byte) (string, string) {
+	both := string(a) + string(b)
+	return both[:len(a)], both[len(a):]
 }
