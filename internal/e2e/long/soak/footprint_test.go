@@ -58,8 +58,11 @@ type metrics struct {
 
 func (r *replica) scrape() metrics { return metrics{r.t, r.get("/metrics")} }
 
+// uncompressed does not ask for gzip, whose writer would add 900 kB to the heap that a scrape measures.
+var uncompressed = &http.Client{Transport: &http.Transport{DisableCompression: true}}
+
 func (r *replica) get(route string) string {
-	resp, err := http.Get(r.monitor + route)
+	resp, err := uncompressed.Get(r.monitor + route)
 	if err != nil {
 		r.t.Fatalf("the %s: %v", r.name, err)
 	}
