@@ -103,6 +103,16 @@ func (r *Registry) noteWritten(resource *api.Resource, key types.NamespacedName,
 	}
 }
 
+// forgetWriteOf forgets the last write of an object that no longer exists, unless that write is newer than the
+// removal, and so was of a later object with the name.
+func (r *Registry) forgetWriteOf(resource *api.Resource, gone *store.Entry) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.written != nil && !store.After(r.writtenLocked(resource, gone.Key).ResourceVersion, gone.Version) {
+		r.written.Remove(writtenName{resource.GroupResource(), gone.Key})
+	}
+}
+
 func (r *Registry) forgetWritten() {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -201,3 +201,23 @@ func TestAnOnDemandPartitionKeepsNothingOfNamesThatNobodyDemands(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLastWriteOfADeletedObjectIsForgotten(t *testing.T) {
+	drive(t, Spec{}, func(d *driver) {
+		registry, resource := d.view.source.registry, d.view.source.resource.Load()
+		d.list(3, object("deleted", 1, ""), object("kept", 2, ""), object("recreated", 3, ""))
+		for name, version := range map[string]string{"deleted": "1", "kept": "2", "recreated": "9"} {
+			registry.noteWritten(resource, types.NamespacedName{Namespace: "ns", Name: name}, run.Version{ResourceVersion: version})
+		}
+		for i, name := range []string{"deleted", "recreated"} {
+			_, err := d.sink.Event(object(name, 4+i, ""), true)
+			d.ok(err)
+		}
+		for name, want := range map[string]string{"deleted": "", "kept": "2", "recreated": "9"} {
+			known := registry.Known(api.Type{}, resource, types.NamespacedName{Namespace: "ns", Name: name})
+			if got := known.Written.ResourceVersion; got != want {
+				t.Errorf("the last write of %s is at version %q, want %q", name, got, want)
+			}
+		}
+	})
+}

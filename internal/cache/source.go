@@ -123,6 +123,11 @@ func (s *Source) publishLocked(b *batch) {
 	if len(b.changes) == 0 && len(b.health) == 0 {
 		return
 	}
+	for _, c := range b.changes {
+		if c.Body == nil && c.Reason == event.Gone {
+			s.registry.forgetWriteOf(s.resource.Load(), c.Entry)
+		}
+	}
 	for v := range s.views.all {
 		v.applyLocked(b)
 	}
