@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -27,9 +28,11 @@ const (
 // newElectedManager is manager.New for options that ask for an election, and whose cache is the bridge's.
 func newElectedManager(cfg *rest.Config, o manager.Options) (manager.Manager, error) {
 	lock := &refreshingLock{
-		Interface:   o.LeaderElectionResourceLockInterface,
-		retryPeriod: *cmp.Or(o.RetryPeriod, new(defaultRetryPeriod)),
-		syncTimeout: cmp.Or(o.Controller.CacheSyncTimeout, defaultCacheSyncTimeout),
+		Interface:       o.LeaderElectionResourceLockInterface,
+		releaseOnCancel: o.LeaderElectionReleaseOnCancel,
+		renewDeadline:   *cmp.Or(o.RenewDeadline, new(defaultRenewDeadline)),
+		retryPeriod:     *cmp.Or(o.RetryPeriod, new(defaultRetryPeriod)),
+		syncTimeout:     cmp.Or(o.Controller.CacheSyncTimeout, defaultCacheSyncTimeout),
 	}
 	var lease *resourcelock.LeaseLock // is set if the lock is made here
 	lockConfig := cmp.Or(o.LeaderElectionConfig, cfg)
@@ -40,7 +43,7 @@ func newElectedManager(cfg *rest.Config, o manager.Options) (manager.Manager, er
 			LeaderElectionResourceLock: o.LeaderElectionResourceLock,
 			LeaderElectionNamespace:    o.LeaderElectionNamespace,
 			LeaderElectionID:           o.LeaderElectionID,
-			RenewDeadline:              *cmp.Or(o.RenewDeadline, new(defaultRenewDeadline)),
+			RenewDeadline:              lock.renewDeadline,
 			LeaderLabels:               o.LeaderElectionLabels,
 		})
 		if err != nil {
@@ -64,23 +67,47 @@ func newElectedManager(cfg *rest.Config, o manager.Options) (manager.Manager, er
 // elector calls it from one goroutine, and puts no time limit on that write.
 type refreshingLock struct {
 	resourcelock.Interface
-	cache                    *informerCache
-	retryPeriod, syncTimeout time.Duration
-	elected                  bool // A manager is elected at most once.
+	cache                                   *informerCache
+	retryPeriod, renewDeadline, syncTimeout time.Duration
+	releaseOnCancel                         bool
+	elected                                 bool // A manager is elected at most once.
 }
 
 func (l *refreshingLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	if err := l.Interface.Create(ctx, record); err != nil {
 		return err
 	}
-	return l.refresh(ctx, record)
+	return l.finishAcquiring(ctx, record)
 }
 
 func (l *refreshingLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
 	if err := l.Interface.Update(ctx, record); err != nil || l.elected {
 		return err
 	}
-	return l.refresh(ctx, record)
+	return l.finishAcquiring(ctx, record)
+}
+
+// finishAcquiring follows the write that has won the lock. After an error the elector does not know that it holds
+// the lock, and so would not release it at a stop. finishAcquiring then does that for the elector.
+func (l *refreshingLock) finishAcquiring(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	err := l.refresh(ctx, record)
+	l.elected = err == nil
+	if err != nil && l.releaseOnCancel {
+		return errors.Join(err, l.release(ctx))
+	}
+	return err
+}
+
+// release empties the lock's holder, unless another replica has taken the lock. It works after ctx has ended.
+func (l *refreshingLock) release(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), l.renewDeadline)
+	defer cancel()
+	record, _, err := l.Get(ctx)
+	if err != nil || record.HolderIdentity != l.Identity() {
+		return err
+	}
+	record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+	return l.Interface.Update(ctx, *record)
 }
 
 // refresh brings the cache up to date, and meanwhile renews the record that has won. After an error the elector
@@ -115,7 +142,6 @@ func (l *refreshingLock) refresh(ctx context.Context, record resourcelock.Leader
 			return err
 		}
 	}
-	l.elected = true
 	return nil
 }
 

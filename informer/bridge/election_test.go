@@ -38,14 +38,17 @@ func (w *world) startLeader() (stop func()) {
 	return stop
 }
 
+// lockOf returns a lock on the Lease that the options in elected name.
+func (w *world) lockOf(identity string) resourcelock.Interface {
+	return must(resourcelock.New(resourcelock.LeasesResourceLock, "a", "operator",
+		nil, coordinationclient.NewForConfigOrDie(w.Config()), resourcelock.ResourceLockConfig{Identity: identity}))
+}
+
 func TestANewLeaderStartsFromAllThatTheLastOneWrote(t *testing.T) {
 	for name, change := range map[string]func(*world, *manager.Options){
 		"by default":               func(*world, *manager.Options) {},
 		"with a config of its own": func(w *world, o *manager.Options) { o.LeaderElectionConfig = w.Config() },
-		"with a lock of its own": func(w *world, o *manager.Options) {
-			o.LeaderElectionResourceLockInterface = must(resourcelock.New(resourcelock.LeasesResourceLock, "a", "operator",
-				nil, coordinationclient.NewForConfigOrDie(w.Config()), resourcelock.ResourceLockConfig{Identity: "mine"}))
-		},
+		"with a lock of its own":   func(w *world, o *manager.Options) { o.LeaderElectionResourceLockInterface = w.lockOf("mine") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -94,6 +97,45 @@ func TestANewLeaderKeepsTheLeaseThroughASlowList(t *testing.T) {
 		w.expect(seen, "[]")
 		w.expect(rivalSeen)
 	})
+}
+
+func TestAManagerThatStopsDuringItsListReleasesTheLeaseIfAsked(t *testing.T) {
+	for _, c := range []struct {
+		name            string
+		releaseOnCancel bool
+		rival           string // takes the Lease just before the stop
+		holder          string
+	}{
+		{name: "by default", holder: "standby"},
+		{name: "if asked", releaseOnCancel: true},
+		{name: "if asked, but overtaken", releaseOnCancel: true, rival: "rival", holder: "rival"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				stopLeader, o := w.startLeader(), elected
+				o.LeaderElectionReleaseOnCancel = c.releaseOnCancel
+				o.LeaderElectionResourceLockInterface = w.lockOf("standby")
+				standby := w.newManager(o)
+				seen := w.withReader(standby)
+				stopStandby := w.start(standby)
+				w.Fail(informertest.Fault{Verb: "list", Resource: "configmaps"})
+				stopLeader()
+				time.Sleep(time.Minute)
+
+				var lease coordinationv1.Lease
+				w.ok(w.other.Get(w.Context(), key("a/operator"), &lease))
+				w.equal(*lease.Spec.HolderIdentity, "standby")
+				if c.rival != "" {
+					lease.Spec.HolderIdentity = &c.rival
+					w.ok(w.other.Update(w.Context(), &lease))
+				}
+				stopStandby()
+				w.ok(w.other.Get(w.Context(), key("a/operator"), &lease))
+				w.equal(*lease.Spec.HolderIdentity, c.holder)
+				w.expect(seen)
+			})
+		})
+	}
 }
 
 func TestANewLeaderThatCannotListEnds(t *testing.T) {
