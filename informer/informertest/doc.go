@@ -53,7 +53,7 @@
 // # How it differs from a real cluster
 //
 // A conformance suite sends the same requests, scripted and random, to this cluster and to a
-// kube-apiserver 1.34, and compares the answers. These are the known differences.
+// kube-apiserver 1.34, and compares the answers. So /version says 1.34. These are the known differences.
 //
 //   - Defaulting of built-in kinds: none, except a new Pod's and Namespace's phase, a Namespace's name
 //     label and a Secret's stringData. A Service gets no address, and a Job no selector.

@@ -22,7 +22,7 @@ func (c *catalog) discover(path []string) (*http.Response, error) {
 	var err error
 	switch root := path[0]; {
 	case root == "version" && len(path) == 1:
-		doc = version.Info{Major: "1", Minor: "37", GitVersion: "v1.37.0+reconq"}
+		doc = version.Info{Major: "1", Minor: "34", GitVersion: "v1.34.0+reconq"} // the version that the conformance suite compares with
 	case root == "api" && len(path) == 1:
 		doc = metav1.APIVersions{TypeMeta: metav1.TypeMeta{Kind: "APIVersions"}, Versions: []string{"v1"}}
 	case root == "api":

@@ -34,6 +34,13 @@ func TestDiscoveryGivesPluralsAndScopes(t *testing.T) {
 	})
 }
 
+func TestTheVersionIsThatOfTheServerWhichIsModelled(t *testing.T) {
+	serve(t, withWidgets, func(t *testing.T, f *fixture) {
+		v := must(f.typed.Discovery().ServerVersion())
+		equal(t, "version", []string{v.Major, v.Minor, v.GitVersion}, []string{"1", "34", "v1.34.0+reconq"})
+	})
+}
+
 func TestTheAnswerIsInTheFirstAcceptedFormatThatTheResourceHas(t *testing.T) {
 	const proto, json, partial = "application/vnd.kubernetes.protobuf", "application/json", ";as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 	serve(t, withWidgets, func(t *testing.T, f *fixture) {
