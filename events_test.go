@@ -10,11 +10,11 @@ import (
 	goruntime "runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -193,7 +193,7 @@ func TestAFloodOfEventsHasABoundedBacklogThatKeepsTheNewest(t *testing.T) {
 			return roundTripper(func(r *http.Request) (*http.Response, error) {
 				time.Sleep(time.Second)
 				body, err := io.ReadAll(r.Body)
-				sent.Inc()
+				sent.Add(1)
 				newest.Add(int64(bytes.Count(body, []byte("the newest"))))
 				return &http.Response{StatusCode: http.StatusCreated, Header: http.Header{"Content-Type": r.Header["Content-Type"]}, Body: io.NopCloser(bytes.NewReader(body))}, err
 			})

@@ -7,10 +7,10 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,7 +71,7 @@ func (v *vault) passwordOf(ctx context.Context, secrets *informer.Children[*core
 	if secret != nil {
 		return secret.Data["password"], nil
 	}
-	return fmt.Append(nil, "generated-", v.generated.Inc()), err
+	return fmt.Append(nil, "generated-", v.generated.Add(1)), err
 }
 
 func (v *vault) storedPassword(name string) string {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/reconq/reconq/handler"
@@ -49,7 +49,7 @@ type countingSelector struct {
 }
 
 func (s countingSelector) Matches(l labels.Labels) bool {
-	s.tries.Inc()
+	s.tries.Add(1)
 	return s.Selector.Matches(l)
 }
 
@@ -59,7 +59,7 @@ func (s countingSelector) DeepCopySelector() labels.Selector { return s }
 func (w *world) fetchLists(maps *informer.Informer[configMap], count int, selector func(n int) string) (tries, runs *atomic.Int64) {
 	tries, runs = new(atomic.Int64), new(atomic.Int64)
 	q := queue.New("q", queue.WithReconciler(func(ctx context.Context, n int) error {
-		runs.Inc()
+		runs.Add(1)
 		return errorOf(maps.FetchList(ctx, "ns", countingSelector{must(labels.Parse(selector(n))), tries}))
 	}))
 	for n := range count {

@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -31,7 +31,7 @@ type controller struct {
 func control(w *world, reconcile func(ctx context.Context, c *controller, key types.NamespacedName) error) *controller {
 	c := &controller{maps: watch(w, filter{})}
 	c.Queue = queue.New("maps", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
-		c.runs.Inc()
+		c.runs.Add(1)
 		time.Sleep(10 * time.Millisecond)
 		return reconcile(ctx, c, key)
 	}))
@@ -198,7 +198,7 @@ func TestAFailingKeyThatWritesAThousandObjectsKeepsItsDelay(t *testing.T) {
 		maps := watch(w, filter{})
 		var runs atomic.Int64
 		q := queue.New("maps", queue.WithReconciler(func(ctx context.Context, _ string) error {
-			run := runs.Inc()
+			run := runs.Add(1)
 			for i := range 1030 {
 				must(maps.Create(ctx, newMap(fmt.Sprint("run", run, "-", i), "1")))
 			}

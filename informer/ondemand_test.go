@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -72,10 +72,11 @@ func (w *world) gets() (names []string) {
 
 // afterGets calls f once the server has answered each of the next reads, before the client hears the answer.
 func (w *world) afterGets(count int32, f func()) {
-	left := atomic.NewInt32(count)
+	var left atomic.Int32
+	left.Store(count)
 	w.setIntercept(only(isGet, func(_ *http.Request, send sender) (*http.Response, error) {
 		resp, err := send()
-		if left.Dec() >= 0 {
+		if left.Add(-1) >= 0 {
 			f()
 			time.Sleep(time.Millisecond)
 		}
@@ -168,7 +169,7 @@ func TestOnDemandAnswersForAnObjectThatChangesDuringEveryRead(t *testing.T) {
 		f := newFetchers(informer.NewOnDemand[configMap](w.client))
 		w.start(f)
 		var n atomic.Int32
-		w.afterGets(7, func() { w.put("a", fmt.Sprint(n.Inc())) })
+		w.afterGets(7, func() { w.put("a", fmt.Sprint(n.Add(1))) })
 		f.fetch("a", "k")
 		w.quiet()
 		w.equal(slices.Compact(f.runs.take()), []string{"k:a=2", "k:a=5", "k:a=7"})
@@ -205,8 +206,8 @@ func TestAfterAnExpiryOnDemandWakesOnlyTheKeysWhoseObjectsChanged(t *testing.T) 
 
 		var reading, most atomic.Int32
 		w.setIntercept(only(isGet, func(_ *http.Request, send sender) (*http.Response, error) {
-			most.Store(max(most.Load(), reading.Inc()))
-			defer reading.Dec()
+			most.Store(max(most.Load(), reading.Add(1)))
+			defer reading.Add(-1)
 			time.Sleep(time.Millisecond)
 			return send()
 		}))

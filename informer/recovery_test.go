@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -179,7 +179,7 @@ func TestListLiveFollowsPagesAndWaitsOutABusyServer(t *testing.T) {
 		var requests atomic.Int32
 		paged := onLists(func(query map[string][]string) { query["limit"] = []string{"50"} })
 		w.setIntercept(func(req *http.Request, send sender) (*http.Response, error) {
-			if !isDiscovery(req) && requests.Inc() == 2 {
+			if !isDiscovery(req) && requests.Add(1) == 2 {
 				return plainText(http.StatusTooManyRequests, "busy")(req)
 			}
 			return paged(req, send)

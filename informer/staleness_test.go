@@ -7,12 +7,12 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -224,8 +224,8 @@ func TestOneIncidentDoesNotSlowTheRecoveryFromTheNext(t *testing.T) {
 		for n := range 10 {
 			time.Sleep(time.Hour)
 			// The reconnect is accepted, and its first event says that it has expired.
-			once := atomic.NewBool(true)
-			w.answer(func(req *http.Request) bool { return isWatch(req) && once.Swap(false) },
+			var answered atomic.Bool
+			w.answer(func(req *http.Request) bool { return isWatch(req) && !answered.Swap(true) },
 				jsonText(`{"type":"ERROR","object":{"kind":"Status","code":410,"reason":"Expired"}}`))
 			w.CutWatches()
 			w.put("a", fmt.Sprint(n))

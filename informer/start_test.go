@@ -7,11 +7,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,7 +40,7 @@ func TestAListThatTimesOutIsPagedAndABusyPageIsAskedForAgain(t *testing.T) {
 			case isWatch(req) || isDiscovery(req):
 			case !req.URL.Query().Has("limit"):
 				return plainText(http.StatusGatewayTimeout, "too slow")(req)
-			case pages.Inc()%5 == 0:
+			case pages.Add(1)%5 == 0:
 				return plainText(http.StatusTooManyRequests, "busy")(req)
 			}
 			return send()

@@ -3,9 +3,9 @@ package queue
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.uber.org/atomic"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/run"

@@ -3,11 +3,11 @@ package queue_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/handler"
@@ -147,7 +147,7 @@ func TestQueueAsksACacheNothingUnderItsOwnLock(t *testing.T) {
 		var r *rig[string]
 		var asked atomic.Int64
 		cache := &lockedCache{wait: func() {
-			asked.Inc()
+			asked.Add(1)
 			r.Len() // This would never return if the queue held its lock.
 		}}
 		r = newRig(t, func(ctx context.Context, _ string) error {

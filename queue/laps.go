@@ -3,9 +3,9 @@ package queue
 import (
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/shrink"

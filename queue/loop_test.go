@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -107,7 +107,7 @@ func TestLoopThroughTwoQueuesIsSlowedThoughEachEventOutrunsItsReply(t *testing.T
 		var version atomic.Int64
 		for i := range rigs {
 			rigs[i] = newRig(t, func(ctx context.Context, _ string) error {
-				obj := &metav1.ObjectMeta{Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint(i)), ResourceVersion: fmt.Sprint(version.Inc())}
+				obj := &metav1.ObjectMeta{Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint(i)), ResourceVersion: fmt.Sprint(version.Add(1))}
 				_, end := run.From(ctx).BeginWrite(changeOf(obj))
 				defer end()
 				time.Sleep(5 * ms)

@@ -10,11 +10,11 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	"golang.org/x/time/rate"
 
 	"github.com/reconq/reconq/internal/meter"
@@ -92,7 +92,7 @@ func newModel(t *testing.T, seed uint64) *model {
 		queue.WithDebounce(ticks(m.rules.quiet), ticks(m.rules.limit)), queue.WithMinInterval(ticks(m.rules.minInterval)),
 		queue.WithLoopDelay(ticks(m.rules.loopDelay)), queue.WithBackoff(tick, ticks(backoffLimit)),
 		queue.WithFairness(func(key string) string { return key[:1] }),
-		queue.WithGiveUp(func(context.Context, string, error) { m.giveUps.Inc() }),
+		queue.WithGiveUp(func(context.Context, string, error) { m.giveUps.Add(1) }),
 	}
 	if m.rules.maxAttempts > 0 {
 		opts = append(opts, queue.WithMaxAttempts(m.rules.maxAttempts))
@@ -298,10 +298,10 @@ func (m *model) askForTask(key string, name, inputs int) {
 	var got string
 	m.orders[key] <- func(ctx context.Context) (bool, error) {
 		result, err := queue.Task(ctx, fmt.Sprint(name), inputs, func(ctx context.Context) (string, error) {
-			if calls.inProgress.Inc() > 1 {
+			if calls.inProgress.Add(1) > 1 {
 				m.t.Errorf("two calls of task %d of %s overlap", name, key)
 			}
-			defer calls.inProgress.Dec()
+			defer calls.inProgress.Add(-1)
 			calls.inputs.Store(int64(inputs))
 			calls.cancelled.Store(false)
 			defer context.AfterFunc(ctx, func() { calls.cancelled.Store(true) })()

@@ -2,11 +2,11 @@ package queue_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconq/reconq/queue"
@@ -22,7 +22,7 @@ type writer struct {
 func newWriter(t *testing.T, result error, deliver func(*writer, metav1.Object), opts ...queue.Option) *writer {
 	w := new(writer)
 	w.rig = newRig(t, func(ctx context.Context, _ string) error {
-		obj := object(int(w.version.Inc()))
+		obj := object(int(w.version.Add(1)))
 		deliver(w, obj)
 		wrote(ctx, obj)
 		return result
@@ -175,7 +175,7 @@ func TestFailingKeyKeepsItsDelayHoweverManyObjectsItWrites(t *testing.T) {
 				w := new(writer)
 				w.rig = newRig(t, func(ctx context.Context, _ string) error {
 					for range 5000 {
-						obj := object(int(w.version.Inc()))
+						obj := object(int(w.version.Add(1)))
 						deliver(w, obj)
 						wrote(ctx, obj)
 					}

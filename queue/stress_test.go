@@ -6,11 +6,11 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"go.uber.org/atomic"
 	"k8s.io/klog/v2"
 
 	"github.com/reconq/reconq/internal/meter"
@@ -60,7 +60,7 @@ func TestConcurrentUseLosesNoAddAndOverlapsNoRun(t *testing.T) {
 					case 4, 5, 6:
 						q.AddAfter(key, ms)
 					}
-					added[key].Inc()
+					added[key].Add(1)
 					q.AddWithPriority(key, queue.Priority(rng.IntN(3)-1))
 				}
 			})

@@ -3,9 +3,9 @@ package main
 import (
 	"bytes"
 	"context"
+	"sync/atomic"
 	"time"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 )

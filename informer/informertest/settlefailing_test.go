@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"go.uber.org/atomic"
 
 	"github.com/reconq/reconq/informer/informertest"
 	"github.com/reconq/reconq/queue"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
-	"go.uber.org/atomic"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -139,7 +139,7 @@ func (c *Conn) discoverAfter(ctx context.Context, t Target, number uint64) *Disc
 	if last.number > number {
 		return last
 	}
-	d := &Discovery{number: gv.begun.Inc()}
+	d := &Discovery{number: gv.begun.Add(1)}
 	d.resources, d.err = c.readResources(ctx, t.GroupVersion, len(last.resources)+len(gv.assumed.Load().resources) > 0)
 	if d.err != nil {
 		d.resources, d.err = last.resources, fmt.Errorf("discovering %s: %w", t.GroupVersion, d.err)

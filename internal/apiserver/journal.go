@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/reconq/reconq/internal/probe"

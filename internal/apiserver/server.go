@@ -17,8 +17,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	k8stesting "k8s.io/client-go/testing"
@@ -139,7 +139,7 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	s.Probe().Begin()
 	defer s.Probe().End()
 
-	arrival := s.arrivals.Inc()
+	arrival := s.arrivals.Add(1)
 	req, malformed := s.parse(r)
 	resp, err := s.answer(req, r.Header, malformed)
 	if resp != nil {

@@ -55,7 +55,7 @@ func (v *View) applyLocked(b *batch) {
 		source.notices = append(source.notices, func() { v.follower(delta) })
 	}
 	if v.health.failing.Len() > 0 || v.health.overall.err != nil {
-		source.registry.failuresShown.Inc()
+		source.registry.failuresShown.Add(1)
 	}
 	if len(b.health) > 0 || v.selection != nil {
 		source.registry.notifyProgress()

@@ -138,7 +138,7 @@ func (p *Partition) reportLocked(now time.Time) {
 		p.logger().V(4).Info("The resource is unavailable", "resource", p.describe(), "cause", o.err)
 		return
 	}
-	s.failures.Inc()
+	s.failures.Add(1)
 	message, interval := "Cannot list or watch, and will keep trying", logInterval
 	if errors.Is(o.err, listwatch.ErrCannotWatch) {
 		message, interval = "Cannot watch, so changes are seen up to 40 seconds late", pollingLogInterval

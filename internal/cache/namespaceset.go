@@ -2,8 +2,8 @@ package cache
 
 import (
 	"sync"
+	"sync/atomic"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )

@@ -2,8 +2,8 @@ package cache
 
 import (
 	"context"
+	"sync/atomic"
 
-	"go.uber.org/atomic"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/internal/run"

@@ -141,7 +141,7 @@ func (p *Partition) Item(raw api.Raw) error {
 	if err != nil {
 		return err
 	}
-	p.source.received.Inc()
+	p.source.received.Add(1)
 	p.change(func() { p.store.Item(e) })
 	return nil
 }

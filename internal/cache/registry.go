@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.uber.org/atomic"
 	"k8s.io/utils/lru"
 
 	"github.com/reconq/reconq/internal/api"

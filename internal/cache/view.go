@@ -3,8 +3,7 @@ package cache
 import (
 	"fmt"
 	"sync"
-
-	"go.uber.org/atomic"
+	"sync/atomic"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/store"

@@ -6,7 +6,6 @@ require (
 	github.com/chromedp/chromedp v0.24.8
 	github.com/google/go-cmp v0.7.0
 	github.com/prometheus/client_golang v1.24.0
-	go.uber.org/atomic v1.12.0
 	golang.org/x/sync v0.22.0
 	k8s.io/client-go v0.37.2
 	k8s.io/klog/v2 v2.140.0

@@ -2,9 +2,8 @@ package listwatch
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
-
-	"go.uber.org/atomic"
 
 	"github.com/reconq/reconq/internal/api"
 	"github.com/reconq/reconq/internal/probe"

@@ -12,9 +12,9 @@ import (
 	"bytes"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/s2"
-	"go.uber.org/atomic"
 )
 
 // A sample must be long enough to match, and must not fill the dictionary.

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 
-	"go.uber.org/atomic"
 	"golang.org/x/time/rate"
 	"k8s.io/klog/v2"
 )
@@ -35,7 +35,7 @@ func New() *Log { return &Log{lines: rate.NewLimiter(perSecond, burst)} }
 // Each line says how many were suppressed since the one before.
 func (l *Log) Error(ctx context.Context, err error, message string, values ...any) {
 	if !l.lines.Allow() {
-		l.suppressed.Inc()
+		l.suppressed.Add(1)
 		Quietly(ctx, err, message, values...)
 		return
 	}

@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"go.uber.org/atomic"
 
 	"github.com/reconq/reconq/queue"
 )
@@ -18,7 +17,7 @@ var errTermOver = fmt.Errorf("lease: the leader's term is over: %w", queue.ErrAb
 // A deadline is the time at which a term ends unless it is renewed. It is safe for
 // concurrent use.
 type deadline struct {
-	until atomic.Time
+	until atomic.Pointer[time.Time]
 	over  atomic.Bool // It is never cleared.
 	onEnd func()
 }
@@ -27,14 +26,14 @@ type deadline struct {
 // may hold a queue's lock, so onEnd must not block.
 func newDeadline(until time.Time, onEnd func()) *deadline {
 	d := &deadline{onEnd: sync.OnceFunc(onEnd)}
-	d.until.Store(until)
+	d.until.Store(&until)
 	return d
 }
 
 // check returns nil while the term lasts. It reads the clock, because when a process wakes from a pause,
 // other goroutines can run before the timer fires. By the time check returns an error, onEnd has returned.
 func (d *deadline) check() error {
-	if !d.over.Load() && time.Until(d.until.Load()) > 0 {
+	if !d.over.Load() && time.Until(*d.until.Load()) > 0 {
 		return nil
 	}
 	d.end()
@@ -45,7 +44,7 @@ func (d *deadline) check() error {
 func (d *deadline) extend(until time.Time) {
 	err := d.check()
 	if err == nil {
-		d.until.Store(until)
+		d.until.Store(&until)
 	}
 }
 
@@ -62,6 +61,6 @@ func (d *deadline) enforce(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		sleep(ctx, time.Until(d.until.Load()))
+		sleep(ctx, time.Until(*d.until.Load()))
 	}
 }

@@ -2,11 +2,11 @@ package lease_test
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"go.uber.org/atomic"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -124,7 +124,7 @@ func TestAStandbysDryRunsAreFewAndChangeNothing(t *testing.T) {
 		var writes atomic.Int32
 		b := e.newReplica("b")
 		b.suffer(onWrites(func(req *http.Request, server http.RoundTripper) (*http.Response, error) {
-			writes.Inc()
+			writes.Add(1)
 			if req.URL.Query().Get("dryRun") != "All" {
 				t.Errorf("the standby sent %s %s", req.Method, req.URL)
 			}

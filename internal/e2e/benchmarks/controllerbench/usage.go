@@ -8,10 +8,9 @@ import (
 	"runtime/metrics"
 	"runtime/pprof"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
-
-	"go.uber.org/atomic"
 )
 
 func cpuSeconds() float64 {

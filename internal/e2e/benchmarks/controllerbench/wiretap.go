@@ -5,9 +5,8 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"go.uber.org/atomic"
 )
 
 // A wiretap counts a client's requests, and can note when edits reach it. Timing
@@ -27,7 +26,7 @@ func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { ret
 
 func (w *wiretap) wrap(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
-		w.requests.Inc()
+		w.requests.Add(1)
 		resp, err := next.RoundTrip(req)
 		if err == nil && w.timing && req.URL.Query().Has("watch") {
 			resp.Body = tappedBody{resp.Body, w}

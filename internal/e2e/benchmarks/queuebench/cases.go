@@ -4,9 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"go.uber.org/atomic"
 )
 
 // A benchCase gives one figure for each of its measures. Less is better in all.
@@ -52,9 +51,11 @@ func makeKeys(n, namespaces int) []key {
 
 // countdown returns a reconciler, and a channel that its nth call closes.
 func countdown(n int) (ran func(), done <-chan struct{}) {
-	left, closed := atomic.NewInt64(int64(n)), make(chan struct{})
+	var left atomic.Int64
+	left.Store(int64(n))
+	closed := make(chan struct{})
 	return func() {
-		if left.Dec() == 0 {
+		if left.Add(-1) == 0 {
 			close(closed)
 		}
 	}, closed

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -62,7 +62,7 @@ type rig struct {
 var rigs atomic.Int32
 
 func newRig(t *testing.T) *rig {
-	r := &rig{T: t, ctx: t.Context(), namespace: fmt.Sprint("test", rigs.Inc())}
+	r := &rig{T: t, ctx: t.Context(), namespace: fmt.Sprint("test", rigs.Add(1))}
 	r.stranger = client.WithFieldOwner(must(client.New(server.Config(), client.Options{Scheme: knownTypes})), "stranger")
 	r.ok(r.stranger.Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}}))
 	r.owner = &corev1.ConfigMap{ObjectMeta: r.meta("owner")}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,7 +50,7 @@ func raiseChildren(t *testing.T, r *rig, writer *informer.Client) (duplicates, c
 		if parent.Data["k"] != "done" {
 			_, err = informer.NewWriter[*corev1.ConfigMap](writer).Modify(ctx, parent, func(m *corev1.ConfigMap) { m.Data["k"] = "done" })
 			if apierrors.IsConflict(err) {
-				conflicted.Inc()
+				conflicted.Add(1)
 			}
 			if err == nil {
 				return queue.RequeueAfter(0) // looks again before the watch can have told
@@ -108,7 +108,7 @@ func TestWritingTheErrorToTheObjectDoesNotDefeatBackoff(t *testing.T) {
 			}
 			return nil
 		}
-		failure := fmt.Errorf("failure %d", runs.Inc())
+		failure := fmt.Errorf("failure %d", runs.Add(1))
 		_, err = widgets.ModifyStatus(ctx, w, func(w *Widget) { w.Status.Message = failure.Error() })
 		return errors.Join(failure, err)
 	}))
@@ -227,7 +227,7 @@ func TestApplyThatMovesOnlyATimeWakesNothing(t *testing.T) {
 	first := must(widgets.Apply(r.ctx, config, "test"))(t)
 	var runs atomic.Int64
 	q := queue.New("widgets", queue.WithReconciler(func(ctx context.Context, _ types.NamespacedName) error {
-		runs.Inc()
+		runs.Add(1)
 		time.Sleep(1100 * time.Millisecond)
 		_, err := widgets.Apply(ctx, config, "test")
 		return err

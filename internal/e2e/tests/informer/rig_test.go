@@ -6,11 +6,11 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-logr/logr/funcr"
 	"github.com/google/go-cmp/cmp"
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -65,7 +65,7 @@ func (r *rig) connect(cfg *rest.Config) {
 }
 
 func (r *rig) newNamespace(labels map[string]string) string {
-	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("test", rigs.Inc()), Labels: labels}}
+	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("test", rigs.Add(1)), Labels: labels}}
 	return must(r.kube.CoreV1().Namespaces().Create(r.ctx, ns, metav1.CreateOptions{}))(r.t).Name
 }
 

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/atomic"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apiextv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -122,8 +122,8 @@ func TestListsAreAnsweredByTheWatchCache(t *testing.T) {
 				switch {
 				case query.Has("sendInitialEvents") || query.Has("fieldSelector"):
 				case !harness.IsWatch(req):
-					lists.Inc()
-				case watches.Inc() == 2:
+					lists.Add(1)
+				case watches.Add(1) == 2:
 					return http.StatusGone
 				}
 				return 0
@@ -152,7 +152,7 @@ func TestAListThatTimesOutIsPagedAndSurvivesBusyPages(t *testing.T) {
 		case harness.IsWatch(req) || !strings.HasSuffix(req.URL.Path, "/configmaps"):
 		case !req.URL.Query().Has("limit"):
 			return http.StatusGatewayTimeout
-		case pages.Inc()%2 == 0:
+		case pages.Add(1)%2 == 0:
 			return http.StatusTooManyRequests
 		}
 		return 0

@@ -2,10 +2,10 @@ package lease_test
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
@@ -29,7 +29,7 @@ func TestALeaderWhoseRenewalLandedUnansweredStillStopsBeforeItsSuccessorStarts(t
 				if err != nil || !armed.Load() || req.Method != http.MethodPut {
 					return resp, err
 				}
-				n := renewals.Inc()
+				n := renewals.Add(1)
 				if n == 2 {
 					return resp, nil
 				}

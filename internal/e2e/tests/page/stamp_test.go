@@ -3,10 +3,10 @@ package page_test
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/atomic"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -32,7 +32,7 @@ func TestAKeyThatStampsItselfRestsAndTwoThatStampEachOtherAreALoop(t *testing.T)
 	var selfRuns atomic.Int64
 	q := queue.New("stamps", queue.WithReconciler(func(ctx context.Context, key types.NamespacedName) error {
 		if key.Name == "self" {
-			selfRuns.Inc()
+			selfRuns.Add(1)
 		}
 		cm, err := maps.Get(types.NamespacedName{Namespace: "shop", Name: stamped[key.Name]})
 		if cm == nil {

@@ -8,9 +8,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
-	"go.uber.org/atomic"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/reconq/reconq/informer"
@@ -56,7 +56,7 @@ func must(t *testing.T, err error) {
 // A service passes connections to one replica, and drops them while it has none.
 type service struct {
 	net.Listener
-	endpoint atomic.String
+	endpoint atomic.Pointer[string]
 }
 
 func newService(t *testing.T) *service {
@@ -79,10 +79,10 @@ func newService(t *testing.T) *service {
 func (s *service) pass(in net.Conn) {
 	defer in.Close()
 	endpoint := s.endpoint.Load()
-	if endpoint == "" {
+	if endpoint == nil {
 		return
 	}
-	out, err := net.Dial("tcp", endpoint)
+	out, err := net.Dial("tcp", *endpoint)
 	if err != nil {
 		return
 	}
@@ -132,11 +132,11 @@ func TestAControllerWhoseCachesNeedItsOwnWebhookStarts(t *testing.T) {
 
 		leader, address := startReplica(t, s, dir)
 		leader.AwaitPage("/metrics", `reconq_informer_synced{resource="widgets.example.com"} 0`)
-		service.endpoint.Store(address)
+		service.endpoint.Store(new(address))
 		awaitLabel("stored", "3")
 
 		standby, address := startReplica(t, s, dir)
-		service.endpoint.Store(address)
+		service.endpoint.Store(new(address))
 		leader.Stop()
 		harness.Eventually(t, "a new Widget is admitted", func() error { return create("odd", 5) })
 		if err := create("even", 4); err == nil || !strings.Contains(err.Error(), "a quorum needs an odd number") {
