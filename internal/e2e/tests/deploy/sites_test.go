@@ -53,14 +53,19 @@ func TestAShadowRunShowsWhatTheOperatorThenDoes(t *testing.T) {
 	s.Kubectl(t, "create", "deployment", "taken", "--image=other")
 
 	expectExit(t, run("-shadow"), 3, "deployments.apps\n  create: default/blog\n", "\nkeys that failed\n  sites default/taken: ")
-	stored := s.Kubectl(t, "get", "deployments,events", "-o", "name") + s.Kubectl(t, "get", "leases", "--namespace", namespace, "-o", "name")
+	// The server may record Events of its own about the Service "kubernetes".
+	events := func(args ...string) string {
+		return s.Kubectl(t, append([]string{"get", "events.events.k8s.io", "--field-selector=regarding.name!=kubernetes"}, args...)...)
+	}
+	stored := s.Kubectl(t, "get", "deployments", "-o", "name") + events("-o", "name") + s.Kubectl(t, "get", "leases", "--namespace", namespace, "-o", "name")
 	if stored != "deployment.apps/taken" {
 		t.Errorf("after the shadow run the cluster has %s", stored)
 	}
 
 	operator := run()
 	harness.Eventually(t, "there are a Deployment and an Event", func() error {
-		got := s.Kubectl(t, "get", "deployments,events.events.k8s.io", "-o", "jsonpath={.items[*].metadata.name} {.items[*].reportingController} {.items[*].regarding.kind}")
+		got := s.Kubectl(t, "get", "deployments", "-o", "jsonpath={.items[*].metadata.name}") + " " +
+			events("-o", "jsonpath={.items[*].reportingController} {.items[*].regarding.kind}")
 		if !strings.HasPrefix(got, "blog ") || !strings.Contains(got, " sites Site") {
 			return fmt.Errorf("there are %s", got)
 		}
