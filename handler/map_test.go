@@ -35,6 +35,15 @@ func TestOwnerMatchesTheGroupAndKindOfEveryReference(t *testing.T) {
 	keys.expectKeys(t, q, "/core")
 }
 
+func TestOwnerQueuesOnlyTheUpdatesThatPassAPredicate(t *testing.T) {
+	var keys journal
+	q := newQueue(&keys)
+	h := handler.Owner(q, replicaSet, handler.LabelsChanged)
+	h.OnUpdate(pod("a", childOf("untouched")), pod("a", childOf("untouched"), version(2)))
+	h.OnUpdate(pod("b", childOf("relabelled")), pod("b", childOf("relabelled"), version(2), kept))
+	keys.expectKeys(t, q, "ns/relabelled")
+}
+
 func TestOwnerRefusesAKindThatCouldNeverMatch(t *testing.T) {
 	for _, kind := range []schema.GroupKind{{Group: "apps"}, {Group: "apps/v1", Kind: "Deployment"}, {Group: "v1", Kind: "Service"}} {
 		t.Run(kind.String(), func(t *testing.T) {

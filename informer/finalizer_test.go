@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconq/reconq/handler"
@@ -89,6 +90,29 @@ func TestCleanUpWaitsUntilTheTasksOfWorkHaveReturned(t *testing.T) {
 		time.Sleep(3 * time.Minute)
 		w.equal(calls.take(), []string{"backup begins", "backup ends", "purge begins", "purge ends"})
 		w.equal([]any{show(c.maps.Get(key("a"))), len(c.Snapshot(1).Keys)}, []any{"absent", 0})
+	})
+}
+
+func TestAnObjectThatTakesTheNameDuringACleanUpKeepsItsFinalizer(t *testing.T) {
+	withWriter(t, func(w *world, maps *informer.Writer[configMap]) {
+		ctx := w.Context()
+		create := func() {
+			cm := newMap("a", "1")
+			cm.Finalizers = []string{"example.com/f"}
+			must(w.kube.CoreV1().ConfigMaps("ns").Create(ctx, cm, metav1.CreateOptions{}))
+		}
+		create()
+		w.remove("a")
+		w.ok(maps.Finalize(ctx, must(maps.GetLive(ctx, key("a"))), informer.Finalizer[configMap]{
+			Name: "example.com/f",
+			Work: func(context.Context, configMap) error { return errors.New("the object is being deleted") },
+			CleanUp: func(context.Context, configMap) error {
+				w.put("a", "no finalizer, so it goes")
+				create()
+				return nil
+			},
+		}))
+		w.equal(must(maps.GetLive(ctx, key("a"))).Finalizers, []string{"example.com/f"})
 	})
 }
 

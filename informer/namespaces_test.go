@@ -141,6 +141,19 @@ func TestAnImpossibleNamespaceInASetHarmsNoOther(t *testing.T) {
 	})
 }
 
+func TestAClosedInformerNoLongerFollowsItsNamespaces(t *testing.T) {
+	inOneMode(t, func(w *world) {
+		set := informer.NewNamespaces("a")
+		maps := watch(w, filter{Namespaces: set})
+		w.start()
+		maps.Close()
+		w.requests.take()
+		set.Set("a", "b")
+		w.CutWatches()
+		w.expect(&w.requests)
+	})
+}
+
 func TestSelectedNamespacesAreWatchedOnlyWhileAnInformerUsesThem(t *testing.T) {
 	inOneMode(t, func(w *world) {
 		informer.SelectNamespaces(w.client, nil)

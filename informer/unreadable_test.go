@@ -56,6 +56,39 @@ func TestAnUndecodableObjectHarmsOnlyItself(t *testing.T) {
 	})
 }
 
+func TestAnObjectThatAnUndecodableOneReplacesIsDeleted(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.install(true)
+		w.putWidget("a", "{size: 1}")
+		all := watch(w, informer.Filter[*Widget]{})
+		events := record(all)
+		w.start()
+		w.offline(func() {
+			w.ok(w.dynamic.Resource(widgets).Namespace("ns").Delete(w.Context(), "a", metav1.DeleteOptions{}))
+			w.putWidget("a", "{size: big}")
+		})
+		w.expect(events, "add a=1", "delete a=1 Gone")
+		w.equal(show(all.Get(key("a"))), "unavailable")
+		w.putWidget("a", "{size: 2}")
+		w.expect(events, "add a=2")
+	})
+}
+
+func TestAnIndexThatIsMadeLateKnowsOfUndecodableObjects(t *testing.T) {
+	inEachMode(t, func(w *world) {
+		w.install(true)
+		w.putWidget("good", "{size: 1}")
+		w.putWidget("bad", "{size: big}")
+		all := watch(w, informer.Filter[*Widget]{})
+		w.start()
+		bySize := informer.NewIndex(all, func(x *Widget) []int64 { return []int64{x.Spec.Size} })
+		w.equal(showAll(bySize.Lookup(1)), "good=1 incomplete")
+		w.putWidget("bad", "{size: 1}")
+		w.quiet()
+		w.equal(showAll(bySize.Lookup(1)), "bad=1 good=1")
+	})
+}
+
 func TestAnObjectThatPanicsAFunctionHarmsOnlyItself(t *testing.T) {
 	touch := func(cm configMap) configMap {
 		if cm.Data["v"] == "bomb" {

@@ -220,6 +220,27 @@ func TestAServerThatLacksAnOldVersionHasBeenRestored(t *testing.T) {
 	})
 }
 
+func TestAListThatIsOlderThanAnOldVersionRevealsARestore(t *testing.T) {
+	withPlainLists(t, func(r *rig) {
+		r.on("list", list("5"), list("3"))
+		r.start()
+		r.after(minute)
+		r.loop.Relist()
+		r.expect(minute, "list, RESTORED 1, list, watch 3, LISTED 3, OK")
+	})
+}
+
+func TestAWatchIsResumedIfTheServerRefusesTheCheckOfItsVersion(t *testing.T) {
+	for _, code := range []int{400, 403} {
+		withPlainLists(t, func(r *rig) {
+			r.on("watch", lasting(minute), open())
+			r.on("check", refuse(code))
+			r.start()
+			r.expect(2*minute, "list, watch 5, LISTED 5, OK, watch 5, check, OK")
+		})
+	}
+}
+
 func TestAListFromAVersionThatTheServerRefusesIsRepeatedWithNone(t *testing.T) {
 	for code, between := range map[int]string{410: "", 400: "FAILED, ", 500: "FAILED, "} {
 		withPlainLists(t, func(r *rig) {
@@ -287,5 +308,19 @@ func TestRecheckTakesThePlaceOfEachList(t *testing.T) {
 		r.start()
 		const round = "check, RECHECK 100, watch 100, LISTED 100, "
 		r.expect(minute, "check, RECHECK 100, FAILED, "+round+round+"OK")
+	})
+}
+
+func TestARestoreIsReportedBeforeARecheck(t *testing.T) {
+	withPlainLists(t, func(r *rig) {
+		r.loop.Recheck = func(_ context.Context, version string) error {
+			r.note("RECHECK", version)
+			return nil
+		}
+		r.on("check", list("100"), list("3"))
+		r.start()
+		r.after(minute)
+		r.loop.Relist()
+		r.expect(minute, "check, RESTORED 1, check, RECHECK 3, watch 3, LISTED 3, OK")
 	})
 }
