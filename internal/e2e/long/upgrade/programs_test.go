@@ -3,6 +3,7 @@
 package upgrade
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,7 +26,32 @@ func withTodaysLibrary(t *testing.T, release string, patterns ...string) string 
 			harness.Exec(t, "cp", "-R", path, filepath.Join(dir, strings.TrimPrefix(path, release)))
 		}
 	}
+	keepRequirements(t, release, dir)
 	return dir
+}
+
+// keepRequirements adds to the module in dir each requirement of the release that the module has
+// dropped. A user's program has a go.mod of its own, which goes on requiring what the program imports.
+func keepRequirements(t *testing.T, release, dir string) {
+	todays := requirements(t, dir)
+	for path, version := range requirements(t, release) {
+		if todays[path] == "" {
+			harness.Exec(t, "go", "-C", dir, "get", path+"@"+version)
+		}
+	}
+}
+
+// requirements returns the version of each module that the go.mod in dir requires.
+func requirements(t *testing.T, dir string) map[string]string {
+	var file struct {
+		Require []struct{ Path, Version string }
+	}
+	check(t, json.Unmarshal([]byte(harness.Exec(t, "go", "-C", dir, "mod", "edit", "-json")), &file))
+	versions := map[string]string{}
+	for _, module := range file.Require {
+		versions[module.Path] = module.Version
+	}
+	return versions
 }
 
 func TestTheReleasesExamplesAndQuickstartPassTheirOwnTests(t *testing.T) {
